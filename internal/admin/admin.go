@@ -1,0 +1,109 @@
+// Package admin is the contract between kbal and a cluster. Package kafka
+// keeps it against real brokers and package rehearsal against a model; one
+// suite of tests holds both to it.
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// The throttle settings. Rates are set on brokers, and lists of "partition:broker" on topics.
+const (
+	LeaderRate       = "leader.replication.throttled.rate"
+	FollowerRate     = "follower.replication.throttled.rate"
+	LogDirRate       = "replica.alter.log.dirs.io.max.bytes.per.second"
+	LeaderReplicas   = "leader.replication.throttled.replicas"
+	FollowerReplicas = "follower.replication.throttled.replicas"
+)
+
+// The errors that callers branch on. An implementation wraps them.
+var (
+	// ErrUnknownPartition means that the topic or partition does not exist.
+	ErrUnknownPartition = errors.New("unknown topic or partition")
+	// ErrInvalidAssignment means that Kafka refuses the replica list, or a cancel that would lose data.
+	ErrInvalidAssignment = errors.New("invalid replica assignment")
+	// ErrNotMoving answers a cancel of a move that has finished or never started.
+	ErrNotMoving = errors.New("no reassignment in progress")
+	// ErrNotElectable means that the preferred leader is down or not in sync.
+	ErrNotElectable = errors.New("preferred leader not available")
+	// ErrReplicaAbsent answers a move between directories of a replica that does not exist yet. The broker remembers the directory.
+	ErrReplicaAbsent = errors.New("replica not available")
+	// ErrDenied means that a permission is missing or that the service forbids the call. Trying again does not help.
+	ErrDenied = errors.New("not allowed")
+)
+
+// Cluster reads and changes a cluster. The number of requests behind a call
+// grows with the number of brokers at most, short of Kafka's limits on a request's size.
+//
+// A write returns the items that failed, and an error if the request as a whole
+// did. After such an error the write may or may not have been applied. A write
+// of no items sends nothing.
+type Cluster interface {
+	// Snapshot returns a fresh, normalized snapshot with all brokers, internal topics and the moves under way.
+	Snapshot(ctx context.Context, query Query) (*cluster.Snapshot, error)
+	// Reassign starts moves.
+	Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (Failures[cluster.PartitionID], error)
+	// CancelMoves stops moves. Kafka leaves the original replicas in another order.
+	CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (Failures[cluster.PartitionID], error)
+	// ElectPreferred makes first replicas lead. One that leads already is no failure.
+	ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (Failures[cluster.PartitionID], error)
+	// AlterBrokers edits the configs of live brokers. A call may name each key once for a broker.
+	AlterBrokers(ctx context.Context, edits map[int32][]ConfigEdit) (Failures[int32], error)
+	// AlterTopics edits the configs of topics. A call may name each key once for a topic.
+	AlterTopics(ctx context.Context, edits map[string][]ConfigEdit) (Failures[string], error)
+	// MoveLogDirs sends replicas to log directories of their own brokers. Naming the present one cancels such a move.
+	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (Failures[Replica], error)
+	// CheckRights changes nothing. It returns a refusal that wraps ErrDenied and names the ACL, if Kafka lets it be known that one is missing.
+	CheckRights(ctx context.Context, needs Needs) error
+}
+
+// Query says what a snapshot is to hold, beyond brokers and replica lists.
+type Query struct {
+	// Topics limits the snapshot to these topics, if it is not nil. One that does not exist is left out.
+	Topics []string
+	// Sizes asks for log directories and the size of each replica.
+	Sizes bool
+	// Configs asks for min.insync.replicas and the throttle settings. A broker
+	// or topic whose settings could not be read has nil Configs.
+	Configs bool
+}
+
+// Everything asks for all that a cluster can tell.
+var Everything = Query{Sizes: true, Configs: true}
+
+// Failures maps each item of a write that failed to its error.
+type Failures[K comparable] map[K]error
+
+// Replica is one broker's copy of a partition.
+type Replica struct {
+	cluster.PartitionID
+	Broker int32 `json:"broker"`
+}
+
+// ConfigOp is what an edit does to a setting.
+type ConfigOp int
+
+// Append and Subtract work on comma-separated lists, as Kafka's do, traps included.
+const (
+	Set ConfigOp = iota
+	Delete
+	Append
+	Subtract
+)
+
+// ConfigEdit is one change to one setting.
+type ConfigEdit struct {
+	Op    ConfigOp
+	Key   string
+	Value string
+}
+
+// Needs describes a change, for checking rights before it starts.
+type Needs struct {
+	Topics []string
+	// Throttle says that the configs of brokers and of Topics are to be read and altered too.
+	Throttle bool
+}

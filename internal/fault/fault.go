@@ -1,0 +1,83 @@
+// Package fault holds the errors that decide kbal's exit code and HTTP status.
+// A fault gives the facts first and the way out as a hint. Any other error is
+// a plain failure.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind says how a command ended.
+type Kind int
+
+const (
+	// Failed is the kind of every error that states no other.
+	Failed Kind = iota
+	// Refused means that nothing was changed: bad usage, bad input or an impossible request.
+	Refused
+	// Unfinished means that running the command again carries the work on.
+	Unfinished
+	// NeedsPerson means that the output is valid and someone has to look at it.
+	NeedsPerson
+)
+
+// Error is an error with a kind and, optionally, a hint.
+type Error struct {
+	kind  Kind
+	cause error
+	hint  string
+}
+
+// Fail returns a failure that can carry a hint. It formats as fmt.Errorf does.
+func Fail(format string, args ...any) *Error {
+	return &Error{kind: Failed, cause: fmt.Errorf(format, args...)}
+}
+
+// Refuse returns an error of kind Refused. It formats as fmt.Errorf does.
+func Refuse(format string, args ...any) *Error {
+	return &Error{kind: Refused, cause: fmt.Errorf(format, args...)}
+}
+
+// Suspend returns an error of kind Unfinished. It formats as fmt.Errorf does.
+func Suspend(format string, args ...any) *Error {
+	return &Error{kind: Unfinished, cause: fmt.Errorf(format, args...)}
+}
+
+// Escalate returns an error of kind NeedsPerson. It formats as fmt.Errorf does.
+func Escalate(format string, args ...any) *Error {
+	return &Error{kind: NeedsPerson, cause: fmt.Errorf(format, args...)}
+}
+
+// WithHint returns e with the way out attached, usually the next command to type.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	return &Error{kind: e.kind, cause: e.cause, hint: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.cause.Error() }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// Hint returns the way out: e's own, or else that of an error that e wraps.
+func (e *Error) Hint() string {
+	if e.hint != "" {
+		return e.hint
+	}
+	return HintOf(e.cause)
+}
+
+// KindOf returns the kind of the outermost fault in err's chain.
+func KindOf(err error) Kind {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.kind
+	}
+	return Failed
+}
+
+// HintOf returns the outermost hint in err's chain, or "".
+func HintOf(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Hint()
+	}
+	return ""
+}

@@ -1,0 +1,151 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kbal/kbal/internal/fault"
+)
+
+// Names that start with a dot are never keys.
+const (
+	lockFile    = ".lock"
+	holderFile  = ".holder"
+	tempPattern = ".writing-*"
+)
+
+// Dir is a store in a folder, with a file for each record. Its lock holds on one host only.
+// The folder is created by the first write.
+type Dir string
+
+func (d Dir) file(key string) string { return filepath.Join(string(d), filepath.FromSlash(key)) }
+
+// Get returns the value at key.
+func (d Dir) Get(_ context.Context, key string) ([]byte, error) {
+	if err := CheckRecord(key, nil); err != nil {
+		return nil, err
+	}
+	value, err := os.ReadFile(d.file(key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, NotFound(key)
+	}
+	return value, d.explain("read", err)
+}
+
+// List returns the keys that start with prefix.
+func (d Dir) List(_ context.Context, prefix string) ([]string, error) {
+	var keys []string
+	err := fs.WalkDir(os.DirFS(string(d)), path.Dir(prefix), func(key string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err == nil && !entry.IsDir() && strings.HasPrefix(key, prefix) && keyForm.MatchString(key) {
+			keys = append(keys, key)
+		}
+		return err
+	})
+	slices.Sort(keys)
+	return keys, d.explain("read", err)
+}
+
+// Put stores value at key.
+func (d Dir) Put(_ context.Context, key string, value []byte) error {
+	if err := CheckRecord(key, value); err != nil {
+		return err
+	}
+	return d.explain("write", replaceFile(d.file(key), value))
+}
+
+// Delete removes the record at key.
+func (d Dir) Delete(_ context.Context, key string) error {
+	if err := CheckRecord(key, nil); err != nil {
+		return err
+	}
+	err := os.Remove(d.file(key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return d.explain("write", err)
+	}
+	folder := filepath.Dir(d.file(key))
+	// The folder of a large value's parts goes with the last of them.
+	if IsPart(key) && os.Remove(folder) == nil {
+		return nil
+	}
+	return d.explain("write", syncFolder(folder))
+}
+
+// Lock takes the lock. The system frees it when the process ends, however that happens.
+func (d Dir) Lock(_ context.Context, holder string) (Lock, error) {
+	if err := os.MkdirAll(string(d), 0o750); err != nil {
+		return nil, d.explain("write", err)
+	}
+	file := flock.New(d.file(lockFile))
+	taken, err := file.TryLock()
+	if err != nil {
+		return nil, d.explain("lock", err)
+	}
+	if !taken {
+		other, _ := os.ReadFile(d.file(holderFile))
+		return nil, Locked(cmp.Or(string(other), "a run that is just starting"))
+	}
+	if err := replaceFile(d.file(holderFile), []byte(holder)); err != nil {
+		return nil, d.explain("write", errors.Join(err, file.Unlock()))
+	}
+	return &localLock{Records: d, unlock: file.Unlock}, nil
+}
+
+func (d Dir) String() string { return string(d) }
+
+// Close does nothing.
+func (d Dir) Close() error { return nil }
+
+func (d Dir) explain(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Fail("cannot %s the state in %s: %w", action, d, err).
+		WithHint("make that folder usable, or choose another with --state DIR")
+}
+
+func replaceFile(name string, data []byte) error {
+	folder := filepath.Dir(name)
+	if err := os.MkdirAll(folder, 0o750); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(folder, tempPattern)
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), name)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(temp.Name()))
+	}
+	return syncFolder(folder)
+}
+
+func syncFolder(name string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	folder, err := os.Open(name) //nolint:gosec // The folder is the store's own.
+	if err != nil {
+		return fmt.Errorf("sync: %w", err)
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,88 @@
+package state
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Memory is a store that lasts as long as the process, for rehearsals. The zero value is empty and ready.
+type Memory struct {
+	mu      sync.Mutex
+	records map[string][]byte
+	hold    *localLock
+	holder  string
+}
+
+// Get returns the value at key.
+func (m *Memory) Get(_ context.Context, key string) ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	value, ok := m.records[key]
+	if !ok {
+		return nil, NotFound(key)
+	}
+	return slices.Clone(value), nil
+}
+
+// List returns the keys that start with prefix.
+func (m *Memory) List(_ context.Context, prefix string) ([]string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var keys []string
+	for key := range m.records {
+		if strings.HasPrefix(key, prefix) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+// Put stores value at key.
+func (m *Memory) Put(_ context.Context, key string, value []byte) error {
+	if err := CheckRecord(key, value); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.records == nil {
+		m.records = map[string][]byte{}
+	}
+	m.records[key] = slices.Clone(value)
+	return nil
+}
+
+// Delete removes the record at key.
+func (m *Memory) Delete(_ context.Context, key string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.records, key)
+	return nil
+}
+
+// Lock takes the lock.
+func (m *Memory) Lock(ctx context.Context, holder string) (Lock, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.hold != nil && m.hold.Held(ctx) == nil {
+		return nil, Locked(m.holder)
+	}
+	m.hold, m.holder = &localLock{Records: m, unlock: func() error { return nil }}, holder
+	return m.hold, nil
+}
+
+// Expire ends the present hold, as the death of its holder would.
+func (m *Memory) Expire() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.hold != nil {
+		m.hold.ended.Store(true)
+	}
+}
+
+func (m *Memory) String() string { return "memory" }
+
+// Close does nothing.
+func (m *Memory) Close() error { return nil }

@@ -1,0 +1,115 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kbal/kbal/internal/fault"
+)
+
+const damagedPrefix = "damaged/"
+
+var keyForm = regexp.MustCompile(`^[a-z0-9_-][a-z0-9_.-]*(/[a-z0-9_-][a-z0-9_.-]*)*$`)
+
+// envelope is the stored form of every record.
+type envelope struct {
+	Version int            `json:"version"`
+	Data    jsontext.Value `json:"data"`
+}
+
+// Load returns the record at key, which must be of the given format version or an earlier one.
+// An error wraps ErrNotFound, ErrDamaged or ErrNewer where one of those is the cause.
+func Load[T any](ctx context.Context, r Records, key string, version int) (T, error) {
+	var value T
+	stored, err := open(ctx, r, key, version)
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(stored.Data, &value); err != nil {
+		return *new(T), damaged(key, err)
+	}
+	return value, nil
+}
+
+// LoadOrZero is Load for a record whose absence means the zero value.
+func LoadOrZero[T any](ctx context.Context, r Records, key string, version int) (T, error) {
+	value, err := Load[T](ctx, r, key, version)
+	if errors.Is(err, ErrNotFound) {
+		err = nil
+	}
+	return value, err
+}
+
+// Save stores value as JSON under a format version. It never overwrites a record of a later version.
+func Save[T any](ctx context.Context, r Records, key string, version int, value T) error {
+	if _, err := open(ctx, r, key, version); err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	data, err := json.Marshal(value, json.Deterministic(true))
+	if err != nil {
+		return fmt.Errorf("encode state record %s: %w", key, err)
+	}
+	return r.Put(ctx, key, fmt.Appendf(nil, `{"version":%d,"data":%s}`+"\n", version, data))
+}
+
+// SetAside moves a damaged record out of the way and returns the key that keeps it.
+func SetAside(ctx context.Context, r Records, key string, now time.Time) (string, error) {
+	raw, err := r.Get(ctx, key)
+	if err != nil {
+		return "", err
+	}
+	kept := damagedPrefix + strings.ReplaceAll(key, "/", "_") + now.UTC().Format(".20060102-150405")
+	if err := r.Put(ctx, kept, raw[:min(len(raw), MaxRecordBytes)]); err != nil {
+		return "", err
+	}
+	return kept, r.Delete(ctx, key)
+}
+
+// CheckRecord is for stores: it refuses a key or value that the contract does not allow.
+func CheckRecord(key string, value []byte) error {
+	if !keyForm.MatchString(key) {
+		return fmt.Errorf("%q is not a valid state key", key)
+	}
+	if len(value) > MaxRecordBytes {
+		return fmt.Errorf("state record %s has %d bytes, over the limit of %d", key, len(value), MaxRecordBytes)
+	}
+	return nil
+}
+
+// Locked is for stores: it returns the error that Store.Lock owes when holder has the lock.
+func Locked(holder string) error {
+	return fault.Suspend("%w: %s", ErrLocked, holder).WithHint("see what it is doing with kbal status, or stop it with kbal cancel")
+}
+
+// NotFound is for stores: it returns the error that Records.Get owes for an absent key.
+func NotFound(key string) error { return fmt.Errorf("state record %s: %w", key, ErrNotFound) }
+
+func open(ctx context.Context, r Records, key string, version int) (envelope, error) {
+	var stored envelope
+	raw, err := r.Get(ctx, key)
+	if err != nil {
+		return stored, err
+	}
+	if err := json.Unmarshal(raw, &stored); err != nil {
+		return stored, damaged(key, err)
+	}
+	if stored.Version > version {
+		return stored, fault.Refuse("state record %s is a %w: it has version %d, and this one reads %d", key, ErrNewer, stored.Version, version).
+			WithHint("upgrade kbal on this host")
+	}
+	if stored.Version < 1 || stored.Data.Kind() == 0 || stored.Data.Kind() == 'n' {
+		return stored, damaged(key, errors.New("it has no version or no data"))
+	}
+	return stored, nil
+}
+
+func damaged(key string, cause error) error {
+	return fmt.Errorf("state record %s: %w: %w", key, ErrDamaged, cause)
+}

@@ -1,0 +1,127 @@
+package cluster
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/jsondoc"
+)
+
+const formatVersion = 1
+
+type snapshotJSON struct {
+	Version    Optional[int32] `json:"version"`
+	ClusterID  string          `json:"cluster_id"`
+	Partial    bool            `json:"partial"`
+	Brokers    []brokerJSON    `json:"brokers"`
+	Topics     []Topic         `json:"topics"`
+	Partitions partitionList   `json:"partitions"`
+	DirMoves   []DirMove       `json:"dir_moves"`
+}
+
+type brokerJSON struct {
+	ID    Optional[int32] `json:"id"`
+	Alive *bool           `json:"alive"`
+	Broker
+}
+
+// partitionList decodes one partition at a time, to notice a missing number and to stop at the limit.
+type partitionList []Partition
+
+func (l *partitionList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '[' {
+		return json.UnmarshalDecode(dec, (*[]Partition)(l))
+	}
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	const absent = -1 << 31
+	for *l = (*l)[:0]; dec.PeekKind() != ']'; {
+		if len(*l) == MaxPartitions {
+			return tooMany(MaxPartitions, "partition")
+		}
+		*l = append(*l, Partition{PartitionID: PartitionID{Number: absent}})
+		p := &(*l)[len(*l)-1]
+		if err := json.UnmarshalDecode(dec, p); err != nil {
+			return err
+		}
+		if p.Topic == "" || p.Number == absent {
+			return fault.Refuse(`entry %d of "partitions" lacks "topic" or "partition"`, len(*l))
+		}
+	}
+	_, err := dec.ReadToken()
+	return err
+}
+
+// Parse reads a snapshot from UTF-8 JSON and normalizes it.
+func Parse(data []byte) (*Snapshot, error) {
+	// Counting first refuses a huge file before it takes memory, and saves growing the list.
+	count := bytes.Count(data, []byte(`"replicas"`))
+	if count > MaxPartitions {
+		return nil, tooMany(MaxPartitions, "partition")
+	}
+	doc := snapshotJSON{Partitions: make(partitionList, 0, count)}
+	if err := jsondoc.Decode(data, &doc); err != nil {
+		return nil, err
+	}
+	if !doc.Version.Known {
+		return nil, fault.Refuse(`the snapshot has no "version"`).WithHint(`add "version":%d`, formatVersion)
+	}
+	if doc.Version.Value != formatVersion {
+		return nil, fault.Refuse("the snapshot has version %d, and this kbal reads version %d", doc.Version.Value, formatVersion).
+			WithHint("use the kbal that wrote it, or a later one")
+	}
+	s := &Snapshot{ClusterID: doc.ClusterID, Partial: doc.Partial, Topics: doc.Topics, Partitions: doc.Partitions, DirMoves: doc.DirMoves}
+	for i, b := range doc.Brokers {
+		if !b.ID.Known {
+			return nil, fault.Refuse(`entry %d of "brokers" lacks "id"`, i+1)
+		}
+		b.Broker.ID, b.Down = b.ID.Value, b.Alive != nil && !*b.Alive
+		s.Brokers = append(s.Brokers, b.Broker)
+	}
+	if err := s.Normalize(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Write writes the snapshot as JSON, with one broker, topic or partition on each line.
+func (s *Snapshot) Write(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, `{"version":%d`, formatVersion)
+	if s.ClusterID != "" {
+		id, err := json.Marshal(s.ClusterID)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, `,"cluster_id":%s`, id)
+	}
+	if s.Partial {
+		fmt.Fprint(out, `,"partial":true`)
+	}
+	brokers := make([]brokerJSON, len(s.Brokers))
+	for i, b := range s.Brokers {
+		brokers[i] = brokerJSON{ID: Known(b.ID), Alive: new(!b.Down), Broker: b}
+	}
+	err := errors.Join(writeList(out, "brokers", brokers), writeList(out, "topics", s.Topics), writeList(out, "partitions", s.Partitions))
+	if err == nil && len(s.DirMoves) > 0 {
+		err = writeList(out, "dir_moves", s.DirMoves)
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "}")
+	return out.Flush()
+}
+
+func writeList[T any](out *bufio.Writer, key string, items []T) error {
+	fmt.Fprintf(out, ",\n%q:", key)
+	return jsondoc.WriteLines(out, items)
+}

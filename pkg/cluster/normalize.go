@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/words"
+)
+
+// The largest cluster that kbal reads.
+const (
+	MaxBrokers    = 10_000
+	MaxPartitions = 5_000_000
+)
+
+// Normalize checks the snapshot and puts it in order: brokers by id, topics by
+// name and partitions by id. It adds the topics that only partitions name, and
+// as brokers that are down those that only replica lists name.
+func (s *Snapshot) Normalize() error {
+	if len(s.Partitions) > MaxPartitions {
+		return tooMany(MaxPartitions, "partition")
+	}
+	if err := s.normalizePartitions(); err != nil {
+		return err
+	}
+	if err := s.normalizeTopics(); err != nil {
+		return err
+	}
+	return s.normalizeBrokers()
+}
+
+func tooMany(limit int, what string) error {
+	return fault.Refuse("the cluster has more than %s, which is kbal's limit", words.Count(limit, what))
+}
+
+func (s *Snapshot) normalizePartitions() error {
+	byID := func(a, b Partition) int { return a.Compare(b.PartitionID) }
+	if !slices.IsSortedFunc(s.Partitions, byID) {
+		slices.SortFunc(s.Partitions, byID)
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		if i > 0 && s.Partitions[i-1].PartitionID == p.PartitionID {
+			return fault.Refuse("partition %s is listed twice", p.PartitionID)
+		}
+		if err := p.check(); err != nil {
+			return fault.Refuse("partition %s %w", p.PartitionID, err)
+		}
+	}
+	return nil
+}
+
+func (p *Partition) check() error {
+	switch {
+	case p.Topic == "":
+		return errors.New("has no topic")
+	case p.Number < 0:
+		return errors.New("has a negative number")
+	case len(p.Replicas) > MaxBrokers:
+		return errors.New("has more replicas than a cluster can have brokers")
+	case len(p.Target()) == 0:
+		return errors.New("has no replicas")
+	case p.LogDirs != nil && len(p.LogDirs) != len(p.Replicas):
+		return fmt.Errorf("has %d replicas and %d log_dirs", len(p.Replicas), len(p.LogDirs))
+	case p.ReplicaBytes != nil && len(p.ReplicaBytes) != len(p.Replicas):
+		return fmt.Errorf("has %d replicas and %d replica_bytes", len(p.Replicas), len(p.ReplicaBytes))
+	case p.SizeBytes.Value < 0, slices.ContainsFunc(p.ReplicaBytes, func(b Optional[int64]) bool { return b.Value < 0 }):
+		return errors.New("has a negative size")
+	case min(p.BytesInPerSec.Value, p.BytesOutPerSec.Value, p.CPU.Value, p.FollowerCPU.Value) < 0:
+		return errors.New("has a negative load")
+	}
+	for i, id := range p.Replicas {
+		if id < 0 {
+			return fmt.Errorf("has the negative broker id %d", id)
+		}
+		if slices.Contains(p.Replicas[:i], id) {
+			return fmt.Errorf("lists broker %d twice", id)
+		}
+	}
+	for _, list := range [][]int32{p.Adding, p.Removing} {
+		if strays := without(list, p.Replicas); len(strays) > 0 {
+			return fmt.Errorf("is adding or removing %s, which its replicas lack", words.Brokers(strays))
+		}
+	}
+	return nil
+}
+
+func (s *Snapshot) normalizeTopics() error {
+	listed := make(map[string]bool, len(s.Topics))
+	for _, t := range s.Topics {
+		if t.Name == "" {
+			return fault.Refuse("a topic has no name")
+		}
+		if listed[t.Name] {
+			return fault.Refuse("topic %q is listed twice", t.Name)
+		}
+		listed[t.Name] = true
+	}
+	for i := range s.Partitions {
+		if name := s.Partitions[i].Topic; (i == 0 || s.Partitions[i-1].Topic != name) && !listed[name] {
+			s.Topics = append(s.Topics, Topic{Name: name})
+		}
+	}
+	slices.SortFunc(s.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
+}
+
+func (s *Snapshot) normalizeBrokers() error {
+	listed := make(map[int32]bool, len(s.Brokers))
+	for _, b := range s.Brokers {
+		if b.ID < 0 {
+			return fault.Refuse("broker id %d is negative", b.ID)
+		}
+		if listed[b.ID] {
+			return fault.Refuse("broker %d is listed twice", b.ID)
+		}
+		listed[b.ID] = true
+	}
+	for i := 0; i < len(s.Partitions) && len(s.Brokers) <= MaxBrokers; i++ {
+		for _, id := range s.Partitions[i].Replicas {
+			if !listed[id] {
+				listed[id] = true
+				s.Brokers = append(s.Brokers, Broker{ID: id, Down: true})
+			}
+		}
+	}
+	if len(s.Brokers) > MaxBrokers {
+		return tooMany(MaxBrokers, "broker")
+	}
+	slices.SortFunc(s.Brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
+	return nil
+}

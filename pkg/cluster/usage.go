@@ -1,0 +1,89 @@
+package cluster
+
+// Usage is what one broker holds and carries. A partition in mid-move counts
+// as its target, and a topic that is being deleted counts for nothing. A sum
+// covers the partitions whose figure is known, and is unknown if none is.
+type Usage struct {
+	Broker           int32 `json:"id"`
+	Replicas         int   `json:"replicas"`
+	PreferredLeaders int   `json:"preferred_leaders"`
+	// Leaders counts actual leaders, or preferred ones where the snapshot does not tell.
+	Leaders int             `json:"leaders"`
+	Bytes   Optional[int64] `json:"bytes,omitzero"`
+	// BytesInPerSec is what all of the broker's replicas take in.
+	BytesInPerSec Optional[float64] `json:"bytes_in_per_sec,omitzero"`
+	// LeaderBytesInPerSec is what producers send to it.
+	LeaderBytesInPerSec Optional[float64] `json:"leader_bytes_in_per_sec,omitzero"`
+	// BytesOutPerSec is what it sends to consumers and followers.
+	BytesOutPerSec Optional[float64] `json:"bytes_out_per_sec,omitzero"`
+}
+
+// Usage returns each broker's totals, in the order of s.Brokers.
+func (s *Snapshot) Usage() []Usage {
+	usage := make([]Usage, len(s.Brokers))
+	of := make(map[int32]*Usage, len(usage))
+	for i := range usage {
+		usage[i].Broker = s.Brokers[i].ID
+		of[usage[i].Broker] = &usage[i]
+	}
+	var seen Usage
+	for _, topic := range s.Topics {
+		if topic.Deleting {
+			continue
+		}
+		partitions := s.PartitionsOf(topic.Name)
+		for i := range partitions {
+			partitions[i].addTo(of, &seen)
+		}
+	}
+	for i := range usage {
+		u := &usage[i]
+		u.Bytes.Known = seen.Bytes.Known
+		u.BytesInPerSec.Known, u.LeaderBytesInPerSec.Known = seen.BytesInPerSec.Known, seen.BytesInPerSec.Known
+		u.BytesOutPerSec.Known = seen.BytesOutPerSec.Known
+	}
+	return usage
+}
+
+// addTo adds the partition to its brokers' totals, and marks in seen the figures that it has.
+func (p *Partition) addTo(of map[int32]*Usage, seen *Usage) {
+	target, in := p.Target(), p.BytesInPerSec.Value
+	for _, id := range target {
+		u, bytes := of[id], p.BytesOn(id)
+		u.Replicas++
+		u.Bytes.Value += bytes.Value
+		u.BytesInPerSec.Value += in
+		seen.Bytes.Known = seen.Bytes.Known || bytes.Known
+	}
+	of[target[0]].PreferredLeaders++
+	if leader := of[p.Leader.Or(target[0])]; leader != nil {
+		leader.Leaders++
+		leader.LeaderBytesInPerSec.Value += in
+		leader.BytesOutPerSec.Value += p.BytesOutPerSec.Value + in*float64(len(target)-1)
+	}
+	seen.BytesInPerSec.Known = seen.BytesInPerSec.Known || p.BytesInPerSec.Known
+	seen.BytesOutPerSec.Known = seen.BytesOutPerSec.Known || p.BytesOutPerSec.Known
+}
+
+// Space returns the size of the broker's working disks and what is free on them.
+// Directories that report the same size and free space count as one volume.
+func (b *Broker) Space() (total, usable Optional[int64]) {
+	counted := map[[2]Optional[int64]]bool{}
+	usable.Known = true
+	for _, dir := range b.LogDirs {
+		volume := [2]Optional[int64]{dir.TotalBytes, dir.UsableBytes}
+		if dir.Offline || (counted[volume] && dir.UsableBytes.Known && dir.UsableBytes != dir.TotalBytes) {
+			continue
+		}
+		if dir.TotalBytes.Value <= 0 {
+			return Optional[int64]{}, Optional[int64]{}
+		}
+		counted[volume] = true
+		total = Known(total.Value + dir.TotalBytes.Value)
+		usable = Optional[int64]{Value: usable.Value + dir.UsableBytes.Value, Known: usable.Known && dir.UsableBytes.Known}
+	}
+	if !total.Known || !usable.Known {
+		return total, Optional[int64]{}
+	}
+	return total, usable
+}
