@@ -36,6 +36,8 @@ type Options struct {
 	// KeepEmpty and KeepDemoted are standing wishes of the same kind. Brokers
 	// overrides them, and ids that the cluster lacks are ignored.
 	KeepEmpty, KeepDemoted []int32
+	// AwaitBrokers are down brokers that may yet return. A repair leaves their replicas where they are.
+	AwaitBrokers []int32
 
 	// Topics and ExcludeTopics choose what may move. They are shell globs over
 	// the whole name, and each must match a topic.
@@ -67,6 +69,8 @@ type Options struct {
 	KeepLargerThan int64
 	// Capacities overrides what the snapshot tells of each broker's capacity.
 	Capacities map[int32]Capacity
+
+	GoalOptions
 }
 
 // Capacity is what a broker can carry. Zero is unknown.

@@ -1,0 +1,29 @@
+package layout
+
+// Range is the whole numbers from Lo to Hi, both included.
+type Range struct{ Lo, Hi int32 }
+
+// Holds reports whether n is in the range.
+func (r Range) Holds(n int32) bool { return r.Lo <= n && n <= r.Hi }
+
+// Bounds is what the flow proves about counts of replicas, or of leaders.
+// Every layout within the bounds is as even as the one that the flow found.
+// Counts include frozen partitions, and only candidates have bounds.
+type Bounds struct {
+	// Cells bounds each topic's count on each broker. It is nil where topics need not be even.
+	Cells *Cells
+	// Totals bounds each broker's count over all topics. It is nil where totals need not be even.
+	Totals []Range
+	// Class groups the brokers, along with Totals. The sum of each class's totals is fixed.
+	Class []int32
+}
+
+// Cells holds a range for each pair of a topic and a candidate. Topics of the same shape share one row.
+type Cells struct {
+	Rows [][]Range
+	// RowOf indexes Rows by topic.
+	RowOf []int32
+}
+
+// Of returns the range for a topic on a candidate.
+func (c *Cells) Of(topic, broker int32) Range { return c.Rows[c.RowOf[topic]][broker] }
