@@ -1,7 +1,26 @@
 package planner
 
-// GoalOptions chooses the goals of a plan.
-type GoalOptions struct{}
+import "github.com/kbal/kbal/pkg/cluster"
+
+// Standings returns how the cluster fares, as it is now, on each goal of the options.
+func Standings(_ *cluster.Snapshot, options Options) ([]Standing, error) {
+	var standings []Standing
+	for _, g := range options.ordered() {
+		standings = append(standings, Standing{Goal: g.Name(), Hard: options.isHard(g), Status: Skipped, Reason: "not judged"})
+	}
+	return standings, nil
+}
+
+type pursuit struct{}
+
+type resource struct{}
+
+func (resource) capped(*planning) pursuit   { return pursuit{} }
+func (resource) balanced(*planning) pursuit { return pursuit{} }
+
+var replicaCount, diskSpace, networkIn, networkOut, processors, leaderBytesIn, potentialOut resource
+
+var pursueRack, pursueStrictRack, pursueBrokerSets, pursueTopics, pursueReplicas, pursueLeaders, pursueTopicLeaders, pursuePositions, pursuePreferredLeaders, pursueLogDirCapacity, pursueLogDirBalance func(*planning) pursuit
 
 // goalState is what the goals keep during one planning.
 type goalState struct{}
