@@ -4,6 +4,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -19,6 +20,9 @@ const (
 	FollowerReplicas = "follower.replication.throttled.replicas"
 )
 
+// UncleanElection is the topic setting that lets a replica lead that is not in sync. A snapshot holds it where it is "true".
+const UncleanElection = "unclean.leader.election.enable"
+
 // The errors that callers branch on. An implementation wraps them.
 var (
 	// ErrUnknownPartition means that the topic or partition does not exist.
@@ -31,6 +35,12 @@ var (
 	ErrNotElectable = errors.New("preferred leader not available")
 	// ErrReplicaAbsent answers a move between directories of a replica that does not exist yet. The broker remembers the directory.
 	ErrReplicaAbsent = errors.New("replica not available")
+	// ErrUnknownLogDir means that the broker has no log directory of exactly that path.
+	ErrUnknownLogDir = errors.New("no such log directory")
+	// ErrBrokerDown answers a write that only a broker which is down could take.
+	ErrBrokerDown = errors.New("broker is down")
+	// ErrInvalidConfig means that Kafka refuses a setting's new value.
+	ErrInvalidConfig = errors.New("invalid config")
 	// ErrDenied means that a permission is missing or that the service forbids the call. Trying again does not help.
 	ErrDenied = errors.New("not allowed")
 )
@@ -43,6 +53,8 @@ var (
 // of no items sends nothing.
 type Cluster interface {
 	// Snapshot returns a fresh, normalized snapshot with all brokers, internal topics and the moves under way.
+	// The moves come from the controller. The rest comes from brokers, and may lag a write by a moment.
+	// The caller may change fields, but not the lists and maps inside them, as with [cluster.Snapshot.Clone].
 	Snapshot(ctx context.Context, query Query) (*cluster.Snapshot, error)
 	// Reassign starts moves.
 	Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (Failures[cluster.PartitionID], error)
@@ -81,6 +93,11 @@ type Failures[K comparable] map[K]error
 type Replica struct {
 	cluster.PartitionID
 	Broker int32 `json:"broker"`
+}
+
+// Compare orders replicas by partition, then by broker.
+func (r Replica) Compare(other Replica) int {
+	return cmp.Or(r.PartitionID.Compare(other.PartitionID), cmp.Compare(r.Broker, other.Broker))
 }
 
 // ConfigOp is what an edit does to a setting.
