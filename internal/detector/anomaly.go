@@ -1,0 +1,115 @@
+package detector
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"time"
+)
+
+// Kind names a class of anomaly. A custom detector may bring kinds of its own.
+type Kind string
+
+// The built-in kinds.
+const (
+	Brake               Kind = "brake"
+	BrokerDown          Kind = "broker-down"
+	DiskFailed          Kind = "disk-failed"
+	Unfixable           Kind = "unfixable"
+	PartitionOffline    Kind = "partition-offline"
+	UnderMinISR         Kind = "under-min-isr"
+	UnderReplicated     Kind = "under-replicated"
+	MoveStalled         Kind = "move-stalled"
+	StrayThrottle       Kind = "stray-throttle"
+	SlowBroker          Kind = "slow-broker"
+	RackViolation       Kind = "rack-violation"
+	EmptyBroker         Kind = "empty-broker"
+	ReplicaImbalance    Kind = "replica-imbalance"
+	LeaderImbalance     Kind = "leader-imbalance"
+	DiskImbalance       Kind = "disk-imbalance"
+	GoalViolation       Kind = "goal-violation"
+	LeadersNotPreferred Kind = "leaders-not-preferred"
+	KeptEmpty           Kind = "kept-empty"
+	RFMismatch          Kind = "rf-mismatch"
+	RFMixed             Kind = "rf-mixed"
+	RFUnderMinISR       Kind = "rf-under-min-isr"
+	PartitionTooLarge   Kind = "partition-too-large"
+	DetectorFailed      Kind = "detector-failed"
+)
+
+// Kinds lists the built-in kinds, the most pressing first.
+var Kinds = []Kind{
+	Brake, BrokerDown, DiskFailed, Unfixable, PartitionOffline, UnderMinISR, UnderReplicated, MoveStalled, StrayThrottle,
+	SlowBroker, RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance, GoalViolation,
+	LeadersNotPreferred, KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed,
+}
+
+// Severity says whether an anomaly needs attention now.
+type Severity string
+
+// A critical anomaly makes check exit 4.
+const (
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Anomaly is one thing that is wrong with a cluster.
+type Anomaly struct {
+	Kind Kind `json:"kind"`
+	// Subject tells anomalies of one kind apart: a broker's id, a topic, a goal. It is empty for the cluster as a whole.
+	Subject  string   `json:"subject,omitzero"`
+	Severity Severity `json:"severity"`
+	Message  string   `json:"message"`
+	// Hint is the way out, usually a command.
+	Hint    string  `json:"hint,omitzero"`
+	Brokers []int32 `json:"brokers,omitempty"`
+	Topic   string  `json:"topic,omitzero"`
+	// Partitions counts the partitions that it touches.
+	Partitions int `json:"partitions,omitzero"`
+	// Since is when it was first seen.
+	Since time.Time `json:"since,omitzero"`
+	// Source names a detector that cannot judge at every look. It is empty for the others.
+	Source string `json:"source,omitzero"`
+}
+
+// ID is the same for one anomaly at every look.
+func (a *Anomaly) ID() string {
+	if a.Subject == "" {
+		return string(a.Kind)
+	}
+	return string(a.Kind) + "/" + a.Subject
+}
+
+// Sort puts critical anomalies first, and then goes by kind and subject.
+func Sort(anomalies []Anomaly) {
+	rank := func(kind Kind) uint { return uint(slices.Index(Kinds, kind)) } // Custom kinds wrap round to last.
+	slices.SortStableFunc(anomalies, func(a, b Anomaly) int {
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(rank(a.Kind), rank(b.Kind)), cmp.Compare(a.Kind, b.Kind),
+			slices.Compare(a.Brokers, b.Brokers), cmp.Compare(a.Subject, b.Subject))
+	})
+}
+
+// Rule ignores the anomalies that fit all of the fields that it sets.
+type Rule struct {
+	Kind Kind
+	// Topic is a shell glob. It also keeps a topic's partitions out of the anomalies that count partitions.
+	Topic  string
+	Broker *int32
+}
+
+// Rules is a list of what to ignore.
+type Rules []Rule
+
+// Ignore reports whether any rule fits the anomaly. None silences the brake, which says why nothing is healed.
+func (rules Rules) Ignore(a *Anomaly) bool {
+	return a.Kind != Brake && slices.ContainsFunc(rules, func(r Rule) bool {
+		return (r.Kind == "" || r.Kind == a.Kind) &&
+			(r.Topic == "" || (a.Topic != "" && matches(r.Topic, a.Topic))) &&
+			(r.Broker == nil || slices.Equal(a.Brokers, []int32{*r.Broker}))
+	})
+}
+
+func matches(glob, name string) bool {
+	matched, _ := path.Match(glob, name) // The config refuses a broken pattern.
+	return matched
+}
