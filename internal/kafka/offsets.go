@@ -1,0 +1,160 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// The timestamps that ask ListOffsets for an end of the log.
+const (
+	latestOffset        = -1
+	earliestOffset      = -2
+	earliestLocalOffset = -4
+)
+
+// offsetsTimeout keeps a hung broker from holding up the figures of the others.
+const offsetsTimeout = 15 * time.Second
+
+// Offsets asks all leaders, side by side, where the snapshot's logs start and
+// end. It returns what it learned along with the first reason why any is missing.
+func (c *Client) Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.PartitionID]admin.Offsets, error) {
+	ctx, cancel := context.WithTimeout(ctx, offsetsTimeout)
+	defer cancel()
+	var (
+		both     sync.WaitGroup
+		starts   map[cluster.PartitionID]int64
+		startErr error
+	)
+	both.Go(func() { starts, startErr = c.listOffsets(ctx, s, startTimestamp) })
+	ends, err := c.listOffsets(ctx, s, func(*cluster.Topic) int64 { return latestOffset })
+	both.Wait()
+
+	offsets := make(map[cluster.PartitionID]admin.Offsets, len(ends))
+	for id, end := range ends {
+		if start, ok := starts[id]; ok {
+			offsets[id] = admin.Offsets{Start: min(start, end), End: end}
+		}
+	}
+	if err == nil {
+		err = startErr
+	}
+	return offsets, err
+}
+
+func startTimestamp(t *cluster.Topic) int64 {
+	if t.Configs["remote.storage.enable"] == "true" {
+		return earliestLocalOffset
+	}
+	return earliestOffset
+}
+
+func (c *Client) listOffsets(ctx context.Context, s *cluster.Snapshot, timestamp func(*cluster.Topic) int64) (map[cluster.PartitionID]int64, error) {
+	offsets := make(map[cluster.PartitionID]int64, len(s.Partitions))
+	request := offsetsRequest(s, timestamp)
+	if len(request.Topics) == 0 {
+		return offsets, nil
+	}
+	var first error
+	for _, shard := range c.raw.RequestSharded(ctx, request) {
+		err := shard.Err
+		if response, ok := shard.Resp.(*kmsg.ListOffsetsResponse); ok && err == nil {
+			err = collectOffsets(response, offsets)
+		}
+		if first == nil && err != nil {
+			first = fmt.Errorf("list offsets: %w", err)
+		}
+	}
+	return offsets, first
+}
+
+// offsetsRequest leaves out partitions without a leader, for which the client would wait.
+func offsetsRequest(s *cluster.Snapshot, timestamp func(*cluster.Topic) int64) *kmsg.ListOffsetsRequest {
+	request := kmsg.NewPtrListOffsetsRequest()
+	for i := range s.Topics {
+		t := &s.Topics[i]
+		topic := kmsg.NewListOffsetsRequestTopic()
+		topic.Topic = t.Name
+		for _, p := range s.PartitionsOf(t.Name) {
+			if !p.Leaderless() {
+				partition := kmsg.NewListOffsetsRequestTopicPartition()
+				partition.Partition, partition.Timestamp = p.Number, timestamp(t)
+				topic.Partitions = append(topic.Partitions, partition)
+			}
+		}
+		if len(topic.Partitions) > 0 && !t.Deleting {
+			request.Topics = append(request.Topics, topic)
+		}
+	}
+	return request
+}
+
+func collectOffsets(response *kmsg.ListOffsetsResponse, into map[cluster.PartitionID]int64) (first error) {
+	for _, t := range response.Topics {
+		for _, p := range t.Partitions {
+			id := cluster.PartitionID{Topic: t.Topic, Number: p.Partition}
+			if p.ErrorCode == 0 && p.Offset >= 0 {
+				into[id] = p.Offset
+			} else if first == nil && p.ErrorCode != 0 {
+				first = fmt.Errorf("%s: %w", id, kerr.ErrorForCode(p.ErrorCode))
+			}
+		}
+	}
+	return first
+}
+
+// Commits asks all coordinators, side by side, for every group's offsets. It fails unless all of them answer.
+func (c *Client) Commits(ctx context.Context) (admin.Commits, error) {
+	ctx, cancel := context.WithTimeout(ctx, offsetsTimeout)
+	defer cancel()
+	groups, err := c.adm.ListGroups(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list consumer groups: %w", err)
+	}
+	var names []string
+	for name, group := range groups {
+		// A group that assigns its own partitions has no protocol. Other protocols commit nothing.
+		if group.ProtocolType == "consumer" || group.ProtocolType == "streams" || group.ProtocolType == "" {
+			names = append(names, name)
+		}
+	}
+	commits := admin.Commits{}
+	for name, answer := range c.adm.FetchManyOffsets(ctx, names...) {
+		if errors.Is(answer.Err, kerr.GroupIDNotFound) {
+			continue
+		}
+		if answer.Err != nil {
+			return nil, fmt.Errorf("read the offsets of group %q: %w", name, answer.Err)
+		}
+		commits[name] = map[cluster.PartitionID]int64{}
+		for topic, partitions := range answer.Fetched {
+			for number, commit := range partitions {
+				if commit.Err == nil && commit.At >= 0 {
+					commits[name][cluster.PartitionID{Topic: topic, Number: number}] = commit.At
+				}
+			}
+		}
+	}
+	return commits, nil
+}
+
+// Hosts returns the host name that each live broker advertises.
+func (c *Client) Hosts(ctx context.Context) (map[int32]string, error) {
+	metadata, err := c.adm.BrokerMetadata(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list brokers: %w", err)
+	}
+	hosts := map[int32]string{}
+	for _, b := range metadata.Brokers {
+		hosts[b.NodeID] = b.Host
+	}
+	return hosts, nil
+}

@@ -1,0 +1,69 @@
+package load
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// gap is a reason why a partition's traffic is not known. The numbers are stored.
+type gap uint8
+
+const (
+	noGap gap = iota
+	firstSample
+	unanswered
+	recreated
+	offsetsReset
+	sizeUnknown
+	groupsUnread
+	groupReset
+	groupNew
+	tooFewSamples
+)
+
+var gapCauses = map[gap]string{
+	firstSample:   "sampled only once",
+	unanswered:    "no leader told size and offsets",
+	recreated:     "the topic was deleted and created again",
+	offsetsReset:  "the end offset was reset to an earlier one",
+	sizeUnknown:   "compaction or deletion hid the size of new records",
+	groupsUnread:  "consumer groups could not be read",
+	groupReset:    "a consumer group's offset was reset to an earlier one",
+	groupNew:      "a consumer group has only just begun to commit",
+	tooFewSamples: "too few samples",
+}
+
+// readersOnly reports whether the gap leaves bytes in known.
+func (g gap) readersOnly() bool { return g == groupsUnread || g == groupReset || g == groupNew }
+
+// gaps lists partitions by the reason why they lack a figure.
+type gaps map[gap][]cluster.PartitionID
+
+func (g gaps) add(why gap, id cluster.PartitionID) { g[why] = append(g[why], id) }
+
+// warnings returns a sentence for each reason.
+func (g gaps) warnings() []string {
+	var sentences []string
+	for _, why := range slices.Sorted(maps.Keys(g)) {
+		ids, figure := g[why], "load is"
+		if why.readersOnly() {
+			figure = "bytes out are"
+		}
+		slices.SortFunc(ids, cluster.PartitionID.Compare)
+		sentences = append(sentences, fmt.Sprintf("%s unknown for %s (%s): %s",
+			figure, words.Count(len(ids), "partition"), examples(ids), gapCauses[why]))
+	}
+	return sentences
+}
+
+// examples names the first few items of a list whose length the sentence already gives.
+func examples[T any](items []T) string {
+	if len(items) <= 4 {
+		return words.List(items)
+	}
+	return fmt.Sprintf("%v, %v, %v and others", items[0], items[1], items[2])
+}

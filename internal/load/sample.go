@@ -1,0 +1,155 @@
+// Package load measures what each partition carries, with nothing installed on
+// the brokers. A sample holds the sizes and offsets of one moment; two samples
+// give the bytes written and read between them; those add up in windows; and
+// the windows, with history from Prometheus where there is some, give each
+// partition's load. What was not measured stays unknown and is reported.
+package load
+
+import (
+	"context"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// Source is a cluster that can be sampled.
+type Source interface {
+	Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error)
+	// Offsets returns the offsets that it could learn, and an error if any is missing.
+	Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.PartitionID]admin.Offsets, error)
+	// Commits returns the offsets of all consumer groups, or an error.
+	Commits(ctx context.Context) (admin.Commits, error)
+}
+
+// sample is the state of every log at one moment. Its exported fields, and those of the types within it, are stored.
+type sample struct {
+	At     time.Time
+	Topics map[string]topicSample
+	// Groups names the consumer groups, in order.
+	Groups []string
+	// HasCommits is false where the groups could not be read.
+	HasCommits bool
+}
+
+type topicSample struct {
+	ID incarnation
+	// Compacted is also true where the topic's settings could not be read.
+	Compacted bool
+	// Logs is indexed by partition number.
+	Logs []logSample
+}
+
+// logSample is one partition's log, as its leader has it.
+type logSample struct {
+	// Seen is false where the leader did not tell both size and offsets.
+	Seen             bool
+	Leader           int32
+	Start, End, Size int64
+	Commits          []commit
+	// RecordBytes is the size of a record when that was last measured, or 0.
+	RecordBytes float64
+	// Growth is how much the log grew for each record written since the sample before.
+	Growth float64
+	// Gap says why the time since the sample before is not fully measured.
+	Gap gap
+}
+
+type commit struct {
+	// Group is an index into the sample's Groups.
+	Group  int32
+	Offset int64
+}
+
+// incarnation tells a topic from an earlier one of the same name. It is a
+// checksum of the topic's id, which is a quarter of the size, or 0 where Kafka has no ids.
+type incarnation uint32
+
+func incarnationOf(t *cluster.Topic) incarnation {
+	return incarnation(crc32.ChecksumIEEE([]byte(t.ID)))
+}
+
+func (i incarnation) differs(other incarnation) bool { return i != other && i != 0 && other != 0 }
+
+// take samples the cluster. It returns the snapshot too, and warnings about what is missing.
+func take(ctx context.Context, source Source, c clock.Clock) (*sample, *cluster.Snapshot, []string, error) {
+	snapshot, err := source.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	at := c.Now()
+	var (
+		both      sync.WaitGroup
+		commits   admin.Commits
+		commitErr error
+		warnings  []string
+	)
+	both.Go(func() { commits, commitErr = source.Commits(ctx) })
+	offsets, err := source.Offsets(ctx, snapshot)
+	both.Wait()
+	switch {
+	case ctx.Err() != nil:
+		return nil, nil, nil, ctx.Err()
+	case err != nil && len(offsets) == 0:
+		return nil, nil, nil, fault.Fail("cannot sample the load: %w", err)
+	case err != nil:
+		warnings = append(warnings, "some offsets are missing: "+err.Error())
+	}
+	s := newSample(at, snapshot, offsets)
+	if commitErr != nil {
+		warnings = append(warnings, "bytes out are not measured: "+commitErr.Error())
+	} else {
+		s.addCommits(commits)
+	}
+	return s, snapshot, warnings, nil
+}
+
+func newSample(at time.Time, snapshot *cluster.Snapshot, offsets map[cluster.PartitionID]admin.Offsets) *sample {
+	s := &sample{At: at, Topics: make(map[string]topicSample, len(snapshot.Topics))}
+	for i := range snapshot.Topics {
+		t := &snapshot.Topics[i]
+		partitions := snapshot.PartitionsOf(t.Name)
+		if t.Deleting || len(partitions) == 0 {
+			continue
+		}
+		logs := make([]logSample, partitions[len(partitions)-1].Number+1)
+		for j := range partitions {
+			p := &partitions[j]
+			if span, ok := offsets[p.PartitionID]; ok && p.SizeBytes.Known {
+				logs[p.Number] = logSample{Seen: true, Leader: leaderOf(p), Start: span.Start, End: span.End, Size: p.SizeBytes.Value}
+			}
+		}
+		policy, known := t.Configs["cleanup.policy"]
+		s.Topics[t.Name] = topicSample{ID: incarnationOf(t), Compacted: !known || strings.Contains(policy, "compact"), Logs: logs}
+	}
+	return s
+}
+
+func (s *sample) addCommits(commits admin.Commits) {
+	s.Groups, s.HasCommits = slices.Sorted(maps.Keys(commits)), true
+	for group, name := range s.Groups {
+		for id, offset := range commits[name] {
+			if log := s.log(id); log != nil {
+				log.Commits = append(log.Commits, commit{Group: int32(group), Offset: offset})
+			}
+		}
+	}
+}
+
+// log returns the partition's entry, or nil.
+func (s *sample) log(id cluster.PartitionID) *logSample {
+	if logs := s.Topics[id.Topic].Logs; id.Number >= 0 && int(id.Number) < len(logs) {
+		return &logs[id.Number]
+	}
+	return nil
+}
+
+// leaderOf returns the partition's leader, or its preferred one where that is unknown.
+func leaderOf(p *cluster.Partition) int32 { return p.Leader.Or(p.Replicas[0]) }

@@ -1,0 +1,136 @@
+package load
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/kbal/kbal/internal/state"
+)
+
+// Samplers take no lock, so no record is ever rewritten. Each goes under a new
+// key, made of a number and a random tag: a head's number is one more than
+// that of the head it was made from, and a window's is its start. Where
+// samplers overlap, each writes a whole record and the last in key order counts.
+const (
+	headPrefix    = state.LoadPrefix + "heads/"
+	windowPrefix  = state.LoadPrefix + "windows/"
+	formatVersion = 1
+)
+
+// readAttempts bounds how often a reader starts over because a sampler replaced what it was reading.
+const readAttempts = 20
+
+func newKey(prefix string, number int64) string {
+	return fmt.Sprintf("%s%012d-%s", prefix, number, strings.ToLower(rand.Text()[:8]))
+}
+
+// numberOf returns the number in the key of a record or of one of its parts.
+func numberOf(prefix, key string) int64 {
+	digits, _, _ := strings.Cut(strings.TrimPrefix(key, prefix), "-")
+	number, _ := strconv.ParseInt(digits, 10, 64)
+	return number
+}
+
+// current returns the key that counts for each number, in order.
+func current(prefix string, keys []string) []string {
+	var chosen []string
+	for _, key := range keys {
+		switch last := len(chosen) - 1; {
+		case state.IsPart(key):
+		case last >= 0 && numberOf(prefix, chosen[last]) == numberOf(prefix, key):
+			chosen[last] = key
+		default:
+			chosen = append(chosen, key)
+		}
+	}
+	return chosen
+}
+
+// loadHead returns the latest head and its number, or nil if there is none. The number holds even if the head is damaged.
+func loadHead(ctx context.Context, r state.Records) (h *head, number int64, err error) {
+	for range readAttempts {
+		var keys []string
+		if keys, err = r.List(ctx, headPrefix); err != nil {
+			return nil, 0, err
+		}
+		if keys = current(headPrefix, keys); len(keys) == 0 {
+			return nil, 0, nil
+		}
+		latest := keys[len(keys)-1]
+		h, err = loadRecord[head](ctx, r, latest)
+		if !errors.Is(err, state.ErrNotFound) {
+			return h, numberOf(headPrefix, latest), err
+		}
+	}
+	return nil, 0, err
+}
+
+// prune deletes the records numbered under least, with what crashed writers left of such, and all but one of each other number.
+func prune(ctx context.Context, r state.Records, prefix string, least int64) error {
+	keys, err := r.List(ctx, prefix)
+	if err != nil {
+		return err
+	}
+	chosen := map[int64]string{}
+	for _, key := range current(prefix, keys) {
+		chosen[numberOf(prefix, key)] = key
+	}
+	// A record's key sorts before those of its parts, so a reader never finds it with parts missing.
+	for _, key := range slices.DeleteFunc(keys, func(key string) bool {
+		number := numberOf(prefix, key)
+		return number >= least && key >= chosen[number]
+	}) {
+		if err := r.Delete(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// windowKeys returns the keys of the closed windows that start at from or later, and before until.
+func windowKeys(ctx context.Context, r state.Records, from, until time.Time) ([]string, error) {
+	keys, err := r.List(ctx, windowPrefix)
+	return slices.DeleteFunc(current(windowPrefix, keys), func(key string) bool {
+		start := numberOf(windowPrefix, key)
+		return start < from.Unix() || start >= until.Unix()
+	}), err
+}
+
+func saveRecord[T head | window](ctx context.Context, r state.Records, key string, value *T) error {
+	var packed bytes.Buffer
+	packer, err := zstd.NewWriter(&packed, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	if err == nil {
+		err = errors.Join(gob.NewEncoder(packer).Encode(value), packer.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("encode state record %s: %w", key, err)
+	}
+	return state.SaveLarge(ctx, r, key, formatVersion, packed.Bytes())
+}
+
+func loadRecord[T head | window](ctx context.Context, r state.Records, key string) (*T, error) {
+	packed, err := state.LoadLarge(ctx, r, key, formatVersion)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	unpacker, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1))
+	if err == nil {
+		defer unpacker.Close()
+		err = gob.NewDecoder(unpacker).Decode(value)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("state record %s: %w: %w", key, state.ErrDamaged, err)
+	}
+	return value, nil
+}
