@@ -22,6 +22,9 @@ const (
 	NeedsPerson
 )
 
+// ErrInterrupted is the cause of a context that Ctrl-C ended. Other signals end it with another cause.
+var ErrInterrupted = errors.New("interrupted")
+
 // Error is an error with a kind and, optionally, a hint.
 type Error struct {
 	kind  Kind

@@ -85,7 +85,7 @@ func CheckRecord(key string, value []byte) error {
 
 // Locked is for stores: it returns the error that Store.Lock owes when holder has the lock.
 func Locked(holder string) error {
-	return fault.Suspend("%w: %s", ErrLocked, holder).WithHint("see what it is doing with kbal status, or stop it with kbal cancel")
+	return fault.Suspend("%w", &LockedError{Holder: holder}).WithHint("see what it is doing with kbal status, or stop it with kbal cancel")
 }
 
 // NotFound is for stores: it returns the error that Records.Get owes for an absent key.

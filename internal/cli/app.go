@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/ingest"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+	"github.com/kbal/kbal/internal/textfile"
+)
+
+// app is what the commands share.
+type app struct {
+	stdin    io.Reader
+	out, err *render.Printer
+	// args is the command line as cobra got it.
+	args []string
+
+	configFile string
+	output     outputFormat
+	from       fromOptions
+	// started tells a command's errors from cobra's, which are all about usage.
+	started bool
+}
+
+// action is the body of a command.
+type action func(ctx context.Context, s *ops.Session, args []string) error
+
+// run returns a RunE that reads the settings and any --from input, and hands body a session.
+func (a *app) run(body action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		a.started = true
+		ctx := cmd.Context()
+		settings, err := config.Read(a.configFile, overrides(cmd.Flags()))
+		if err != nil {
+			return err
+		}
+		offline, err := a.readFrom(ctx)
+		if err != nil {
+			return err
+		}
+		backend, disconnect := a.backend(settings)
+		defer disconnect()
+		session := &ops.Session{Settings: settings, Clock: clock.Real{}, Log: a.err, Backend: backend, Offline: offline}
+		return errors.Join(body(ctx, session, args), backend.Close())
+	}
+}
+
+// readInput returns the text of a file that an argument names, or of stdin for "-".
+func (a *app) readInput(ctx context.Context, path string) (ingest.Input, error) {
+	text, err := interruptible(ctx, func() ([]byte, error) { return textfile.ReadArg(path, a.stdin) })
+	return ingest.Input{Name: textfile.Name(path), Text: text}, err
+}
+
+// interruptible lets Ctrl-C end the wait for work that takes no context. The
+// work is left running, so it must be the kind that the process can exit under.
+func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+}
+
+// show prints a result on stdout: as JSON under -o json, and otherwise through table.
+func show[T any](a *app, result T, table func(*render.Printer, T)) error {
+	if a.output == outputJSON {
+		return render.JSON(a.out, result)
+	}
+	table(a.out, result)
+	return nil
+}

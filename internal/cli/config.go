@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+)
+
+func (a *app) configCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Print the settings in force, and where each came from",
+		Long: `Print every setting and its origin, with secrets masked. It needs no cluster.
+
+A flag beats a KBAL_* variable, which beats kbal.yaml. That file is the one
+that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
+($XDG_CONFIG_HOME/kbal) and /etc/kbal.`,
+		Example: `  kbal config
+  kbal config --cluster prod -o json`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(_ context.Context, s *ops.Session, _ []string) error {
+			result, err := s.Config()
+			if err != nil {
+				return err
+			}
+			return show(a, result, render.Config)
+		}),
+	}
+	a.outputFlag(cmd)
+	return cmd
+}

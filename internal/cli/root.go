@@ -1,0 +1,153 @@
+// Package cli is kbal's command line. A command binds flags, calls package ops
+// and hands the result to package render. Data goes to stdout, all else to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/render"
+)
+
+// The exit codes, which scripts rely on.
+const (
+	exitOK = iota
+	exitFailed
+	exitRefused
+	exitUnfinished
+	exitNeedsPerson
+)
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, out: render.New(stdout), err: render.New(stderr)}
+	err := a.execute(ctx, args)
+	if err == nil {
+		err = a.out.Err()
+	}
+	if err == nil {
+		return exitOK
+	}
+	if ctx.Err() != nil && fault.KindOf(err) == fault.Failed && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		err = fault.Suspend("%w", context.Cause(ctx))
+	}
+	if _, said := errors.AsType[reportedError](err); !said {
+		a.err.Error(err)
+	}
+	return exitCode(err)
+}
+
+// reportedError sets the exit code and prints nothing.
+type reportedError struct{ error }
+
+func (e reportedError) Unwrap() error { return e.error }
+
+// reported marks an error, or nil, as one that the command's output has told already.
+func reported(err error) error {
+	if err == nil {
+		return nil
+	}
+	return reportedError{err}
+}
+
+func exitCode(err error) int {
+	switch fault.KindOf(err) {
+	case fault.Refused:
+		return exitRefused
+	case fault.Unfinished:
+		return exitUnfinished
+	case fault.NeedsPerson:
+		return exitNeedsPerson
+	default:
+		return exitFailed
+	}
+}
+
+func (a *app) execute(ctx context.Context, args []string) (err error) {
+	if a.args, err = rewrite(args); err != nil {
+		return err
+	}
+	root := a.root()
+	root.SetArgs(a.args)
+	root.SetOut(a.out)
+	root.SetErr(a.err)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil || a.started {
+		return err
+	}
+	if fault.HintOf(err) != "" {
+		return fault.Refuse("%w", err)
+	}
+	return fault.Refuse("%w", err).WithHint("see %s --help", cmd.CommandPath())
+}
+
+// Commands returns the tree of commands, for generating manuals.
+func Commands() *cobra.Command {
+	return (&app{out: render.New(io.Discard), err: render.New(io.Discard)}).root()
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kbal",
+		Short: "Keep a Kafka cluster balanced and whole",
+		Long: `kbal shows a Kafka cluster's state, plans an even, rack-aware layout by the
+fewest moves, executes it within a throttle through any crash, and repairs
+the cluster from cron.`,
+		Example: `  kbal plan > reassign.json    # an even layout, by the fewest moves
+  kbal execute --throttle      # move within a rate; run it again after any crash
+  kbal verify                  # done? then leave no throttle behind
+  kbal auto                    # from cron: repair lost brokers`,
+		Version:           buildVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+	}
+	root.SetVersionTemplate("kbal {{.Version}}\n")
+	root.SetGlobalNormalizationFunc(kafkaAliases)
+	root.SetFlagErrorFunc(suggestFlag)
+
+	flags := root.PersistentFlags()
+	setting(flags, "bootstrap-server", "brokers to connect to, as HOST:PORT")
+	securityFlags(flags)
+	flags.StringVar(&a.configFile, "config", "", "read the settings from this `file`, in place of kbal.yaml")
+	setting(flags, "cluster", "use this named cluster of the config file")
+	setting(flags, "state", `folder for the state, or "kafka" (default: the XDG state folder)`)
+
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Look:", slices.Concat([]*cobra.Command{a.describeCommand(), a.brokersCommand(), a.snapshotCommand()}, a.goalCommands(), a.loadCommands())},
+		{"Change:", append([]*cobra.Command{a.planCommand()}, a.changeCommands()...)},
+		{"Unattended:", a.autoCommands()},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(a.stateCommands()...)
+	root.AddCommand(a.configCommand(), a.versionCommand())
+	return root
+}
+
+// kafkaAliases lets the flag names of Kafka's own tools stand for kbal's.
+func kafkaAliases(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+	switch name {
+	case "broker-list":
+		name = "brokers"
+	case "bootstrap-servers":
+		name = "bootstrap-server"
+	case "topic":
+		name = "topics"
+	}
+	return pflag.NormalizedName(name)
+}

@@ -1,0 +1,6 @@
+package config
+
+// Auto holds the settings for check and auto.
+type Auto struct{}
+
+func defaultAuto() Auto { return Auto{} }

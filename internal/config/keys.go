@@ -1,0 +1,150 @@
+package config
+
+import (
+	"cmp"
+	"encoding"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/kbal/kbal/internal/units"
+)
+
+const variablePrefix = "KBAL_"
+
+// field is one key, and the place where its value is kept.
+type field struct {
+	key      string
+	value    reflect.Value
+	required bool
+}
+
+// fields lists the keys of a struct in their order, those of its sections included.
+func fields(section reflect.Value, prefix string) []field {
+	var found []field
+	for i := range section.NumField() {
+		tag, value := section.Type().Field(i).Tag, section.Field(i)
+		switch name := tag.Get("key"); {
+		case name == "":
+		case name == ",squash":
+			found = append(found, fields(value, prefix)...)
+		case isSection(value.Type()):
+			found = append(found, fields(value, prefix+name+".")...)
+		default:
+			found = append(found, field{key: prefix + name, value: value, required: tag.Get("required") != ""})
+		}
+	}
+	return found
+}
+
+func (s *Settings) fields() []field { return fields(reflect.ValueOf(s).Elem(), "") }
+
+func (s *Settings) field(key string) field {
+	for _, f := range s.fields() {
+		if f.key == key {
+			return f
+		}
+	}
+	panic("config: no key " + key)
+}
+
+func isSection(t reflect.Type) bool { return t.Kind() == reflect.Struct && !readsText(t) }
+
+func isEntryList(t reflect.Type) bool { return t.Kind() == reflect.Slice && isSection(t.Elem()) }
+
+func readsText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+// Variable returns the environment variable for a key: KBAL_AUTO_HEAL_AFTER for auto.heal-after.
+func Variable(key string) string {
+	return variablePrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
+}
+
+// Entry is one setting in force, with any secret masked.
+type Entry struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Origin string `json:"origin"`
+}
+
+// Entries lists every setting, and where it came from.
+func (s *Settings) Entries() []Entry {
+	var entries []Entry
+	for _, f := range s.fields() {
+		entries = append(entries, Entry{Key: f.key, Value: show(f.value), Origin: s.Origin(f.key)})
+	}
+	return entries
+}
+
+// Origin says where a key's value came from: a flag, a variable, the file, or "default".
+func (s *Settings) Origin(key string) string { return cmp.Or(s.origins[key], "default") }
+
+// IsSet reports whether anything gave the key a value.
+func (s *Settings) IsSet(key string) bool { return s.origins[key] != "" }
+
+// Describe returns, for a flag's help, the kind of value that a key takes and its default.
+func Describe(key string) (kind, fallback string) {
+	value := Defaults().field(key).value
+	if !value.IsZero() {
+		fallback = show(value)
+	}
+	t := value.Type()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case t == reflect.TypeFor[units.Bytes]():
+		return "size", fallback
+	case t == reflect.TypeFor[units.Rate]():
+		return "rate", fallback
+	case t == reflect.TypeFor[units.Share]():
+		return "percent", fallback
+	case t == reflect.TypeFor[time.Duration]():
+		return "duration", fallback
+	case t.Kind() == reflect.Slice:
+		return "list", fallback
+	case t.Kind() == reflect.Bool, t.Kind() == reflect.String:
+		return t.Kind().String(), fallback
+	case readsText(t):
+		return "string", fallback
+	default:
+		return "number", fallback
+	}
+}
+
+// show writes a value much as the config file would hold it.
+func show(value reflect.Value) string {
+	if value.Kind() == reflect.Pointer {
+		if value.IsNil() {
+			return ""
+		}
+		return show(value.Elem())
+	}
+	var parts []string
+	switch own := value.Interface().(type) {
+	case time.Duration:
+		if own%time.Second == 0 {
+			return units.Span(own)
+		}
+	case fmt.Stringer:
+		return own.String()
+	}
+	switch {
+	case value.Kind() == reflect.Slice:
+		for i := range value.Len() {
+			parts = append(parts, show(value.Index(i)))
+		}
+		return strings.Join(parts, ",")
+	case isSection(value.Type()):
+		for _, f := range fields(value, "") {
+			if f.required || !f.value.IsZero() {
+				parts = append(parts, f.key+": "+show(f.value))
+			}
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	default:
+		return fmt.Sprint(value.Interface())
+	}
+}

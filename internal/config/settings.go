@@ -1,0 +1,99 @@
+// Package config gathers kbal's settings. A flag beats a KBAL_* variable, which
+// beats the chosen cluster's entry in kbal.yaml, which beats the rest of that file.
+//
+// The fields of [Settings] are the only list of keys: each tagged field is a
+// config key and a variable, and can be given a flag. A struct or list entry
+// with a method Validate() error is checked once it is read.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"github.com/kbal/kbal/internal/units"
+)
+
+// StateInKafka is the value of "state" that keeps the state in the cluster itself.
+const StateInKafka = "kafka"
+
+// Settings is everything that can be configured.
+type Settings struct {
+	// Cluster names the entry of "clusters" that is in force, if any.
+	Cluster         string   `key:"cluster"`
+	BootstrapServer []string `key:"bootstrap-server"`
+	Security        Security `key:",squash"`
+	// State is a folder, StateInKafka, or "" for the XDG state folder.
+	State string `key:"state"`
+
+	Planning  Planning  `key:",squash"`
+	Goals     Goals     `key:",squash"`
+	Execution Execution `key:",squash"`
+	Load      Load      `key:",squash"`
+	Auto      Auto      `key:"auto"`
+	Serve     Serve     `key:"serve"`
+
+	Brokers []Broker `key:"brokers"`
+	Topics  []Topic  `key:"topics"`
+
+	// File is the config file that was read, or "".
+	File string
+	// origins says where each key that is not at its default came from.
+	origins map[string]string
+}
+
+// Broker is what is configured for one broker. A zero figure is not set.
+type Broker struct {
+	ID           int32       `key:"id" required:"true"`
+	KeepEmpty    bool        `key:"keep-empty"`
+	LeaderRate   units.Rate  `key:"leader-rate"`
+	FollowerRate units.Rate  `key:"follower-rate"`
+	Disk         units.Bytes `key:"disk"`
+	NetworkIn    units.Rate  `key:"network-in"`
+	NetworkOut   units.Rate  `key:"network-out"`
+	Cores        float64     `key:"cores"`
+}
+
+// Topic is what is configured for the topics whose whole name matches a shell glob.
+type Topic struct {
+	Match             string `key:"match" required:"true"`
+	ReplicationFactor int    `key:"replication-factor"`
+	Manual            bool   `key:"manual"`
+}
+
+// Defaults returns the settings that hold when nothing is configured.
+func Defaults() *Settings {
+	return &Settings{
+		BootstrapServer: []string{"localhost:9092"},
+		Security:        defaultSecurity(),
+		Planning:        defaultPlanning(),
+		Goals:           defaultGoals(),
+		Execution:       defaultExecution(),
+		Load:            defaultLoad(),
+		Auto:            defaultAuto(),
+		Serve:           defaultServe(),
+	}
+}
+
+// Validate checks what no single value shows.
+func (s *Settings) Validate() error {
+	if len(s.BootstrapServer) == 0 {
+		return errors.New("bootstrap-server is empty")
+	}
+	seen := map[int32]bool{}
+	for _, b := range s.Brokers {
+		if seen[b.ID] {
+			return fmt.Errorf("brokers lists broker %d twice", b.ID)
+		}
+		seen[b.ID] = true
+	}
+	return nil
+}
+
+// Validate checks the pattern.
+func (t *Topic) Validate() error {
+	if _, err := path.Match(t.Match, ""); err != nil {
+		return fmt.Errorf("match: %q is not a valid pattern", t.Match)
+	}
+	return nil
+}

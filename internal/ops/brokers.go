@@ -1,0 +1,183 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/roster"
+	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner"
+)
+
+// BrokerReport is every broker's state and load.
+type BrokerReport struct {
+	ClusterID string        `json:"cluster_id,omitzero"`
+	Brokers   []BrokerState `json:"brokers"`
+	Coverage  Coverage      `json:"load_coverage"`
+	Notes     []string      `json:"notes"`
+}
+
+// BrokerState is one broker's state and load.
+type BrokerState struct {
+	cluster.Usage
+	Rack      string `json:"rack,omitzero"`
+	Alive     bool   `json:"alive"`
+	Cordoned  bool   `json:"cordoned"`
+	KeptEmpty bool   `json:"kept_empty"`
+	Demoted   bool   `json:"demoted"`
+	// DiskBytes is the broker's capacity, and DiskUsed the fraction of it in use, by Kafka or by anything else.
+	DiskBytes cluster.Optional[int64]   `json:"disk_bytes,omitzero"`
+	DiskUsed  cluster.Optional[float64] `json:"disk_used,omitzero"`
+	CPU       cluster.Optional[float64] `json:"cpu,omitzero"`
+	LogDirs   []LogDirState             `json:"log_dirs"`
+}
+
+// LogDirState is a log directory and what it holds.
+type LogDirState struct {
+	cluster.LogDir
+	Replicas int                     `json:"replicas"`
+	Bytes    cluster.Optional[int64] `json:"bytes,omitzero"`
+}
+
+// Used returns the fraction of the directory's volume that is in use.
+func (d LogDirState) Used() cluster.Optional[float64] {
+	return diskUsed(d.TotalBytes, d.UsableBytes, d.Bytes)
+}
+
+// Overview returns all that is known of the cluster, its measured load included.
+func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, Coverage, error) {
+	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, Coverage{}, err
+	}
+	loaded, coverage, err := s.WithLoad(ctx, snapshot, 0)
+	if err != nil && ctx.Err() == nil {
+		// Looking at a cluster matters most when it is in trouble, and its state with it.
+		s.Log.Warn(fmt.Sprintf("load is not shown: %v", err))
+		return snapshot, Coverage{Partitions: len(snapshot.Partitions)}, nil
+	}
+	return loaded, coverage, err
+}
+
+// Brokers reports on every broker.
+func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
+	snapshot, coverage, err := s.Overview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	remembered, err := s.roster(ctx)
+	if err != nil {
+		s.Log.Warn(err.Error())
+	}
+	var options planner.Options
+	if err := s.capacityOptions(snapshot, &options); err != nil {
+		return nil, err
+	}
+	report := &BrokerReport{ClusterID: snapshot.ClusterID, Coverage: coverage}
+	keptEmpty, dirs := append(s.configuredEmpty(), remembered.Drained...), logDirStates(snapshot)
+	for i, usage := range snapshot.Usage() {
+		b := &snapshot.Brokers[i]
+		total, usable := b.Space()
+		if configured := options.Capacities[b.ID].DiskBytes; configured > 0 && configured != total.Value {
+			total, usable = cluster.Known(configured), cluster.Optional[int64]{}
+		}
+		report.Brokers = append(report.Brokers, BrokerState{
+			Usage: usage, Rack: b.Rack, Alive: !b.Down, Cordoned: b.Cordoned(), CPU: b.CPU, LogDirs: dirs[b.ID],
+			KeptEmpty: slices.Contains(keptEmpty, b.ID), Demoted: slices.Contains(remembered.Demoted, b.ID),
+			DiskBytes: total, DiskUsed: diskUsed(total, usable, usage.Bytes),
+		})
+	}
+	report.Notes = s.heldBackNotes(snapshot, remembered)
+	return report, nil
+}
+
+func diskUsed(total, usable, held cluster.Optional[int64]) cluster.Optional[float64] {
+	switch {
+	case total.Value <= 0, !usable.Known && !held.Known:
+		return cluster.Optional[float64]{}
+	case usable.Known:
+		return cluster.Known(1 - float64(usable.Value)/float64(total.Value))
+	default:
+		return cluster.Known(float64(held.Value) / float64(total.Value))
+	}
+}
+
+func logDirStates(s *cluster.Snapshot) map[int32][]LogDirState {
+	states := map[int32][]LogDirState{}
+	for _, b := range s.Brokers {
+		for _, dir := range b.LogDirs {
+			states[b.ID] = append(states[b.ID], LogDirState{LogDir: dir, Bytes: cluster.Optional[int64]{Known: !dir.Offline}})
+		}
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		for r, path := range p.LogDirs {
+			id := p.Replicas[r]
+			if at := slices.IndexFunc(states[id], func(d LogDirState) bool { return d.Path == path }); at >= 0 {
+				dir, bytes := &states[id][at], p.BytesOn(id)
+				dir.Replicas++
+				dir.Bytes = cluster.Optional[int64]{Value: dir.Bytes.Value + bytes.Value, Known: dir.Bytes.Known && bytes.Known}
+			}
+		}
+	}
+	return states
+}
+
+func (s *Session) heldBackNotes(snapshot *cluster.Snapshot, remembered roster.Roster) []string {
+	var notes []string
+	note := func(ids []int32, why, wayOut string) {
+		if ids = slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !snapshot.Alive(id) }); len(ids) > 0 {
+			wayOut = strings.ReplaceAll(wayOut, "IDS", words.IDs(ids))
+			notes = append(notes, fmt.Sprintf("%s %s %s; %s", words.Brokers(ids), words.Choose(len(ids), "is", "are"), why, wayOut))
+		}
+	}
+	note(remembered.Drained, "kept empty since a drain", "to end that, run kbal brokers --release IDS")
+	note(s.configuredEmpty(), "kept empty by the config", "to end that, remove keep-empty there")
+	note(remembered.Demoted, "kept from leading since a demotion", "to end that, run kbal brokers --release IDS")
+	return notes
+}
+
+// Release lets drained or demoted brokers be used again.
+func (s *Session) Release(ctx context.Context, ids []int32) error {
+	c, err := s.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	snapshot, err := c.Snapshot(ctx, admin.Query{Topics: []string{}})
+	if err != nil {
+		return err
+	}
+	remembered, err := s.roster(ctx)
+	if err != nil {
+		return err
+	}
+	held := slices.Concat(remembered.Drained, remembered.Demoted)
+	for _, id := range ids {
+		if slices.Contains(s.configuredEmpty(), id) {
+			return fault.Refuse("broker %d is kept empty by the config", id).WithHint("remove its keep-empty from %s", s.Settings.Origin("brokers"))
+		}
+		if !slices.Contains(held, id) && snapshot.Broker(id) == nil {
+			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).WithHint("kbal brokers lists them")
+		}
+	}
+	store, err := s.Store(ctx)
+	if err != nil {
+		return err
+	}
+	if err := roster.Release(ctx, store, roster.Roster{Drained: ids, Demoted: ids}); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if slices.Contains(held, id) {
+			s.Log.Note(fmt.Sprintf("broker %d is released; the next kbal plan uses it again", id))
+		} else {
+			s.Log.Note(fmt.Sprintf("broker %d was neither drained nor demoted", id))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package ops
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// DescribeRequest chooses partitions. With several filters, a partition has to pass any one.
+type DescribeRequest struct {
+	// Topics are shell globs, and none means all topics.
+	Topics                                                 []string
+	UnderReplicated, UnderMinISR, Unavailable, Reassigning bool
+}
+
+// Description is the chosen partitions, and the brokers that they may stand on.
+type Description struct {
+	Partitions []PartitionState `json:"partitions"`
+	Brokers    []cluster.Broker `json:"-"`
+}
+
+// PartitionState is a partition and what follows from its lists.
+type PartitionState struct {
+	*cluster.Partition
+	// ReplicationFactor is the true one, also in mid-move.
+	ReplicationFactor int  `json:"replication_factor"`
+	UnderReplicated   bool `json:"under_replicated"`
+	UnderMinISR       bool `json:"under_min_isr"`
+	Unavailable       bool `json:"unavailable"`
+	Reassigning       bool `json:"reassigning"`
+	Deleting          bool `json:"deleting,omitzero"`
+}
+
+// Describe returns the partitions that the request chooses.
+func (s *Session) Describe(ctx context.Context, request DescribeRequest) (*Description, error) {
+	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, err
+	}
+	topics, err := matchTopics(snapshot, request.Topics)
+	if err != nil {
+		return nil, err
+	}
+	description := &Description{Brokers: snapshot.Brokers}
+	for _, topic := range topics {
+		if request.UnderMinISR && !topic.MinISR.Known && topic.Name == topics[0].Name {
+			s.Log.Warn("min.insync.replicas is not known, so 1 is assumed")
+		}
+		partitions := snapshot.PartitionsOf(topic.Name)
+		for i := range partitions {
+			if p := stateOf(snapshot, topic, &partitions[i]); request.admits(p) {
+				description.Partitions = append(description.Partitions, p)
+			}
+		}
+	}
+	return description, nil
+}
+
+func stateOf(s *cluster.Snapshot, topic cluster.Topic, p *cluster.Partition) PartitionState {
+	// Input without ISRs still shows a replica on a dead broker to be missing.
+	down := func(id int32) bool { return !s.Alive(id) }
+	return PartitionState{
+		Partition:         p,
+		ReplicationFactor: len(p.Target()),
+		UnderReplicated:   p.UnderReplicated() || (p.ISR == nil && slices.ContainsFunc(p.Original(), down)),
+		UnderMinISR:       s.UnderMinISR(p),
+		Unavailable:       p.Leaderless() || (!p.Leader.Known && !slices.ContainsFunc(p.Original(), s.Alive)),
+		Reassigning:       p.Moving(),
+		Deleting:          topic.Deleting,
+	}
+}
+
+// Filtered reports whether the request has a filter.
+func (r DescribeRequest) Filtered() bool {
+	return r.UnderReplicated || r.UnderMinISR || r.Unavailable || r.Reassigning
+}
+
+func (r DescribeRequest) admits(p PartitionState) bool {
+	return !r.Filtered() || (r.UnderReplicated && p.UnderReplicated) || (r.UnderMinISR && p.UnderMinISR) ||
+		(r.Unavailable && p.Unavailable) || (r.Reassigning && p.Reassigning)
+}
+
+func matchTopics(s *cluster.Snapshot, patterns []string) ([]cluster.Topic, error) {
+	if len(patterns) == 0 {
+		return s.Topics, nil
+	}
+	chosen := map[string]bool{}
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return nil, fault.Refuse("%q is not a valid topic pattern", pattern).WithHint("patterns are shell globs, such as 'orders-*'")
+		}
+		var others []string
+		for _, topic := range s.Topics {
+			if matches, _ := path.Match(pattern, topic.Name); matches {
+				chosen[topic.Name] = true
+			} else {
+				others = append(others, topic.Name)
+			}
+		}
+		if len(others) < len(s.Topics) {
+			continue
+		}
+		if nearest := words.Nearest(pattern, others); nearest != "" {
+			return nil, fault.Refuse("no topic matches %q", pattern).WithHint("did you mean %q?", nearest)
+		}
+		return nil, fault.Refuse("no topic matches %q", pattern).WithHint("kbal describe lists them all; patterns are shell globs over the whole name")
+	}
+	return slices.DeleteFunc(slices.Clone(s.Topics), func(t cluster.Topic) bool { return !chosen[t.Name] }), nil
+}

@@ -1,0 +1,205 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/roster"
+	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// PlanRequest is what is asked of one plan. The settings and the state give the rest.
+type PlanRequest struct {
+	// Options holds the strategy, the broker and topic selectors, the replication factor and Force.
+	planner.Options
+	// Sample, if not 0, is how long to measure load on the spot.
+	Sample time.Duration
+}
+
+// Proposal is a plan, with what it costs and buys.
+type Proposal struct {
+	Plan    *reassignment.Plan `json:"-"`
+	Reasons []string           `json:"-"`
+
+	Strategy      planner.Strategy        `json:"strategy"`
+	Partitions    int                     `json:"partitions"`
+	Moves         int                     `json:"moves"`
+	DirMoves      int                     `json:"dir_moves"`
+	Bytes         cluster.Optional[int64] `json:"bytes,omitzero"`
+	LeaderChanges int                     `json:"leader_changes"`
+	// Seconds is the least time that copying takes at Throttle: the most bytes into or out of one broker, divided by the rate.
+	Seconds  cluster.Optional[float64] `json:"seconds,omitzero"`
+	Throttle units.Rate                `json:"throttle_bytes_per_sec,omitzero"`
+	Capped   bool                      `json:"capped"`
+	// ShowsLoad says that the plan went by load figures.
+	ShowsLoad bool `json:"-"`
+
+	Brokers  []BrokerChange     `json:"brokers"`
+	Goals    []planner.Standing `json:"goals"`
+	Notes    []string           `json:"notes"`
+	Warnings []string           `json:"warnings"`
+	Unfixed  []planner.Unfixed  `json:"unfixed"`
+}
+
+// BrokerChange is one broker before and after a plan.
+type BrokerChange struct {
+	ID     int32         `json:"id"`
+	Rack   string        `json:"rack,omitzero"`
+	Alive  bool          `json:"alive"`
+	Before cluster.Usage `json:"before"`
+	After  cluster.Usage `json:"after"`
+}
+
+// Plan plans for the cluster as it is now.
+func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, error) {
+	// An unknown goal is refused before the cluster is asked for anything.
+	needLoad, err := s.goalOptions(new(request.Options))
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, err
+	}
+	if needLoad = needLoad || request.Sample > 0; needLoad {
+		if snapshot, _, err = s.WithLoad(ctx, snapshot, request.Sample); err != nil {
+			return nil, err
+		}
+	}
+	options, err := s.PlanOptions(ctx, snapshot, request.Options)
+	if err != nil {
+		return nil, err
+	}
+	result, err := planner.Plan(snapshot, options)
+	if err != nil {
+		return nil, err
+	}
+	proposal, err := s.propose(snapshot, result)
+	if err != nil {
+		return nil, err
+	}
+	proposal.ShowsLoad = needLoad
+	return proposal, nil
+}
+
+// PlanOptions completes what was asked for with the settings and the remembered brokers.
+func (s *Session) PlanOptions(ctx context.Context, snapshot *cluster.Snapshot, o planner.Options) (planner.Options, error) {
+	remembered, err := s.roster(ctx)
+	if err != nil {
+		return o, err
+	}
+	o.KeepEmpty = slices.Concat(o.KeepEmpty, remembered.Drained, s.configuredEmpty())
+	o.KeepDemoted = slices.Concat(o.KeepDemoted, remembered.Demoted)
+	for _, topic := range s.Settings.Topics {
+		if topic.Manual {
+			o.ManualTopics = append(slices.Clip(o.ManualTopics), topic.Match)
+		}
+	}
+	p := s.Settings.Planning
+	o.Tolerance, o.MaxDiskUsage = float64(p.Tolerance), float64(p.MaxDiskUsage)
+	// To the planner 0 means the default, and one byte is as strict as none.
+	o.ToleranceBytes, o.KeepLargerThan = max(int64(p.ToleranceBytes), 1), int64(p.KeepLargerThan)
+	o.IgnoreSizes, o.IgnoreRacks = p.IgnoreSizes, p.DisableRackAware
+	if p.TopicSlack != nil {
+		o.TopicSlack = cluster.Known(*p.TopicSlack)
+	}
+	if p.MaxMoves != nil {
+		o.MaxMoves = cluster.Known(*p.MaxMoves)
+	}
+	if p.MaxBytes != nil {
+		o.MaxBytes = cluster.Known(int64(*p.MaxBytes))
+	}
+	if _, err := s.goalOptions(&o); err != nil {
+		return o, err
+	}
+	err = s.capacityOptions(snapshot, &o)
+	return o, err
+}
+
+func (s *Session) roster(ctx context.Context) (roster.Roster, error) {
+	store, err := s.Store(ctx)
+	if err != nil {
+		return roster.Roster{}, err
+	}
+	remembered, err := roster.Load(ctx, store)
+	if err != nil {
+		return remembered, fmt.Errorf("find the drained and demoted brokers: %w", err)
+	}
+	return remembered, nil
+}
+
+func (s *Session) configuredEmpty() []int32 {
+	var ids []int32
+	for _, b := range s.Settings.Brokers {
+		if b.KeepEmpty {
+			ids = append(ids, b.ID)
+		}
+	}
+	return ids
+}
+
+func (s *Session) propose(before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {
+	after, err := r.Plan.Apply(before)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proposal{
+		Plan: r.Plan, Reasons: r.Reasons, Strategy: r.Strategy, Partitions: len(r.Plan.Partitions),
+		Moves: r.Moves, DirMoves: r.DirMoves, Bytes: r.Bytes, LeaderChanges: r.LeaderChanges, Capped: r.Capped,
+		Throttle: s.Settings.Execution.Throttle, Brokers: brokerChanges(before, after),
+		Goals: r.Goals, Notes: r.Notes, Warnings: r.Warnings, Unfixed: r.Unfixed,
+	}
+	if r.Bytes.Known && r.Moves > 0 && p.Throttle != units.NoLimit {
+		p.Seconds = cluster.Known(float64(busiestBytes(before, r.Plan)) / float64(p.Throttle))
+	}
+	return p, nil
+}
+
+func brokerChanges(before, after *cluster.Snapshot) []BrokerChange {
+	was, is := before.Usage(), after.Usage()
+	changes := make([]BrokerChange, len(was))
+	for i, b := range before.Brokers {
+		changes[i] = BrokerChange{ID: b.ID, Rack: b.Rack, Alive: !b.Down, Before: was[i], After: is[i]}
+	}
+	return changes
+}
+
+// busiestBytes returns the most bytes that the plan sends into or out of one broker. A copy comes from the leader.
+func busiestBytes(s *cluster.Snapshot, plan *reassignment.Plan) int64 {
+	in, out := map[int32]int64{}, map[int32]int64{}
+	var most int64
+	for i := range plan.Partitions {
+		target := &plan.Partitions[i]
+		p := s.Partition(target.PartitionID)
+		source := p.Leader.Or(p.Replicas[0])
+		for _, id := range target.Replicas {
+			if !slices.Contains(p.Replicas, id) {
+				in[id] += p.SizeBytes.Value
+				out[source] += p.SizeBytes.Value
+				most = max(most, in[id], out[source])
+			}
+		}
+	}
+	return most
+}
+
+// Err returns the error for a partial plan, or nil.
+func (p *Proposal) Err() error {
+	left := 0
+	for _, group := range p.Unfixed {
+		left += len(group.Partitions)
+	}
+	if len(p.Unfixed) == 0 {
+		return nil
+	}
+	return fault.Escalate("the plan is partial: %s could not be fixed", words.Count(left, "partition")).
+		WithHint("the plan is valid for the rest; mend the causes above, then run kbal plan again")
+}

@@ -1,0 +1,133 @@
+// Package ops is what each command does, free of flags, HTTP and printing. An
+// operation is a method of [Session] that takes a request and returns a result.
+package ops
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// Log takes what an operation has to say along the way.
+type Log interface {
+	Note(text string)
+	Warn(text string)
+}
+
+// Backend reaches a cluster and its state. Nothing is opened before an operation needs it.
+type Backend struct {
+	Connect   func(ctx context.Context) (admin.Cluster, error)
+	OpenStore func(ctx context.Context, clusterID string) (state.Store, error)
+
+	cluster lazy[admin.Cluster]
+	id      lazy[string]
+	store   lazy[state.Store]
+}
+
+// Session is the world in which operations run. It is safe for concurrent use,
+// and a copy with other settings or another log shares the backend.
+type Session struct {
+	Settings *config.Settings
+	Clock    clock.Clock
+	Log      Log
+	Backend  *Backend
+	// Offline stands in for the cluster, if it is not nil.
+	Offline *cluster.Snapshot
+}
+
+// Cluster returns the connection, which a session with an offline snapshot does not have.
+func (s *Session) Cluster(ctx context.Context) (admin.Cluster, error) {
+	if s.Offline != nil {
+		return nil, fault.Refuse("this needs a live cluster, and --from gives only a picture of one").WithHint("use --bootstrap-server in place of --from")
+	}
+	return s.Backend.cluster.get(func() (admin.Cluster, error) { return s.Backend.Connect(ctx) })
+}
+
+// Snapshot returns the cluster as it is now, or the offline snapshot, whole, whatever the query.
+func (s *Session) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
+	if s.Offline != nil {
+		return s.Offline, nil
+	}
+	c, err := s.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.Snapshot(ctx, query)
+}
+
+// ClusterID returns the cluster's id. An offline snapshot may have none.
+func (s *Session) ClusterID(ctx context.Context) (string, error) {
+	return s.Backend.id.get(func() (string, error) {
+		snapshot, err := s.Snapshot(ctx, admin.Query{Topics: []string{}})
+		if err != nil {
+			return "", err
+		}
+		return snapshot.ClusterID, nil
+	})
+}
+
+// Store returns the cluster's state. An offline snapshot has the state in its
+// cluster's folder, for reading only, or else an empty one in memory.
+func (s *Session) Store(ctx context.Context) (state.Store, error) {
+	return s.Backend.store.get(func() (state.Store, error) {
+		id, err := s.ClusterID(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if s.Offline != nil && (id == "" || s.Settings.State == config.StateInKafka) {
+			return new(state.Memory), nil
+		}
+		return s.Backend.OpenStore(ctx, id)
+	})
+}
+
+// Address returns the cluster's address and id, which a command prints before it changes anything.
+func (s *Session) Address(ctx context.Context) (string, error) {
+	id, err := s.ClusterID(ctx)
+	return fmt.Sprintf("cluster %s at %s", id, strings.Join(s.Settings.BootstrapServer, ",")), err
+}
+
+// Close closes the store, if one was opened.
+func (b *Backend) Close() error {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	if !b.store.opened {
+		return nil
+	}
+	return b.store.value.Close()
+}
+
+// Holder names this process as the holder of a lock, for the message that others get.
+func Holder(command string) string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("kbal %s, pid %d on %s", command, os.Getpid(), host)
+}
+
+// lazy keeps the first value that opens without error, so that a server outlives an outage.
+type lazy[T any] struct {
+	mu     sync.Mutex
+	value  T
+	opened bool
+}
+
+func (l *lazy[T]) get(open func() (T, error)) (T, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.opened {
+		return l.value, nil
+	}
+	value, err := open()
+	if err == nil {
+		l.value, l.opened = value, true
+	}
+	return value, err
+}

@@ -1,0 +1,37 @@
+package words
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// ParseList splits text at commas and spaces. An empty list is an error, since
+// it is most often an unset shell variable, and "no selection" would mean "all".
+func ParseList(text string) ([]string, error) {
+	items := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(items) == 0 {
+		return nil, errors.New("the list is empty")
+	}
+	return items, nil
+}
+
+// ParseIDs reads a list of broker ids, such as "1,2,3".
+func ParseIDs(text string) ([]int32, error) {
+	items, err := ParseList(text)
+	var ids []int32
+	for _, item := range items {
+		id, err := strconv.ParseUint(item, 10, 31)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a broker id; write a list like 1,2,3", item)
+		}
+		if slices.Contains(ids, int32(id)) {
+			return nil, fmt.Errorf("broker %d is listed twice", id)
+		}
+		ids = append(ids, int32(id))
+	}
+	return ids, err
+}
