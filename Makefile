@@ -1,0 +1,34 @@
+# docs/testing.md says what each target runs and needs.
+
+PREFIX ?= /usr/local
+REAL_KAFKA = go test -tags e2e -count=1 -v ./internal/e2e
+
+.PHONY: build install demo test e2e chaos bench bench-kafka lint docs clean
+
+build:
+	CGO_ENABLED=0 go build -o bin/kbal ./cmd/kbal
+
+install: build
+	install -d $(DESTDIR)$(PREFIX)/bin
+	install bin/kbal $(DESTDIR)$(PREFIX)/bin/kbal
+
+demo: build
+	scripts/demo
+
+test:
+	go test ./...
+	$(REAL_KAFKA) -timeout 10m -run '^TestMainJob'
+
+e2e:
+	$(REAL_KAFKA) -timeout 30m -skip '^TestMainJob'
+
+bench:
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./...
+
+lint:
+	golangci-lint run
+	go vet -tags e2e ./...
+	git grep -lE '^#!.*sh$$' | xargs shellcheck
+
+clean:
+	rm -rf bin dist
