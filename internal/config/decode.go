@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cast"
 	"go.yaml.in/yaml/v3"
@@ -39,6 +40,10 @@ func decode(raw any, into reflect.Value) error {
 	text, err := cast.ToStringE(raw)
 	if err != nil {
 		return errors.New("it takes a single value")
+	}
+	// YAML takes such quotes for a part of the value, which would then name another folder or topic.
+	if first, _ := utf8.DecodeRuneInString(text); strings.ContainsRune(words.TypographicQuotes, first) && into.Type() != reflect.TypeFor[secret.Text]() {
+		return fault.Refuse("it starts with the typographic quote %c", first).WithHint(words.StraightenQuotes)
 	}
 	return decodeText(text, into)
 }

@@ -16,9 +16,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/words"
 )
-
-const typographicQuotes = "“”„‘’«»"
 
 // Decode reads one JSON value from UTF-8 text. An error is a refusal that
 // starts with the position; the caller adds the file's name.
@@ -47,9 +46,8 @@ func syntaxError(data []byte, err *jsontext.SyntacticError) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.Refuse("%s: the JSON ends too early", at).WithHint("the text may have been cut short; copy it again, whole")
 	}
-	if r, _ := utf8.DecodeRune(data[min(err.ByteOffset, int64(len(data))):]); strings.ContainsRune(typographicQuotes, r) {
-		return fault.Refuse("%s: typographic quote %c, which JSON does not allow", at, r).
-			WithHint(`a web page or word processor changed the quotes; replace them with "`)
+	if r, _ := utf8.DecodeRune(data[min(err.ByteOffset, int64(len(data))):]); strings.ContainsRune(words.TypographicQuotes, r) {
+		return fault.Refuse("%s: typographic quote %c, which JSON does not allow", at, r).WithHint(words.StraightenQuotes)
 	}
 	return fault.Refuse("%s: broken JSON: %w", at, err.Err)
 }

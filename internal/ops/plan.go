@@ -147,7 +147,7 @@ func (s *Session) configuredEmpty() []int32 {
 }
 
 func (s *Session) propose(before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {
-	after, err := r.Plan.Apply(before)
+	after, err := r.Plan.UsageAfter(before)
 	if err != nil {
 		return nil, err
 	}
@@ -163,8 +163,8 @@ func (s *Session) propose(before *cluster.Snapshot, r *planner.Result) (*Proposa
 	return p, nil
 }
 
-func brokerChanges(before, after *cluster.Snapshot) []BrokerChange {
-	was, is := before.Usage(), after.Usage()
+func brokerChanges(before *cluster.Snapshot, is []cluster.Usage) []BrokerChange {
+	was := before.Usage()
 	changes := make([]BrokerChange, len(was))
 	for i, b := range before.Brokers {
 		changes[i] = BrokerChange{ID: b.ID, Rack: b.Rack, Alive: !b.Down, Before: was[i], After: is[i]}

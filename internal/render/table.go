@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/tw"
@@ -28,13 +29,30 @@ func Left(title string) Column { return Column{title, tw.AlignLeft} }
 // Right returns a column for figures.
 func Right(title string) Column { return Column{title, tw.AlignRight} }
 
+// longTable is the number of rows past which tablewriter, at 40 µs a row, would keep a person waiting.
+const longTable = 5000
+
 // Table prints rows under their headings, without borders.
 func (p *Printer) Table(columns []Column, rows [][]Cell) {
-	var alignment tw.Alignment
 	headings := make([]Cell, len(columns))
 	for i, column := range columns {
-		alignment = append(alignment, column.align)
 		headings[i] = Bold(column.title)
+	}
+	layOut := p.layOut
+	if len(rows) > longTable {
+		layOut = p.layOutLong
+	}
+	var trimmed []byte
+	for line := range bytes.Lines(layOut(columns, append([][]Cell{headings}, rows...))) {
+		trimmed = append(append(trimmed, bytes.TrimRight(line, " \n")...), '\n')
+	}
+	_, _ = p.Write(trimmed)
+}
+
+func (p *Printer) layOut(columns []Column, rows [][]Cell) []byte {
+	var alignment tw.Alignment
+	for _, column := range columns {
+		alignment = append(alignment, column.align)
 	}
 	var text bytes.Buffer
 	table := tablewriter.NewTable(&text,
@@ -43,13 +61,13 @@ func (p *Printer) Table(columns []Column, rows [][]Cell) {
 			Symbols:  tw.NewSymbols(tw.StyleNone),
 			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
 		}),
-		tablewriter.WithPadding(tw.Padding{Right: "  ", Overwrite: true}),
+		tablewriter.WithPadding(tw.Padding{Right: strings.Repeat(" ", columnGap), Overwrite: true}),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}),
 		tablewriter.WithRowAutoWrap(tw.WrapNone),
 		tablewriter.WithTrimSpace(tw.Off),
 	)
 	// Neither step can fail: the cells are strings, and the writer is a buffer.
-	for _, row := range append([][]Cell{headings}, rows...) {
+	for _, row := range rows {
 		painted := make([]string, len(row))
 		for i, cell := range row {
 			painted[i] = p.paint(cell)
@@ -57,11 +75,31 @@ func (p *Printer) Table(columns []Column, rows [][]Cell) {
 		_ = table.Append(painted)
 	}
 	_ = table.Render()
-	var trimmed []byte
-	for line := range bytes.Lines(text.Bytes()) {
-		trimmed = append(append(trimmed, bytes.TrimRight(line, " \n")...), '\n')
+	return text.Bytes()
+}
+
+// layOutLong gives the layout of layOut, but takes every character to be one column wide.
+func (p *Printer) layOutLong(columns []Column, rows [][]Cell) []byte {
+	widths := make([]int, len(columns))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
+		}
 	}
-	_, _ = p.Write(trimmed)
+	var text bytes.Buffer
+	for _, row := range rows {
+		for i, cell := range row {
+			before, after := 0, widths[i]-utf8.RuneCountInString(cell.text)
+			if columns[i].align == tw.AlignRight {
+				before, after = after, 0
+			}
+			text.WriteString(strings.Repeat(" ", before))
+			text.WriteString(p.paint(cell))
+			text.WriteString(strings.Repeat(" ", after+columnGap))
+		}
+		text.WriteByte('\n')
+	}
+	return text.Bytes()
 }
 
 // Bar draws a fraction from 0 to 1 in width columns. Show it on a terminal only.

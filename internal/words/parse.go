@@ -9,6 +9,12 @@ import (
 	"unicode"
 )
 
+// TypographicQuotes are what web pages and word processors make of plain quotes, and StraightenQuotes the hint for text that has one.
+const (
+	TypographicQuotes = "“”„‘’«»"
+	StraightenQuotes  = `a web page or word processor changed the quotes; replace them with "`
+)
+
 // ParseList splits text at commas and spaces. An empty list is an error, since
 // it is most often an unset shell variable, and "no selection" would mean "all".
 func ParseList(text string) ([]string, error) {

@@ -1,5 +1,7 @@
 package cluster
 
+import "iter"
+
 // Usage is what one broker holds and carries. A partition in mid-move counts
 // as its target, and a topic that is being deleted counts for nothing. A sum
 // covers the partitions whose figure is known, and is unknown if none is.
@@ -20,6 +22,15 @@ type Usage struct {
 
 // Usage returns each broker's totals, in the order of s.Brokers.
 func (s *Snapshot) Usage() []Usage {
+	return s.UsageOf(func(yield func(*Partition) bool) {
+		for i := 0; i < len(s.Partitions) && yield(&s.Partitions[i]); {
+			i++
+		}
+	})
+}
+
+// UsageOf is [Snapshot.Usage] for other partitions than the snapshot's own, on the same brokers and topics.
+func (s *Snapshot) UsageOf(partitions iter.Seq[*Partition]) []Usage {
 	usage := make([]Usage, len(s.Brokers))
 	of := make(map[int32]*Usage, len(usage))
 	for i := range usage {
@@ -27,13 +38,13 @@ func (s *Snapshot) Usage() []Usage {
 		of[usage[i].Broker] = &usage[i]
 	}
 	var seen Usage
-	for _, topic := range s.Topics {
-		if topic.Deleting {
-			continue
+	var topic *Topic
+	for p := range partitions {
+		if topic == nil || topic.Name != p.Topic {
+			topic = s.Topic(p.Topic)
 		}
-		partitions := s.PartitionsOf(topic.Name)
-		for i := range partitions {
-			partitions[i].addTo(of, &seen)
+		if topic == nil || !topic.Deleting {
+			p.addTo(of, &seen)
 		}
 	}
 	for i := range usage {

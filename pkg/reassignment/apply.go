@@ -11,21 +11,52 @@ import (
 // Apply returns the cluster as it is once the plan has run and the plan's
 // partitions have elected their preferred leaders. It leaves s as it is.
 func (p *Plan) Apply(s *cluster.Snapshot) (*cluster.Snapshot, error) {
+	if err := p.fits(s); err != nil {
+		return nil, err
+	}
 	after := s.Clone()
 	for i := range p.Partitions {
 		t := &p.Partitions[i]
 		partition := after.Partition(t.PartitionID)
-		if partition == nil {
-			return nil, fault.Refuse("the cluster has no partition %s", t.PartitionID)
-		}
-		for _, id := range t.Replicas {
-			if s.Broker(id) == nil {
-				return nil, fault.Refuse("partition %s is to go to broker %d, which the cluster lacks", t.PartitionID, id)
-			}
-		}
 		*partition = t.applyTo(partition, s)
 	}
 	return after, nil
+}
+
+// UsageAfter returns each broker's totals in the cluster that [Plan.Apply]
+// would return, without the memory for a second cluster. The plan must be normalized.
+func (p *Plan) UsageAfter(s *cluster.Snapshot) ([]cluster.Usage, error) {
+	if err := p.fits(s); err != nil {
+		return nil, err
+	}
+	return s.UsageOf(func(yield func(*cluster.Partition) bool) {
+		var changed cluster.Partition
+		for i, targets := 0, p.Partitions; i < len(s.Partitions); i++ {
+			partition := &s.Partitions[i]
+			if len(targets) > 0 && targets[0].PartitionID == partition.PartitionID {
+				changed, targets = targets[0].applyTo(partition, s), targets[1:]
+				partition = &changed
+			}
+			if !yield(partition) {
+				return
+			}
+		}
+	}), nil
+}
+
+func (p *Plan) fits(s *cluster.Snapshot) error {
+	for i := range p.Partitions {
+		t := &p.Partitions[i]
+		if s.Partition(t.PartitionID) == nil {
+			return fault.Refuse("the cluster has no partition %s", t.PartitionID)
+		}
+		for _, id := range t.Replicas {
+			if s.Broker(id) == nil {
+				return fault.Refuse("partition %s is to go to broker %d, which the cluster lacks", t.PartitionID, id)
+			}
+		}
+	}
+	return nil
 }
 
 func (t *Target) applyTo(old *cluster.Partition, s *cluster.Snapshot) cluster.Partition {
