@@ -19,8 +19,9 @@ type Options struct {
 
 // Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
-	raw *kgo.Client
-	adm *kadm.Client
+	raw   *kgo.Client
+	adm   *kadm.Client
+	route route
 }
 
 // Connect returns a client that has reached the cluster.
