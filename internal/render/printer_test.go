@@ -22,8 +22,8 @@ func TestLongTablesLookLikeShortOnes(t *testing.T) {
 	columns := []Column{Left("NAME"), Right("N"), Left("STATE")}
 	rows := [][]Cell{{Text("a-long-name"), Number(7), Good("ok")}, {Text("b"), Text("1 → 200"), Text("")}}
 	var short, long bytes.Buffer
-	(&Printer{w: &short, colour: true}).Table(columns, rows)
-	(&Printer{w: &long, colour: true}).Table(columns, slices.Repeat(rows, longTable))
+	New(&short).Table(columns, rows)
+	New(&long).Table(columns, slices.Repeat(rows, longTable))
 	if diff := cmp.Diff(short.String(), long.String()[:short.Len()]); diff != "" {
 		t.Error(diff)
 	}

@@ -32,6 +32,9 @@ func Right(title string) Column { return Column{title, tw.AlignRight} }
 // longTable is the number of rows past which tablewriter, at 40 µs a row, would keep a person waiting.
 const longTable = 5000
 
+// resetColour is what tablewriter writes after the padding of a coloured cell.
+const resetColour = "\x1b[0m"
+
 // Table prints rows under their headings, without borders.
 func (p *Printer) Table(columns []Column, rows [][]Cell) {
 	headings := make([]Cell, len(columns))
@@ -44,6 +47,9 @@ func (p *Printer) Table(columns []Column, rows [][]Cell) {
 	}
 	var trimmed []byte
 	for line := range bytes.Lines(layOut(columns, append([][]Cell{headings}, rows...))) {
+		if padded, ok := bytes.CutSuffix(line, []byte(" "+resetColour+"\n")); ok {
+			line = padded
+		}
 		trimmed = append(append(trimmed, bytes.TrimRight(line, " \n")...), '\n')
 	}
 	_, _ = p.Write(trimmed)

@@ -37,43 +37,54 @@ func (s *Snapshot) UsageOf(partitions iter.Seq[*Partition]) []Usage {
 		usage[i].Broker = s.Brokers[i].ID
 		of[usage[i].Broker] = &usage[i]
 	}
-	var seen Usage
 	var topic *Topic
 	for p := range partitions {
 		if topic == nil || topic.Name != p.Topic {
 			topic = s.Topic(p.Topic)
 		}
 		if topic == nil || !topic.Deleting {
-			p.addTo(of, &seen)
+			p.addTo(of)
 		}
+	}
+	// A broker that has no part in a figure has a true zero, provided that any broker's is known.
+	var sized, in, out bool
+	for _, u := range usage {
+		sized, in, out = sized || u.Bytes.Known, in || u.BytesInPerSec.Known, out || u.BytesOutPerSec.Known
 	}
 	for i := range usage {
 		u := &usage[i]
-		u.Bytes.Known = seen.Bytes.Known
-		u.BytesInPerSec.Known, u.LeaderBytesInPerSec.Known = seen.BytesInPerSec.Known, seen.BytesInPerSec.Known
-		u.BytesOutPerSec.Known = seen.BytesOutPerSec.Known
+		if u.Replicas == 0 {
+			u.Bytes.Known, u.BytesInPerSec.Known = sized, in
+		}
+		if u.Leaders == 0 {
+			u.LeaderBytesInPerSec.Known, u.BytesOutPerSec.Known = in, out
+		}
 	}
 	return usage
 }
 
-// addTo adds the partition to its brokers' totals, and marks in seen the figures that it has.
-func (p *Partition) addTo(of map[int32]*Usage, seen *Usage) {
-	target, in := p.Target(), p.BytesInPerSec.Value
+func (p *Partition) addTo(of map[int32]*Usage) {
+	target := p.Target()
 	for _, id := range target {
-		u, bytes := of[id], p.BytesOn(id)
+		u := of[id]
 		u.Replicas++
-		u.Bytes.Value += bytes.Value
-		u.BytesInPerSec.Value += in
-		seen.Bytes.Known = seen.Bytes.Known || bytes.Known
+		u.Bytes.add(p.BytesOn(id))
+		u.BytesInPerSec.add(p.BytesInPerSec)
 	}
 	of[target[0]].PreferredLeaders++
 	if leader := of[p.Leader.Or(target[0])]; leader != nil {
 		leader.Leaders++
-		leader.LeaderBytesInPerSec.Value += in
-		leader.BytesOutPerSec.Value += p.BytesOutPerSec.Value + in*float64(len(target)-1)
+		leader.LeaderBytesInPerSec.add(p.BytesInPerSec)
+		if p.BytesOutPerSec.Known {
+			leader.BytesOutPerSec.add(Known(p.BytesOutPerSec.Value + p.BytesInPerSec.Value*float64(len(target)-1)))
+		}
 	}
-	seen.BytesInPerSec.Known = seen.BytesInPerSec.Known || p.BytesInPerSec.Known
-	seen.BytesOutPerSec.Known = seen.BytesOutPerSec.Known || p.BytesOutPerSec.Known
+}
+
+func (o *Optional[T]) add(more Optional[T]) {
+	if more.Known {
+		*o = Known(o.Value + more.Value)
+	}
 }
 
 // Space returns the size of the broker's working disks and what is free on them.
