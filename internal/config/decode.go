@@ -17,6 +17,7 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/secret"
+	"github.com/kbal/kbal/internal/units"
 	"github.com/kbal/kbal/internal/words"
 )
 
@@ -53,12 +54,9 @@ func decodeText(text string, into reflect.Value) error {
 	case encoding.TextUnmarshaler:
 		return target.UnmarshalText([]byte(text))
 	case *time.Duration:
-		d, err := time.ParseDuration(text)
-		if err != nil || d < 0 {
-			return fault.Refuse("%q is not a duration", text).WithHint("write it like 30s, 15m or 2h")
-		}
+		d, err := units.ParseSpan(text)
 		*target = d
-		return nil
+		return err
 	}
 	switch {
 	case into.Kind() == reflect.Bool:

@@ -156,11 +156,11 @@ func (s *Session) Release(ctx context.Context, ids []int32) error {
 	if err != nil {
 		return err
 	}
+	if err := s.refuseConfiguredEmpty(ids); err != nil {
+		return err
+	}
 	held := slices.Concat(remembered.Drained, remembered.Demoted)
 	for _, id := range ids {
-		if slices.Contains(s.configuredEmpty(), id) {
-			return fault.Refuse("broker %d is kept empty by the config", id).WithHint("remove its keep-empty from %s", s.Settings.Origin("brokers"))
-		}
 		if !slices.Contains(held, id) && snapshot.Broker(id) == nil {
 			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).WithHint("kbal brokers lists them")
 		}

@@ -20,6 +20,8 @@ import (
 type PlanRequest struct {
 	// Options holds the strategy, the broker and topic selectors, the replication factor and Force.
 	planner.Options
+	// Add names brokers that are to be filled, even if they are remembered as drained or demoted.
+	Add []int32
 	// Sample, if not 0, is how long to measure load on the spot.
 	Sample time.Duration
 }
@@ -78,6 +80,9 @@ func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, err
 	if err != nil {
 		return nil, err
 	}
+	if err := s.admitBrokers(snapshot, request.Add, &options); err != nil {
+		return nil, err
+	}
 	result, err := planner.Plan(snapshot, options)
 	if err != nil {
 		return nil, err
@@ -122,6 +127,26 @@ func (s *Session) PlanOptions(ctx context.Context, snapshot *cluster.Snapshot, o
 	}
 	err = s.capacityOptions(snapshot, &o)
 	return o, err
+}
+
+func (s *Session) admitBrokers(snapshot *cluster.Snapshot, ids []int32, o *planner.Options) error {
+	for _, id := range ids {
+		if !snapshot.Alive(id) {
+			return fault.Refuse("broker %d cannot be added: it is not up", id).WithHint("start it, and wait until the cluster lists it")
+		}
+	}
+	added := func(id int32) bool { return slices.Contains(ids, id) }
+	o.KeepEmpty, o.KeepDemoted = slices.DeleteFunc(o.KeepEmpty, added), slices.DeleteFunc(o.KeepDemoted, added)
+	return s.refuseConfiguredEmpty(ids)
+}
+
+func (s *Session) refuseConfiguredEmpty(ids []int32) error {
+	for _, id := range ids {
+		if slices.Contains(s.configuredEmpty(), id) {
+			return fault.Refuse("broker %d is kept empty by the config", id).WithHint("remove its keep-empty from %s", s.Settings.Origin("brokers"))
+		}
+	}
+	return nil
 }
 
 func (s *Session) roster(ctx context.Context) (roster.Roster, error) {

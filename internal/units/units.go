@@ -121,6 +121,15 @@ func Size(bytes int64) string { return Bytes(bytes).String() }
 // Speed writes a measured number of bytes per second, such as "5.0 MB/s".
 func Speed(bytesPerSec float64) string { return Size(int64(math.Round(bytesPerSec))) + "/s" }
 
+// ParseSpan reads a duration that is not negative.
+func ParseSpan(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return 0, fault.Refuse("%q is not a duration", text).WithHint("write it like 30s, 15m or 2h")
+	}
+	return d, nil
+}
+
 // Span writes a duration in its two largest units, such as "45s", "2m" or "3h12m".
 func Span(d time.Duration) string {
 	if d >= time.Hour {
