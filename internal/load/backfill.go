@@ -27,7 +27,9 @@ func (e *Estimate) Backfill(h *History) {
 	}
 	e.fill(h, h.Out, e.shares(h.Out, e.out), e.out, unsampled)
 	e.fill(h, h.In, inShares, e.in, unsampled)
-	e.noteTopicsWithoutHistory(h)
+	empty := func(p *cluster.Partition) bool { return p.SizeBytes == cluster.Known[int64](0) }
+	e.settleAbsent("in", h.In, e.in, empty)
+	e.settleAbsent("out", h.Out, e.out, func(p *cluster.Partition) bool { return empty(p) || len(h.In.Past[p.Topic]) > 0 })
 }
 
 // fill adds each topic's past traffic to its partitions: all of it where a
@@ -166,23 +168,32 @@ func normalize(weights []float64) bool {
 	return true
 }
 
-// noteTopicsWithoutHistory names the topics that have neither series nor samples.
-// A broker makes a series at the first byte, so they may be idle, but an exporter may as well be dropping them.
-func (e *Estimate) noteTopicsWithoutHistory(h *History) {
-	for _, direction := range []struct {
-		name    string
-		traffic Traffic
-		sums    []sum
-	}{{"in", h.In, e.in}, {"out", h.Out, e.out}} {
-		var absent []string
-		for name, t := range e.topics {
-			if len(direction.traffic.Past) > 0 && len(direction.traffic.Past[name]) == 0 && direction.sums[t.first].Seconds == 0 {
-				absent = append(absent, name)
+// settleAbsent deals with the topics that have neither series nor samples. A
+// broker makes a series at the first byte, so they may be idle, but an exporter
+// may as well be dropping them. They are idle only where something else bears that out.
+func (e *Estimate) settleAbsent(direction string, traffic Traffic, sums []sum, idle func(*cluster.Partition) bool) {
+	if len(traffic.Past) == 0 {
+		return
+	}
+	var absent []string
+	for name, t := range e.topics {
+		if len(traffic.Past[name]) > 0 {
+			continue
+		}
+		unsettled := false
+		for i := range t.partitions {
+			if s := &sums[t.first+i]; s.Seconds == 0 && idle(&t.partitions[i]) {
+				s.Seconds = 1
+			} else if s.Seconds == 0 {
+				unsettled = true
 			}
 		}
-		if slices.Sort(absent); len(absent) > 0 {
-			e.Warn(fmt.Sprintf("Prometheus has no bytes %s for %s (%s); kbal sample can tell whether %s idle",
-				direction.name, words.Count(len(absent), "topic"), examples(absent), words.Choose(len(absent), "it is", "they are")))
+		if unsettled {
+			absent = append(absent, name)
 		}
+	}
+	if slices.Sort(absent); len(absent) > 0 {
+		e.Warn(fmt.Sprintf("Prometheus has no bytes %s for %s (%s); kbal sample can tell whether %s idle",
+			direction, words.Count(len(absent), "topic"), examples(absent), words.Choose(len(absent), "it is", "they are")))
 	}
 }

@@ -42,8 +42,7 @@ type topicEstimate struct {
 
 type stretch struct{ from, to time.Time }
 
-// NewEstimate returns an estimate that knows nothing yet.
-func NewEstimate(s *cluster.Snapshot, settings Settings) *Estimate {
+func newEstimate(s *cluster.Snapshot, settings Settings) *Estimate {
 	e := &Estimate{
 		snapshot: s, settings: settings, topics: make(map[string]*topicEstimate, len(s.Topics)),
 		in: make([]sum, len(s.Partitions)), out: make([]sum, len(s.Partitions)),
@@ -60,7 +59,7 @@ func NewEstimate(s *cluster.Snapshot, settings Settings) *Estimate {
 	return e
 }
 
-// Warn adds sentences to the report, each once.
+// Warn adds sentences to the warnings, each once.
 func (e *Estimate) Warn(warnings ...string) {
 	for _, warning := range warnings {
 		if !slices.Contains(e.warnings, warning) {
@@ -124,7 +123,7 @@ func (e *Estimate) noteAge(now time.Time) {
 }
 
 // Apply writes the figures into the snapshot, and says how far they can be trusted.
-func (e *Estimate) Apply() Report {
+func (e *Estimate) Apply() Coverage {
 	missing := gaps{}
 	var recreatedTopics []string
 	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
@@ -132,7 +131,7 @@ func (e *Estimate) Apply() Report {
 		for i := range t.partitions {
 			p := &t.partitions[i]
 			p.BytesInPerSec, p.BytesOutPerSec = e.in[t.first+i].rate(), e.out[t.first+i].rate()
-			if !measured(p) {
+			if !p.BytesInPerSec.Known || !p.BytesOutPerSec.Known {
 				missing.add(e.whyMissing(t, p), p.PartitionID)
 				whole = false
 			}
@@ -145,18 +144,18 @@ func (e *Estimate) Apply() Report {
 		e.Warn(fmt.Sprintf("%s %s %s deleted and created again, so earlier samples are left out",
 			words.Choose(n, "topic", "topics"), words.List(recreatedTopics), words.Choose(n, "was", "were")))
 	}
-	report := Describe(e.snapshot, e.settings)
-	e.describeSources(&report.Coverage)
-	if len(missing[tooFewSamples]) == report.Coverage.Partitions {
+	coverage := CoverageOf(e.snapshot)
+	e.describeSources(&coverage)
+	if len(missing[tooFewSamples]) == coverage.Partitions {
 		e.warnOfTooFewSamples()
 	} else {
 		e.Warn(missing.warnings()...)
 	}
 	if e.cpu != nil {
-		report.CPU = e.cpu.apply(e.snapshot)
+		coverage.CPU = e.cpu.apply(e.snapshot)
 	}
-	report.Warnings = e.warnings
-	return report
+	coverage.Warnings = e.warnings
+	return coverage
 }
 
 func (e *Estimate) whyMissing(t *topicEstimate, p *cluster.Partition) gap {

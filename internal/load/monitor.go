@@ -28,8 +28,6 @@ type Settings struct {
 	Windows int
 	// MinSamples is the fewest samples of a partition that make a window count for it.
 	MinSamples int
-	// MinCoverage is the fraction of the partitions whose load must be known to balance on it.
-	MinCoverage float64
 }
 
 // Horizon returns how far back the windows reach.
@@ -56,9 +54,8 @@ type Sampled struct {
 	Seconds        float64                   `json:"interval_seconds,omitzero"`
 	BytesInPerSec  cluster.Optional[float64] `json:"bytes_in_per_sec,omitzero"`
 	BytesOutPerSec cluster.Optional[float64] `json:"bytes_out_per_sec,omitzero"`
-	// WindowSamples counts the samples in the window that is filling, which needs MinSamples.
-	WindowSamples int      `json:"window_samples"`
-	MinSamples    int      `json:"min_samples"`
+	// SamplesNeeded is how many more it takes before the window that is filling counts.
+	SamplesNeeded int      `json:"samples_needed"`
 	Warnings      []string `json:"warnings"`
 }
 
@@ -68,7 +65,7 @@ func (m Monitor) Sample(ctx context.Context, source Source) (Sampled, error) {
 	if err != nil {
 		return Sampled{}, err
 	}
-	result := Sampled{At: s.At, Partitions: len(snapshot.Partitions), Groups: len(s.Groups), MinSamples: m.MinSamples, Warnings: warnings}
+	result := Sampled{At: s.At, Partitions: len(snapshot.Partitions), Groups: len(s.Groups), Warnings: warnings}
 	h, number, err := loadHead(ctx, m.Records)
 	switch {
 	case errors.Is(err, state.ErrDamaged):
@@ -81,18 +78,27 @@ func (m Monitor) Sample(ctx context.Context, source Source) (Sampled, error) {
 			"the last sample is dated %s in the future, so a new window starts; check the clocks of the hosts that sample", units.Span(h.Last.At.Sub(s.At))))
 		h = nil
 	case s.At.Sub(h.Last.At) < MinInterval:
-		result.WindowSamples = h.Samples
+		result.SamplesNeeded = m.needed(h)
 		return result, nil
 	}
 	if h, err = m.roll(ctx, h, s.At); err != nil {
 		return Sampled{}, err
 	}
 	result.count(h, s)
+	result.SamplesNeeded = m.needed(h)
 	if err := saveRecord(ctx, m.Records, newKey(headPrefix, number+1), h); err != nil {
 		return Sampled{}, err
 	}
 	// The head before stays, so that a listing made meanwhile finds one or the other.
 	return result, errors.Join(prune(ctx, m.Records, headPrefix, number), prune(ctx, m.Records, windowPrefix, m.oldest(s.At).Unix()))
+}
+
+// needed returns how many more samples make h's window count. However few are asked for, a rate takes two.
+func (m Monitor) needed(h *head) int {
+	if h.Seconds == 0 {
+		return max(1, m.MinSamples-h.Samples)
+	}
+	return max(0, m.MinSamples-h.Samples)
 }
 
 // roll returns the head that a sample taken now belongs to, and stores h's window if that has ended.
@@ -113,7 +119,7 @@ func (r *Sampled) count(h *head, s *sample) {
 	alone := head{Last: h.Last}
 	missed := alone.add(s)
 	h.add(s)
-	r.Recorded, r.WindowSamples, r.Seconds = true, h.Samples, alone.Seconds
+	r.Recorded, r.Seconds = true, alone.Seconds
 	for _, tallies := range alone.Tallies {
 		for _, t := range tallies {
 			r.BytesInPerSec, r.BytesOutPerSec = plus(r.BytesInPerSec, t.In.rate()), plus(r.BytesOutPerSec, t.Out.rate())
@@ -133,7 +139,7 @@ func plus(a, b cluster.Optional[float64]) cluster.Optional[float64] {
 // Recall returns the load of the snapshot's partitions, from the stored windows.
 func (m Monitor) Recall(ctx context.Context, s *cluster.Snapshot) (*Estimate, error) {
 	now := m.Clock.Now()
-	e, until := NewEstimate(s, m.Settings), now
+	e, until := newEstimate(s, m.Settings), now
 	h, _, err := loadHead(ctx, m.Records)
 	if err := e.tolerate(err); err != nil {
 		return nil, err
@@ -163,7 +169,7 @@ func (m Monitor) Recall(ctx context.Context, s *cluster.Snapshot) (*Estimate, er
 
 // Measure samples the cluster for the given time and returns the load of the snapshot's partitions. It stores nothing.
 func (m Monitor) Measure(ctx context.Context, source Source, s *cluster.Snapshot, d time.Duration) (*Estimate, error) {
-	e := NewEstimate(s, m.Settings)
+	e := newEstimate(s, m.Settings)
 	intervals := max(1, min(spotIntervals, d/(2*MinInterval)))
 	var samples []*sample
 	start := m.Clock.Now()

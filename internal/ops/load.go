@@ -2,23 +2,94 @@ package ops
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/load"
+	"github.com/kbal/kbal/internal/units"
 	"github.com/kbal/kbal/pkg/cluster"
-	"github.com/kbal/kbal/pkg/planner"
 )
 
-// Coverage says how much of the cluster the load figures cover.
-type Coverage struct {
-	Partitions int `json:"partitions"`
-	Measured   int `json:"measured"`
+// Coverage says how much of the cluster the load figures cover, where they come from and what they lack.
+type Coverage = load.Coverage
+
+// Sample records one load sample. It takes no lock.
+func (s *Session) Sample(ctx context.Context) (load.Sampled, error) {
+	source, err := s.loadSource(ctx)
+	if err != nil {
+		return load.Sampled{}, err
+	}
+	monitor := s.monitor()
+	if monitor.Records, err = s.Store(ctx); err != nil {
+		return load.Sampled{}, err
+	}
+	return monitor.Sample(ctx, source)
 }
 
 // WithLoad returns the snapshot with its load figures filled in: measured on
-// the spot for sample if that is not 0, and otherwise from the stored windows.
-func (s *Session) WithLoad(_ context.Context, snapshot *cluster.Snapshot, _ time.Duration) (*cluster.Snapshot, Coverage, error) {
-	return snapshot, Coverage{Partitions: len(snapshot.Partitions)}, nil
+// the spot for sample if that is not 0, and otherwise from the stored windows
+// and Prometheus. An offline snapshot that has figures keeps them. What is not
+// measured stays unknown, and the coverage's warnings, which go to the log too, say why.
+func (s *Session) WithLoad(ctx context.Context, snapshot *cluster.Snapshot, sample time.Duration) (*cluster.Snapshot, Coverage, error) {
+	if own := load.CoverageOf(snapshot); s.Offline != nil && sample == 0 && own.Measured+own.MeasuredOut > 0 {
+		return snapshot, own, nil
+	}
+	metrics, err := s.prometheus()
+	if err != nil {
+		return nil, Coverage{}, err
+	}
+	loaded := snapshot.Clone()
+	estimate, err := s.estimate(ctx, loaded, sample)
+	if err != nil {
+		return nil, Coverage{}, err
+	}
+	if metrics != nil {
+		if err := s.backfill(ctx, metrics, loaded, estimate); ctx.Err() != nil {
+			return nil, Coverage{}, ctx.Err()
+		} else if err != nil {
+			estimate.Warn(fmt.Sprintf("load goes without Prometheus: %v", err))
+		}
+	}
+	coverage := estimate.Apply()
+	for _, warning := range coverage.Warnings {
+		s.Log.Warn(warning)
+	}
+	return loaded, coverage, nil
 }
 
-// capacityOptions adds the brokers' capacities and sets to a plan's options.
-func (s *Session) capacityOptions(*cluster.Snapshot, *planner.Options) error { return nil }
+func (s *Session) estimate(ctx context.Context, snapshot *cluster.Snapshot, sample time.Duration) (_ *load.Estimate, err error) {
+	monitor := s.monitor()
+	if sample == 0 {
+		if monitor.Records, err = s.Store(ctx); err != nil {
+			return nil, err
+		}
+		return monitor.Recall(ctx, snapshot)
+	}
+	if sample < load.MinInterval {
+		return nil, fault.Refuse("cannot measure load in %s", sample).WithHint("give it longer, such as --sample 30s")
+	}
+	source, err := s.loadSource(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Log.Note("measuring load for " + units.Span(sample))
+	return monitor.Measure(ctx, source, snapshot, sample)
+}
+
+// monitor returns a monitor that has no records yet.
+func (s *Session) monitor() load.Monitor {
+	return load.Monitor{Settings: load.Settings(s.Settings.Load.Sampling), Clock: s.Clock}
+}
+
+func (s *Session) loadSource(ctx context.Context) (load.Source, error) {
+	c, err := s.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	source, ok := c.(load.Source)
+	if !ok {
+		return nil, fault.Fail("this cluster does not tell its offsets, so its load cannot be sampled")
+	}
+	return source, nil
+}

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -111,6 +109,6 @@ func percent(fraction cluster.Optional[float64]) Cell {
 // Coverage says how much of the cluster the load figures cover, if there are any.
 func Coverage(p *Printer, c ops.Coverage) {
 	if c.Measured > 0 {
-		p.Note(fmt.Sprintf("load covers %d of %s (%s)", c.Measured, words.Count(c.Partitions, "partition"), units.Share(float64(c.Measured)/float64(c.Partitions))))
+		p.Note(c.String())
 	}
 }

@@ -1,0 +1,80 @@
+package load
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// Coverage says how much of a cluster has load figures, where they come from and what they lack.
+type Coverage struct {
+	Partitions int `json:"partitions"`
+	// Measured counts the partitions whose bytes in are known, and MeasuredOut those whose bytes out are.
+	Measured    int `json:"measured"`
+	MeasuredOut int `json:"measured_out"`
+	// Windows counts the valid ones, which span SampledSeconds.
+	Windows           int       `json:"windows"`
+	SampledSeconds    float64   `json:"sampled_seconds"`
+	PrometheusSeconds float64   `json:"prometheus_seconds"`
+	LastSample        time.Time `json:"last_sample,omitzero"`
+	OnTheSpot         bool      `json:"on_the_spot,omitzero"`
+	// CPU is nil where no CPU was measured.
+	CPU      *CPUModel `json:"cpu_model,omitzero"`
+	Warnings []string  `json:"warnings"`
+}
+
+// CoverageOf counts the figures that a snapshot holds.
+func CoverageOf(s *cluster.Snapshot) Coverage {
+	var c Coverage
+	for _, t := range s.Topics {
+		if t.Deleting {
+			continue
+		}
+		partitions := s.PartitionsOf(t.Name)
+		c.Partitions += len(partitions)
+		for i := range partitions {
+			if partitions[i].BytesInPerSec.Known {
+				c.Measured++
+			}
+			if partitions[i].BytesOutPerSec.Known {
+				c.MeasuredOut++
+			}
+		}
+	}
+	return c
+}
+
+// share rounds down, so that 100% means all.
+func (c Coverage) share(n int) units.Share {
+	return units.Share(math.Floor(1000*float64(n)/float64(c.Partitions)) / 1000)
+}
+
+// String returns a phrase such as "load covers 100% of 240 partitions, from 3h of samples in 3 windows".
+func (c Coverage) String() string {
+	if c.Measured == 0 {
+		return "load is not measured"
+	}
+	text := fmt.Sprintf("load covers %s of %s", c.share(c.Measured), words.Count(c.Partitions, "partition"))
+	if c.MeasuredOut != c.Measured {
+		text += fmt.Sprintf(" (bytes out %s)", c.share(c.MeasuredOut))
+	}
+	var sources []string
+	if c.OnTheSpot {
+		sources = append(sources, span(c.SampledSeconds)+" measured on the spot")
+	} else if c.Windows > 0 {
+		sources = append(sources, fmt.Sprintf("%s of samples in %s", span(c.SampledSeconds), words.Count(c.Windows, "window")))
+	}
+	if c.PrometheusSeconds > 0 {
+		sources = append(sources, span(c.PrometheusSeconds)+" of Prometheus history")
+	}
+	if len(sources) == 0 {
+		return text
+	}
+	return text + ", from " + words.List(sources)
+}
+
+func span(seconds float64) string { return units.Span(time.Duration(seconds * float64(time.Second))) }
