@@ -42,14 +42,27 @@ func Decode[T any](data []byte, into *T, options ...json.Options) error {
 }
 
 func syntaxError(data []byte, err *jsontext.SyntacticError) error {
+	if offset, found := typographicQuote(data, int(err.ByteOffset)); found {
+		r, _ := utf8.DecodeRune(data[offset:])
+		return fault.Refuse("%s: typographic quote %c, which JSON does not allow", position(data, int64(offset)), r).WithHint(words.StraightenQuotes)
+	}
 	at := position(data, err.ByteOffset)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.Refuse("%s: the JSON ends too early", at).WithHint("the text may have been cut short; copy it again, whole")
 	}
-	if r, _ := utf8.DecodeRune(data[min(err.ByteOffset, int64(len(data))):]); strings.ContainsRune(words.TypographicQuotes, r) {
-		return fault.Refuse("%s: typographic quote %c, which JSON does not allow", at, r).WithHint(words.StraightenQuotes)
-	}
 	return fault.Refuse("%s: broken JSON: %w", at, err.Err)
+}
+
+// typographicQuote finds one at a syntax error, or in the string before it: a
+// string that such a quote was to close runs on, and breaks the JSON only later.
+func typographicQuote(data []byte, broken int) (offset int, found bool) {
+	broken = min(broken, len(data))
+	if r, _ := utf8.DecodeRune(data[broken:]); strings.ContainsRune(words.TypographicQuotes, r) {
+		return broken, true
+	}
+	start := bytes.LastIndexByte(bytes.TrimSuffix(data[:broken], []byte{'"'}), '"') + 1
+	i := bytes.LastIndexAny(data[start:broken], words.TypographicQuotes)
+	return start + i, i >= 0
 }
 
 func mismatch(err *json.SemanticError) string {
