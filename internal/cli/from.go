@@ -2,39 +2,67 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
+	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
+
+// showingCommands only show their input, so sizes or a list of brokers alone will do for them.
+var showingCommands = []string{"describe", "brokers", "snapshot"}
 
 // fromOptions says what stands in for a live cluster.
 type fromOptions struct {
 	files []string
+	racks rackMap
+	// command is the name of the one that was given --from.
+	command string
 	// brokers points at the command's --brokers, if it has one.
 	brokers *[]int32
 }
 
-// fromFlags adds --from to a command that only reads.
+// fromFlags adds --from and --racks to a command that only reads.
 func (a *app) fromFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&a.from.files, "from", nil, "read this `file` (- for stdin) in place of a cluster")
+	const usage = "read a snapshot or pasted output from this `file` (- for stdin) in place of a cluster; repeat it to merge several"
+	cmd.Flags().Func("from", usage, func(file string) error {
+		if file == textfile.Stdin && slices.Contains(a.from.files, file) {
+			return fault.Refuse("standard input can be read only once").WithHint("one --from - reads several outputs, one after another")
+		}
+		a.from.files, a.from.command = append(a.from.files, file), cmd.Name()
+		return nil
+	})
+	cmd.Flags().Var(&a.from.racks, "racks", "with --from, the racks that the input lacks, as 1=a,2=b")
 }
 
 // readFrom returns the snapshot that --from gives, or nil.
 func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
+	if len(a.from.files) == 0 && len(a.from.racks) > 0 {
+		return nil, fault.Refuse("--racks goes with --from: a live cluster tells its own racks").WithHint("leave --racks out, or add --from FILE")
+	}
 	if len(a.from.files) == 0 {
 		return nil, nil
 	}
 	var inputs []ingest.Input
 	for _, file := range a.from.files {
+		if in, ok := a.stdin.(*os.File); ok && file == textfile.Stdin && term.IsTerminal(int(in.Fd())) {
+			a.err.Note("Paste the text, then press Ctrl-D on a line of its own.")
+		}
 		input, err := a.readInput(ctx, file)
 		if err != nil {
 			return nil, err
 		}
 		inputs = append(inputs, input)
 	}
-	var hints ingest.Hints
+	hints := ingest.Hints{Racks: a.from.racks, NeedReplicas: !slices.Contains(showingCommands, a.from.command)}
 	if a.from.brokers != nil {
 		hints.Brokers = *a.from.brokers
 	}
@@ -43,4 +71,33 @@ func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 		a.err.Warn(warning)
 	}
 	return snapshot, err
+}
+
+// rackMap is a flag that takes BROKER=RACK between commas, and may be repeated.
+type rackMap map[int32]string
+
+func (m *rackMap) String() string { return "" }
+
+func (m *rackMap) Type() string { return "racks" }
+
+func (m *rackMap) Set(text string) error {
+	pairs, err := words.ParseList(text)
+	if err != nil {
+		return err
+	}
+	if *m == nil {
+		*m = rackMap{}
+	}
+	for _, pair := range pairs {
+		broker, rack, _ := strings.Cut(pair, "=")
+		ids, err := words.ParseIDs(broker)
+		if err != nil || len(ids) != 1 || rack == "" {
+			return fmt.Errorf("%q is not a broker id and a rack, as in 1=a,2=b", pair)
+		}
+		if earlier, ok := (*m)[ids[0]]; ok && earlier != rack {
+			return fmt.Errorf("broker %d is in both %q and %q", ids[0], earlier, rack)
+		}
+		(*m)[ids[0]] = rack
+	}
+	return nil
 }

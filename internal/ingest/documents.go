@@ -1,0 +1,205 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// knownOpening starts a document that is meant for kbal, whatever became of its quotes.
+var knownOpening = regexp.MustCompile(`^\{\s*[^\w\s]?(?:version|partitions|brokers|topics|cluster_id|kbal|originating_broker|query|controllerid)[^\w\s]?\s*:`)
+
+// block is the part of a tool's output that a JSON document stands in.
+type block int
+
+const (
+	bareBlock block = iota
+	currentBlock
+	// rollbackBlock is a current block that --execute printed.
+	rollbackBlock
+	proposedBlock
+	logDirsBlock
+)
+
+// document is a JSON object within an input.
+type document struct {
+	start, end int
+	shape      shape
+	block      block
+}
+
+type headingState struct {
+	// open is the block whose heading has come and whose document has not.
+	open block
+	at   int
+}
+
+// jsonRecord finds a JSON object, or the words that a tool prints around one.
+func (s *scanner) jsonRecord() bool {
+	switch {
+	case s.touches('{'):
+		return s.document()
+	case s.accept("Current partition replica assignment"):
+		s.headings = headingState{currentBlock, s.start}
+	case s.accept("Proposed partition reassignment configuration"):
+		s.headings = headingState{proposedBlock, s.start}
+	case s.accept("Querying brokers for log directories"), s.accept("Received log directory information"):
+		s.headings = headingState{logDirsBlock, s.start}
+	case s.accept("Save this to use as"):
+		if last := len(s.documents) - 1; last >= 0 && s.documents[last].block == currentBlock {
+			s.documents[last].block = rollbackBlock
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *scanner) document() bool {
+	dec := newDecoder(s.text[s.start:])
+	if err := dec.SkipValue(); err != nil {
+		return s.brokenDocument(err)
+	}
+	s.at += int(dec.InputOffset())
+	doc := document{s.start, s.at, shapeOf(s.text[s.start:s.at]), s.headings.open}
+	if doc.shape == otherShape {
+		return true
+	}
+	// A bracket too many ends the object early, and what follows is no mere noise.
+	if rest := s.peek(); len(rest) > 0 && bytes.ContainsAny(rest[:1], `,]}"`) {
+		s.err = s.syntaxError()
+	}
+	s.documents = append(s.documents, doc)
+	s.headings.open = bareBlock
+	return true
+}
+
+// brokenDocument refuses JSON that was meant for kbal. Log lines have braces too, and it passes over those.
+func (s *scanner) brokenDocument(err error) bool {
+	if s.match(knownOpening) != nil {
+		s.err = s.syntaxError()
+		return true
+	}
+	if s.nearMiss == nil && s.atLineStart() {
+		s.nearMiss = s.syntaxError()
+	}
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok || !s.sees(`{ "`) {
+		return false
+	}
+	// The sound part is passed over at once, short of a later line, which may be another tool's.
+	sound, _, _ := bytes.Cut(s.text[s.start:s.start+int(syntax.ByteOffset)], []byte{'\n'})
+	s.at += len(sound)
+	return len(sound) > 0
+}
+
+func (s *scanner) syntaxError() error {
+	_, err := parseDocument(s, document{start: s.start, end: len(s.text)}, func(data []byte) (struct{}, error) {
+		var nothing struct{}
+		return nothing, jsondoc.Decode(data, &nothing)
+	})
+	return err
+}
+
+// parseDocument parses a document. The line and column in an error count from the start of the input.
+func parseDocument[T any](s *scanner, doc document, parse func([]byte) (T, error)) (T, error) {
+	data := s.text[doc.start:doc.end]
+	value, err := parse(data)
+	if err == nil || doc.start == 0 {
+		return value, err
+	}
+	column := utf8.RuneCount(s.text[bytes.LastIndexByte(s.text[:doc.start], '\n')+1 : doc.start])
+	return parse(slices.Concat(bytes.Repeat([]byte{'\n'}, s.line(doc.start)-1), bytes.Repeat([]byte{' '}, column), data))
+}
+
+// readDocuments adds a reading for each document that tells the cluster's state.
+func (s *scanner) readDocuments() {
+	for _, doc := range s.documents {
+		if s.err != nil {
+			return
+		}
+		switch {
+		case doc.block == proposedBlock:
+			s.nearMiss = fault.Refuse("the text holds a proposal, not the cluster's present state").
+				WithHint(`copy the block under "Current partition replica assignment" too`)
+		case doc.shape == topicsShape:
+			s.nearMiss = fault.Refuse("the text names topics to move, and does not show a cluster").
+				WithHint("give it to --topics-to-move-json-file")
+		default:
+			var r *reading
+			if r, s.err = parseDocument(s, doc, parsers[doc.shape]); s.err == nil {
+				s.readings = append(s.readings, r)
+			}
+		}
+	}
+	if s.err == nil && s.headings.open != bareBlock && s.headings.open != proposedBlock {
+		s.err = s.missingDocument()
+	}
+}
+
+func (s *scanner) missingDocument() error {
+	return fault.Refuse("line %d: the JSON under this heading is missing, so the text is cut short", s.line(s.headings.at)).WithHint(copyAgain)
+}
+
+var parsers = map[shape]func([]byte) (*reading, error){
+	snapshotShape:      parseSnapshot,
+	brokerlessSnapshot: parseBrokerlessSnapshot,
+	assignmentShape:    parseAssignment,
+	logDirsShape:       parseLogDirs,
+	kcatShape:          parseKcatJSON,
+}
+
+func parseSnapshot(data []byte) (*reading, error) {
+	s, err := cluster.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{
+		form: snapshotForm, clusterID: s.ClusterID, brokers: s.Brokers, listsBrokers: true,
+		topics: s.Topics, partitions: s.Partitions, dirMoves: s.DirMoves,
+	}
+	if s.Partial {
+		r.lacks = markedPartial
+		return r, nil
+	}
+	for _, topic := range s.Topics {
+		r.counts = append(r.counts, topicCount{topic.Name, len(s.PartitionsOf(topic.Name))})
+	}
+	return r, nil
+}
+
+func parseBrokerlessSnapshot(data []byte) (*reading, error) {
+	r, err := parseSnapshot(data)
+	if err == nil {
+		r.brokers, r.listsBrokers = nil, false
+	}
+	return r, err
+}
+
+// parseAssignment reads reassignment JSON as where the replicas are.
+func parseAssignment(data []byte) (*reading, error) {
+	plan, err := reassignment.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{form: assignmentForm, partitions: make([]cluster.Partition, len(plan.Partitions))}
+	for i, t := range plan.Partitions {
+		p := &r.partitions[i]
+		p.PartitionID, p.Replicas = t.PartitionID, t.Replicas
+		if slices.ContainsFunc(t.LogDirs, func(dir string) bool { return dir != reassignment.AnyLogDir }) {
+			for _, broker := range t.Replicas {
+				p.LogDirs = append(p.LogDirs, t.LogDirOn(broker))
+			}
+		}
+	}
+	return r, nil
+}

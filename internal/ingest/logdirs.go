@@ -1,0 +1,168 @@
+package ingest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// metadataLog is KRaft's own log, which lies in a log directory and is no topic.
+const metadataLog = "__cluster_metadata"
+
+type logDirsJSON struct {
+	Brokers []struct {
+		ID   cluster.Optional[int32] `json:"broker"`
+		Dirs []logDirJSON            `json:"logDirs"`
+	} `json:"brokers"`
+}
+
+type logDirJSON struct {
+	Path       string `json:"logDir"`
+	Error      string `json:"error"`
+	Partitions []struct {
+		Name   string `json:"partition"`
+		Bytes  *int64 `json:"size"`
+		Future bool   `json:"isFuture"`
+	} `json:"partitions"`
+}
+
+// parseLogDirs reads the JSON of kafka-log-dirs --describe.
+func parseLogDirs(data []byte) (*reading, error) {
+	var doc logDirsJSON
+	if err := jsondoc.Decode(data, &doc); err != nil {
+		return nil, err
+	}
+	r := &reading{form: logDirsForm}
+	for i, entry := range doc.Brokers {
+		if !entry.ID.Known {
+			return nil, fault.Refuse(`entry %d of "brokers" lacks "broker"`, i+1)
+		}
+		b := cluster.Broker{ID: entry.ID.Value}
+		for _, dir := range entry.Dirs {
+			b.LogDirs = append(b.LogDirs, cluster.LogDir{Path: dir.Path, Offline: dir.Error != ""})
+			if err := r.addCopies(b.ID, dir); err != nil {
+				return nil, err
+			}
+		}
+		slices.SortFunc(b.LogDirs, func(x, y cluster.LogDir) int { return cmp.Compare(x.Path, y.Path) })
+		r.brokers = append(r.brokers, b)
+	}
+	slices.SortFunc(r.copies, func(a, b replicaCopy) int {
+		return cmp.Or(a.Compare(b.PartitionID), cmp.Compare(a.broker, b.broker))
+	})
+	return r, nil
+}
+
+func (r *reading) addCopies(broker int32, dir logDirJSON) error {
+	for _, entry := range dir.Partitions {
+		id, ok := splitPartitionName(entry.Name)
+		switch {
+		case !ok:
+			return fault.Refuse("broker %d lists %q, which is not a topic and a partition number", broker, entry.Name)
+		case entry.Bytes == nil || *entry.Bytes < 0:
+			return fault.Refuse(`broker %d lists %q with no "size", or a negative one`, broker, entry.Name)
+		case id.Topic == metadataLog:
+		case entry.Future:
+			r.dirMoves = append(r.dirMoves, cluster.DirMove{PartitionID: id, Broker: broker, LogDir: dir.Path, Bytes: *entry.Bytes})
+		default:
+			r.copies = append(r.copies, replicaCopy{id, broker, dir.Path, *entry.Bytes})
+		}
+	}
+	return nil
+}
+
+// partitionsFromCopies stands in for replica lists where sizes are all that was given.
+func (m *merger) partitionsFromCopies() {
+	holders := map[cluster.PartitionID][]int32{}
+	for _, r := range m.readings {
+		for _, c := range r.copies {
+			holders[c.PartitionID] = append(holders[c.PartitionID], c.broker)
+		}
+	}
+	for id, brokers := range holders {
+		slices.Sort(brokers)
+		m.snapshot.Partitions = append(m.snapshot.Partitions, cluster.Partition{PartitionID: id, Replicas: slices.Compact(brokers)})
+	}
+	sortPartitions(m.snapshot.Partitions)
+}
+
+// mergeSizes gives each replica the size and directory of its copy.
+func (m *merger) mergeSizes() {
+	if !m.has(logDirsForm) {
+		return
+	}
+	for _, r := range m.readings {
+		m.placeCopies(r)
+	}
+	var unsized []cluster.PartitionID
+	for i := range m.snapshot.Partitions {
+		p := &m.snapshot.Partitions[i]
+		if p.SizeBytes = sizeOf(p); !p.SizeBytes.Known && !p.Leaderless() {
+			unsized = append(unsized, p.PartitionID)
+		}
+	}
+	if len(unsized) > 0 {
+		m.warn("the output of kafka-log-dirs gives no size for %s", some("partition", unsized))
+	}
+}
+
+func (m *merger) placeCopies(r *reading) {
+	var unknown, stray, differing []cluster.PartitionID
+	var p *cluster.Partition
+	for i, c := range r.copies {
+		if i == 0 || c.PartitionID != r.copies[i-1].PartitionID {
+			p = m.snapshot.Partition(c.PartitionID)
+		}
+		switch {
+		case p == nil:
+			unknown = append(unknown, c.PartitionID)
+		case !slices.Contains(p.Replicas, c.broker):
+			stray = append(stray, c.PartitionID)
+		case !placeCopy(p, c):
+			differing = append(differing, c.PartitionID)
+		}
+	}
+	if len(unknown) > 0 {
+		m.snapshot.Partial = true
+		m.warn("this is not a whole cluster: %s has sizes for %s, which no other input lists", r.source, some("partition", slices.Compact(unknown)))
+	}
+	if len(stray) > 0 {
+		m.warn("%s has copies of %s on brokers that the replica lists in %s lack, as a cancelled move can leave; those copies do not count",
+			r.source, some("partition", slices.Compact(stray)), m.firstWith(stray[0]).source)
+	}
+	if len(differing) > 0 {
+		m.warn("%s and an earlier input differ on the size of %s; the larger counts", r.source, some("partition", slices.Compact(differing)))
+	}
+}
+
+// placeCopy reports whether the copy agrees with what was known of its size.
+func placeCopy(p *cluster.Partition, c replicaCopy) bool {
+	if p.LogDirs == nil {
+		p.LogDirs = make([]string, len(p.Replicas))
+	}
+	if p.ReplicaBytes == nil {
+		p.ReplicaBytes = make([]cluster.Optional[int64], len(p.Replicas))
+	}
+	i := slices.Index(p.Replicas, c.broker)
+	known := p.ReplicaBytes[i]
+	p.LogDirs[i], p.ReplicaBytes[i] = c.dir, cluster.Known(max(c.bytes, known.Value))
+	return known.Or(c.bytes) == c.bytes
+}
+
+// sizeOf returns the size of the leader's copy, or else of the largest one that is not still being added.
+func sizeOf(p *cluster.Partition) cluster.Optional[int64] {
+	size := p.SizeBytes
+	for i, bytes := range p.ReplicaBytes {
+		switch {
+		case !bytes.Known, slices.Contains(p.Adding, p.Replicas[i]):
+		case p.Leader == cluster.Known(p.Replicas[i]):
+			return bytes
+		default:
+			size = cluster.Known(max(size.Value, bytes.Value))
+		}
+	}
+	return size
+}

@@ -1,0 +1,111 @@
+package ingest
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// Plan reads reassignment JSON: on its own, as the proposed block of --generate,
+// or as the block that --execute prints for a rollback.
+func Plan(input Input) (*reassignment.Plan, error) {
+	plan, err := scan(input).plan()
+	if err != nil {
+		return nil, fault.Refuse("%s: %w", input.Name, err)
+	}
+	return plan, nil
+}
+
+func (s *scanner) plan() (*reassignment.Plan, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	if s.headings.open != bareBlock {
+		return nil, s.missingDocument()
+	}
+	plans := slices.DeleteFunc(slices.Clone(s.documents), func(doc document) bool {
+		return doc.block == currentBlock || (doc.shape != assignmentShape && doc.shape != brokerlessSnapshot)
+	})
+	switch len(plans) {
+	case 0:
+		return nil, s.noPlan()
+	case 1:
+		return parseDocument(s, plans[0], reassignment.Parse)
+	default:
+		return nil, fault.Refuse("the text holds more than one plan, on lines %d and %d", s.line(plans[0].start), s.line(plans[1].start)).
+			WithHint("save the one that you mean in a file of its own")
+	}
+}
+
+func (s *scanner) noPlan() error {
+	const makeOne = "make one with kbal plan > reassign.json"
+	text := bytes.TrimSpace(s.text)
+	switch {
+	case slices.ContainsFunc(s.documents, func(doc document) bool { return doc.block == currentBlock }):
+		return fault.Refuse("the text holds the current assignment and no proposal, so it may be cut short").
+			WithHint("%s; to go back to this assignment, keep its JSON alone", copyAgain)
+	case len(s.readings) > 0, slices.ContainsFunc(s.documents, func(doc document) bool { return doc.shape != topicsShape }):
+		return fault.Refuse("this is not a plan: it describes a cluster").WithHint("make one with kbal plan --from FILE > reassign.json")
+	case len(text) == 0, text[0] == '{', text[0] == '[':
+		if _, err := reassignment.Parse(s.text); err != nil {
+			return err
+		}
+	case s.nearMiss != nil:
+		return s.nearMiss
+	}
+	return fault.Refuse("this is not a plan: it holds no reassignment JSON").WithHint(makeOne)
+}
+
+// Topics reads the names in a topics-to-move file, in their order and without repeats.
+func Topics(input Input) ([]string, error) {
+	s := scan(input)
+	doc := document{end: len(s.text)}
+	if i := slices.IndexFunc(s.documents, func(doc document) bool { return doc.shape == topicsShape }); i >= 0 {
+		doc = s.documents[i]
+	}
+	var names []string
+	if s.err == nil {
+		names, s.err = parseDocument(s, doc, parseTopics)
+	}
+	if s.err != nil {
+		return nil, fault.Refuse("%s: %w", input.Name, s.err)
+	}
+	return names, nil
+}
+
+func parseTopics(data []byte) ([]string, error) {
+	const example = `the file should read {"version":1,"topics":[{"topic":"orders"}]}`
+	var doc struct {
+		Version cluster.Optional[int32] `json:"version"`
+		Topics  []struct {
+			Name string `json:"topic"`
+		} `json:"topics"`
+	}
+	if err := jsondoc.Decode(data, &doc); err != nil {
+		if fault.HintOf(err) == "" {
+			err = fault.Refuse("%w", err).WithHint(example)
+		}
+		return nil, err
+	}
+	if version := doc.Version.Or(1); version != 1 {
+		return nil, fault.Refuse("the list of topics has version %d, and this kbal reads version 1", version)
+	}
+	if len(doc.Topics) == 0 {
+		return nil, fault.Refuse("the text names no topics").WithHint(example)
+	}
+	var names []string
+	seen := map[string]bool{}
+	for i, topic := range doc.Topics {
+		if topic.Name == "" {
+			return nil, fault.Refuse(`entry %d of "topics" lacks "topic"`, i+1).WithHint(example)
+		}
+		if !seen[topic.Name] {
+			names, seen[topic.Name] = append(names, topic.Name), true
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,109 @@
+package ingest
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// form is a kind of text, under the name that messages give it.
+type form string
+
+const (
+	snapshotForm    form = "kbal snapshot"
+	describeForm    form = "kafka-topics"
+	kcatForm        form = "kcat"
+	assignmentForm  form = "reassignment JSON"
+	movesForm       form = "--list"
+	logDirsForm     form = "kafka-log-dirs"
+	apiVersionsForm form = "kafka-broker-api-versions"
+	endpointsForm   form = "list-endpoints"
+)
+
+// reading is what one tool's output tells about a cluster.
+type reading struct {
+	form      form
+	source    string
+	clusterID string
+
+	brokers []cluster.Broker
+	// listsBrokers says that every live broker is among brokers.
+	listsBrokers bool
+	// silent are the brokers that the tool knew of and could not reach.
+	silent []int32
+
+	topics []cluster.Topic
+	// counts are the numbers of partitions that topics are said to have.
+	counts     []topicCount
+	partitions []cluster.Partition
+	// tellsMoves says that a partition which shows no move has none.
+	tellsMoves bool
+	// listsTopics says that every topic is among counts.
+	listsTopics bool
+
+	copies   []replicaCopy
+	dirMoves []cluster.DirMove
+
+	// lacks says why partitions may be missing. It is empty where nothing points to that.
+	lacks string
+}
+
+type topicCount struct {
+	topic      string
+	partitions int
+}
+
+// replicaCopy is a replica as its broker's disk holds it.
+type replicaCopy struct {
+	cluster.PartitionID
+	broker int32
+	dir    string
+	bytes  int64
+}
+
+// partition returns the partition with this id, or nil. The partitions must be sorted.
+func (r *reading) partition(id cluster.PartitionID) *cluster.Partition {
+	return (&cluster.Snapshot{Partitions: r.partitions}).Partition(id)
+}
+
+// sortPartitions sorts by id and keeps the order of equals. A partition is
+// large, so it sorts positions and then moves each partition once.
+func sortPartitions(partitions []cluster.Partition) {
+	from := make([]int32, len(partitions))
+	for i := range from {
+		from[i] = int32(i)
+	}
+	slices.SortFunc(from, func(a, b int32) int {
+		return cmp.Or(partitions[a].Compare(partitions[b].PartitionID), cmp.Compare(a, b))
+	})
+	for start := range int32(len(from)) {
+		if from[start] == start {
+			continue
+		}
+		first, at := partitions[start], start
+		for from[at] != start {
+			next := from[at]
+			partitions[at], from[at], at = partitions[next], at, next
+		}
+		partitions[at], from[at] = first, at
+	}
+}
+
+// splitPartitionName reads a name such as "pay-eu-0".
+func splitPartitionName(name string) (cluster.PartitionID, bool) {
+	hyphen := strings.LastIndexByte(name, '-')
+	number, err := strconv.ParseUint(name[hyphen+1:], 10, 31)
+	if hyphen < 1 || err != nil {
+		return cluster.PartitionID{}, false
+	}
+	return cluster.PartitionID{Topic: name[:hyphen], Number: int32(number)}, true
+}
+
+func subset(part, whole []int32) bool {
+	return !slices.ContainsFunc(part, func(id int32) bool { return !slices.Contains(whole, id) })
+}
+
+func sameMembers(a, b []int32) bool { return subset(a, b) && subset(b, a) }
