@@ -1,0 +1,127 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// reference returns one Markdown page with every command's help.
+func reference(root *cobra.Command) []byte {
+	var page bytes.Buffer
+	fmt.Fprint(&page, "# Commands\n\n<!-- Generated from the commands' help by `make docs`. Edit internal/cli, not this page. -->\n\n")
+	fmt.Fprint(&page, "| Command | Job |\n|---|---|\n")
+	all := descendants(root)
+	for _, cmd := range all {
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), strings.ReplaceAll(cmd.CommandPath(), " ", "-"), cell(cmd.Short))
+	}
+	fmt.Fprint(&page, "\n## Flags of every command\n")
+	writeFlags(&page, root.PersistentFlags())
+	for _, cmd := range all {
+		fmt.Fprintf(&page, "\n## %s\n\n```\n%s\n```\n\n%s\n", cmd.CommandPath(), synopsis(cmd), markdown(description(cmd)))
+		writeFlags(&page, cmd.NonInheritedFlags())
+		if cmd.Example != "" {
+			fmt.Fprintf(&page, "\n```sh\n%s\n```\n", unindent(cmd.Example))
+		}
+	}
+	return page.Bytes()
+}
+
+// descendants lists the commands under parent. The completion command stands for those of its shells.
+func descendants(parent *cobra.Command) (all []*cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if !cmd.IsAvailableCommand() {
+			continue
+		}
+		if all = append(all, cmd); cmd.Name() != "completion" {
+			all = append(all, descendants(cmd)...)
+		}
+	}
+	return all
+}
+
+func synopsis(cmd *cobra.Command) string {
+	if cmd.Runnable() && !cmd.HasAvailableSubCommands() {
+		return cmd.UseLine()
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return cmd.CommandPath() + " " + strings.Join(names, "|")
+}
+
+func description(cmd *cobra.Command) string {
+	if cmd.Long == "" {
+		return cmd.Short + "."
+	}
+	return strings.TrimSpace(cmd.Long)
+}
+
+func writeFlags(page *bytes.Buffer, flags *pflag.FlagSet) {
+	if !flags.HasAvailableFlags() {
+		return
+	}
+	fmt.Fprint(page, "\n| Flag | Meaning | Default |\n|---|---|---|\n")
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			_, usage := pflag.UnquoteUsage(flag)
+			fmt.Fprintf(page, "| `%s` | %s | %s |\n", spelling(flag), cell(usage), cell(defaultOf(flag)))
+		}
+	})
+}
+
+// spelling returns a flag as it is typed, such as "-o, --output FORMAT".
+func spelling(flag *pflag.Flag) string {
+	text := "--" + flag.Name
+	if flag.Shorthand != "" {
+		text = "-" + flag.Shorthand + ", " + text
+	}
+	switch value, _ := pflag.UnquoteUsage(flag); {
+	case value == "":
+		return text
+	case flag.NoOptDefVal != "":
+		return text + " [" + strings.ToUpper(value) + "]"
+	default:
+		return text + " " + strings.ToUpper(value)
+	}
+}
+
+func defaultOf(flag *pflag.Flag) string {
+	switch flag.DefValue {
+	case "false", "0", "0s", "[]":
+		return ""
+	default:
+		return flag.DefValue
+	}
+}
+
+var escape = strings.NewReplacer(`\`, `\\`, "*", `\*`, "<", `\<`, "[", `\[`).Replace
+
+func cell(text string) string { return strings.NewReplacer("|", `\|`, "\n", " ").Replace(escape(text)) }
+
+// markdown converts help text, whose indented lines are laid out by hand and must stay as they are.
+func markdown(help string) string {
+	var blocks []string
+	lines := strings.Split(help, "\n")
+	indented := func(line string) bool { return strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") }
+	for start, end := 0, 0; start < len(lines); start = end {
+		for end < len(lines) && indented(lines[end]) == indented(lines[start]) {
+			end++
+		}
+		block := strings.Join(lines[start:end], "\n")
+		if indented(lines[start]) {
+			blocks = append(blocks, "```\n"+unindent(block)+"\n```")
+		} else if block = strings.TrimSpace(block); block != "" {
+			blocks = append(blocks, escape(block))
+		}
+	}
+	return strings.Join(blocks, "\n\n")
+}
+
+func unindent(text string) string {
+	return strings.TrimPrefix(strings.ReplaceAll("\n"+text, "\n  ", "\n"), "\n")
+}
