@@ -22,23 +22,25 @@ const (
 	groupsUnread
 	groupReset
 	groupNew
+	readSizeUnknown
 	tooFewSamples
 )
 
 var gapCauses = map[gap]string{
-	firstSample:   "sampled only once",
-	unanswered:    "no leader told size and offsets",
-	recreated:     "the topic was deleted and created again",
-	offsetsReset:  "the end offset was reset to an earlier one",
-	sizeUnknown:   "compaction or deletion hid the size of new records",
-	groupsUnread:  "consumer groups could not be read",
-	groupReset:    "a consumer group's offset was reset to an earlier one",
-	groupNew:      "a consumer group has only just begun to commit",
-	tooFewSamples: "too few samples",
+	firstSample:     "sampled only once",
+	unanswered:      "no leader told size and offsets",
+	recreated:       "the topic was deleted and created again",
+	offsetsReset:    "the end offset was reset to an earlier one",
+	sizeUnknown:     "compaction or deletion hid the size of new records",
+	groupsUnread:    "consumer groups could not be read",
+	groupReset:      "a consumer group's offset was reset to an earlier one",
+	groupNew:        "a consumer group has only just begun to commit",
+	readSizeUnknown: "the records that were read are gone, and their size with them",
+	tooFewSamples:   "too few samples",
 }
 
 // readersOnly reports whether the gap leaves bytes in known.
-func (g gap) readersOnly() bool { return g == groupsUnread || g == groupReset || g == groupNew }
+func (g gap) readersOnly() bool { return g >= groupsUnread && g <= readSizeUnknown }
 
 // gaps lists partitions by the reason why they lack a figure.
 type gaps map[gap][]cluster.PartitionID

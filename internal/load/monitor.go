@@ -73,7 +73,7 @@ func (m Monitor) Sample(ctx context.Context, source Source) (Sampled, error) {
 	case err != nil:
 		return Sampled{}, err
 	case h == nil:
-	case h.Last.At.Sub(s.At) > clockSkew:
+	case h.Last.At.Sub(m.Clock.Now()) > clockSkew:
 		result.Warnings = append(result.Warnings, fmt.Sprintf(
 			"the last sample is dated %s in the future, so a new window starts; check the clocks of the hosts that sample", units.Span(h.Last.At.Sub(s.At))))
 		h = nil
@@ -191,7 +191,7 @@ func (m Monitor) Measure(ctx context.Context, source Source, s *cluster.Snapshot
 }
 
 // replay measures a run of samples twice. The first pass learns the size of
-// records in compacted topics, which the second then knows from the start.
+// records in compacted and purged logs, which the second then knows from the start.
 func replay(samples []*sample) *head {
 	first, rest := samples[0], samples[1:]
 	learned := &head{Last: first}
@@ -201,9 +201,11 @@ func replay(samples []*sample) *head {
 	h := newHead(first.At)
 	h.add(first)
 	for name, topic := range first.Topics {
-		if later := learned.Last.Topics[name]; topic.Compacted && !topic.ID.differs(later.ID) {
+		if later := learned.Last.Topics[name]; !topic.ID.differs(later.ID) {
 			for number := range min(len(topic.Logs), len(later.Logs)) {
-				topic.Logs[number].RecordBytes = later.Logs[number].RecordBytes
+				if log, knows := &topic.Logs[number], &later.Logs[number]; topic.mayCompact(false) || knows.Purged {
+					log.RecordBytes, log.Purged = knows.RecordBytes, knows.Purged
+				}
 			}
 		}
 	}

@@ -41,10 +41,15 @@ type sample struct {
 
 type topicSample struct {
 	ID incarnation
-	// Compacted is also true where the topic's settings could not be read.
-	Compacted bool
+	// Policy is the topic's cleanup.policy, or "" where that could not be read.
+	Policy string
 	// Logs is indexed by partition number.
 	Logs []logSample
+}
+
+// mayCompact reports whether compaction may have run on a log. Under an unknown policy, a start that moved points to retention.
+func (t topicSample) mayCompact(startMoved bool) bool {
+	return strings.Contains(t.Policy, "compact") || (t.Policy == "" && !startMoved)
 }
 
 // logSample is one partition's log, as its leader has it.
@@ -58,6 +63,8 @@ type logSample struct {
 	RecordBytes float64
 	// Growth is how much the log grew for each record written since the sample before.
 	Growth float64
+	// Purged says that records have been seen to be deleted on request, which leaves their bytes in the log for a while.
+	Purged bool
 	// Gap says why the time since the sample before is not fully measured.
 	Gap gap
 }
@@ -126,8 +133,7 @@ func newSample(at time.Time, snapshot *cluster.Snapshot, offsets map[cluster.Par
 				logs[p.Number] = logSample{Seen: true, Leader: leaderOf(p), Start: span.Start, End: span.End, Size: p.SizeBytes.Value}
 			}
 		}
-		policy, known := t.Configs["cleanup.policy"]
-		s.Topics[t.Name] = topicSample{ID: incarnationOf(t), Compacted: !known || strings.Contains(policy, "compact"), Logs: logs}
+		s.Topics[t.Name] = topicSample{ID: incarnationOf(t), Policy: t.Configs["cleanup.policy"], Logs: logs}
 	}
 	return s
 }

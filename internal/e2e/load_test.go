@@ -1,0 +1,197 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"math"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+const flowRecordBytes = 4000
+
+// meter counts the bytes that the test's clients send or receive.
+type meter struct {
+	mu    sync.Mutex
+	since time.Time
+	bytes map[cluster.PartitionID]float64
+}
+
+func (m *meter) reset() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.since, m.bytes = time.Now(), map[cluster.PartitionID]float64{}
+}
+
+func (m *meter) count(r *kgo.Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.bytes[cluster.PartitionID{Topic: r.Topic, Number: r.Partition}] += float64(len(r.Key) + len(r.Value))
+}
+
+func (m *meter) rates() map[cluster.PartitionID]float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	rates := map[cluster.PartitionID]float64{}
+	for id, bytes := range m.bytes {
+		rates[id] = bytes / time.Since(m.since).Seconds()
+	}
+	return rates
+}
+
+// flow is producers and consumers that run until the test ends.
+type flow struct {
+	c          *testCluster
+	ctx        context.Context
+	running    sync.WaitGroup
+	sent, read meter
+}
+
+func startFlow(t *testing.T, c *testCluster) *flow {
+	f := &flow{c: c, ctx: t.Context()}
+	f.sent.reset()
+	f.read.reset()
+	t.Cleanup(f.running.Wait)
+	return f
+}
+
+func (f *flow) every(d time.Duration, do func()) {
+	f.running.Go(func() {
+		for tick := time.Tick(d); ; do() {
+			select {
+			case <-f.ctx.Done():
+				return
+			case <-tick:
+			}
+		}
+	})
+}
+
+// produce writes to each partition of the topic at its own number of records a second, under few keys.
+func (f *flow) produce(topic string, perSecond ...int) {
+	client, start, written := f.c.client(), time.Now(), make([]int, len(perSecond))
+	value := make([]byte, flowRecordBytes)
+	_, _ = rand.Read(value)
+	f.every(50*time.Millisecond, func() {
+		for partition, rate := range perSecond {
+			for ; written[partition] < int(time.Since(start).Seconds()*float64(rate)); written[partition]++ {
+				record := &kgo.Record{Topic: topic, Partition: int32(partition), Key: fmt.Append(nil, written[partition]%10), Value: value}
+				client.Produce(f.ctx, record, func(r *kgo.Record, err error) {
+					if err == nil {
+						f.sent.count(r)
+					}
+				})
+			}
+		}
+	})
+}
+
+func (f *flow) consume(group string, topics ...string) {
+	client := f.c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.AutoCommitInterval(200*time.Millisecond),
+		kgo.GreedyAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
+	f.every(50*time.Millisecond, func() { client.PollFetches(f.ctx).EachRecord(f.read.count) })
+}
+
+// purge keeps deleting all of a topic's records, as Kafka Streams does.
+func (f *flow) purge(topic string) {
+	admin := kadm.NewClient(f.c.client())
+	f.every(time.Second, func() {
+		if ends, err := admin.ListEndOffsets(f.ctx, topic); err == nil {
+			_, _ = admin.DeleteRecords(f.ctx, ends.Offsets())
+		}
+	})
+}
+
+// sample runs kbal sample five times in a new state folder, and returns the snapshot that then shows the load.
+func (f *flow) sample(t *testing.T, over time.Duration) (k *operator, s *cluster.Snapshot, sent, read map[cluster.PartitionID]float64) {
+	k = f.c.kbal()
+	k.ok("sample").wantOutput("this window counts after 2 more samples")
+	f.sent.reset()
+	f.read.reset()
+	k.ok("brokers").wantOutput("too few samples")
+	for range 4 {
+		time.Sleep(over / 4)
+		t.Log(k.ok("sample").wantOutput(" in"))
+	}
+	sent, read = f.sent.rates(), f.read.rates()
+	s, err := cluster.Parse([]byte(k.ok("snapshot").wantOutput("load covers").stdout))
+	must(t, err)
+	return k, s, sent, read
+}
+
+func wantWithinTenPercent(t *testing.T, what string, got cluster.Optional[float64], want float64) {
+	t.Helper()
+	t.Logf("%s: %.0f B/s, against %.0f", what, got.Value, want)
+	if !got.Known || math.Abs(got.Value-want) > want/10 {
+		t.Errorf("%s is %+v, want %.0f within 10%%", what, got, want)
+	}
+}
+
+func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
+	// Retention and compaction run every few minutes by default, and cannot be hastened on a running broker.
+	c := ownCluster(t, clusterSpec{properties: []string{
+		"log.retention.check.interval.ms=500", "log.initial.task.delay.ms=0", "log.cleaner.backoff.ms=500",
+	}})
+	even := [][]int32{{1, 2}, {2, 3}, {3, 1}}
+	c.createTopic("hot", [][]int32{{1, 2}, {1, 3}, {1, 2}, {2, 3}, {2, 1}, {2, 3}, {3, 1}, {3, 2}, {3, 1}})
+	c.createTopic("aged", even, "segment.bytes=1048576", "retention.bytes=1048576")
+	c.createTopic("keyed", even, "segment.ms=12000", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01")
+	c.createTopic("purged", even, "segment.ms=12000")
+
+	f := startFlow(t, c)
+	f.produce("hot", 100, 100, 100, 10, 10, 10, 10, 10, 10)
+	f.produce("aged", 75, 75, 75)
+	f.produce("keyed", 25, 25, 25)
+	f.produce("purged", 25, 25, 25)
+	f.consume("billing", "hot")
+	f.consume("audit", "hot", "aged")
+	f.purge("purged")
+	eventually(t, "both groups to catch up", func() error {
+		lags, err := c.adm.Lag(t.Context(), "billing", "audit")
+		for _, group := range lags {
+			if err == nil && (group.Error() != nil || group.State != "Stable" || group.Lag.IsEmpty() || group.Lag.Total() > 250) {
+				err = fmt.Errorf("group %s is %s and lags by %d", group.Group, group.State, group.Lag.Total())
+			}
+		}
+		if err == nil && len(f.read.rates()) < 12 {
+			err = fmt.Errorf("%d partitions are being read", len(f.read.rates()))
+		}
+		return err
+	})
+
+	k, before, sent, read := f.sample(t, 20*time.Second)
+	for id, rate := range sent {
+		p := before.Partition(id)
+		wantWithinTenPercent(t, id.String()+" in", p.BytesInPerSec, rate)
+		wantWithinTenPercent(t, id.String()+" out", p.BytesOutPerSec, read[id])
+		if id.Topic != "hot" && float64(p.SizeBytes.Value) > 20*rate {
+			t.Errorf("%s holds %d bytes, so nothing has left its log", id, p.SizeBytes.Value)
+		}
+	}
+	if usage := before.Usage(); usage[0].LeaderBytesInPerSec.Value < 2*usage[1].LeaderBytesInPerSec.Value {
+		t.Fatalf("broker 1 is not hot: %+v", usage)
+	}
+
+	plan := k.ok("plan", "--goals", "load", "--sample", "8s").wantOutput("measuring load for 8s")
+	t.Log(plan)
+	k.write("reassign.json", plan.stdout)
+	k.ok("execute")
+
+	_, after, _, _ := f.sample(t, 12*time.Second)
+	mean := 0.0
+	for _, u := range after.Usage() {
+		mean += u.LeaderBytesInPerSec.Value / 3
+	}
+	for _, u := range after.Usage() {
+		wantWithinTenPercent(t, fmt.Sprint("leader bytes in of broker ", u.Broker), u.LeaderBytesInPerSec, mean)
+	}
+}

@@ -1,0 +1,107 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// busyCluster is a Source whose every partition has traffic that differs from one sample to the next, and a consumer group.
+type busyCluster struct {
+	now      time.Time
+	snapshot *cluster.Snapshot
+	offsets  map[cluster.PartitionID]admin.Offsets
+	commits  admin.Commits
+	random   *rand.Rand
+}
+
+func newBusyCluster(b *testing.B, topics, partitionsEach int) *busyCluster {
+	c := &busyCluster{
+		now: epoch, snapshot: &cluster.Snapshot{}, offsets: map[cluster.PartitionID]admin.Offsets{},
+		commits: admin.Commits{}, random: rand.New(rand.NewPCG(1, 2)),
+	}
+	for range topics {
+		name := fmt.Sprintf("team-%03d.events.%08x", c.random.IntN(500), c.random.Uint32())
+		c.snapshot.Topics = append(c.snapshot.Topics, cluster.Topic{Name: name, ID: fmt.Sprint(c.random.Uint64())})
+		c.commits["readers-of-"+name] = map[cluster.PartitionID]int64{}
+		for number := range int32(partitionsEach) {
+			c.snapshot.Partitions = append(c.snapshot.Partitions, cluster.Partition{
+				PartitionID: cluster.PartitionID{Topic: name, Number: number}, Replicas: []int32{c.random.Int32N(300)},
+			})
+		}
+	}
+	check(b, c.snapshot.Normalize())
+	return c
+}
+
+func (c *busyCluster) Now() time.Time { return c.now }
+
+func (c *busyCluster) Sleep(_ context.Context, d time.Duration) error {
+	c.now = c.now.Add(d)
+	for i := range c.snapshot.Partitions {
+		p, records := &c.snapshot.Partitions[i], 1+int64(d.Seconds()*math.Exp(2+2*c.random.NormFloat64()))
+		end := c.offsets[p.PartitionID].End + records
+		c.offsets[p.PartitionID] = admin.Offsets{End: end}
+		c.commits["readers-of-"+p.Topic][p.PartitionID] = end - c.random.Int64N(records)
+		p.SizeBytes = cluster.Known(p.SizeBytes.Value + records*(1000+c.random.Int64N(50)))
+	}
+	return nil
+}
+
+func (c *busyCluster) Snapshot(context.Context, admin.Query) (*cluster.Snapshot, error) {
+	return c.snapshot, nil
+}
+
+func (c *busyCluster) Offsets(context.Context, *cluster.Snapshot) (map[cluster.PartitionID]admin.Offsets, error) {
+	return c.offsets, nil
+}
+
+func (c *busyCluster) Commits(context.Context) (admin.Commits, error) { return c.commits, nil }
+
+// BenchmarkWeekOfWindows samples 200,000 partitions every hour for a week and two hours, and fails if the state outgrows 500 MB.
+func BenchmarkWeekOfWindows(b *testing.B) {
+	const hours, limit = 7*24 + 2, 500e6
+	for b.Loop() {
+		c, ctx := newBusyCluster(b, 20_000, 10), b.Context()
+		m := Monitor{Settings: Settings{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}, Records: state.Dir(b.TempDir()), Clock: c}
+		var sampling time.Duration
+		for range hours {
+			check(b, c.Sleep(ctx, time.Hour))
+			start := time.Now()
+			_, err := m.Sample(ctx, c)
+			check(b, err)
+			sampling += time.Since(start)
+		}
+		start := time.Now()
+		e, err := m.Recall(ctx, c.snapshot)
+		check(b, err)
+		if coverage := e.Apply(); coverage.MeasuredOut != 200_000 || coverage.Windows < 7*24 {
+			b.Fatal(coverage)
+		}
+		b.ReportMetric(time.Since(start).Seconds(), "s/recall")
+		b.ReportMetric(sampling.Seconds()/hours, "s/sample")
+		stored := storedBytes(b, m.Records)
+		b.ReportMetric(stored/1e6, "MB-stored")
+		if stored > limit {
+			b.Errorf("the state holds %.0f MB", stored/1e6)
+		}
+	}
+}
+
+func storedBytes(b *testing.B, r state.Records) (bytes float64) {
+	keys, err := r.List(b.Context(), "")
+	check(b, err)
+	for _, key := range keys {
+		value, err := r.Get(b.Context(), key)
+		check(b, err)
+		bytes += float64(len(value))
+	}
+	return bytes
+}
