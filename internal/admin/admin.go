@@ -20,8 +20,12 @@ const (
 	FollowerReplicas = "follower.replication.throttled.replicas"
 )
 
-// UncleanElection is the topic setting that lets a replica lead that is not in sync. A snapshot holds it where it is "true".
-const UncleanElection = "unclean.leader.election.enable"
+// The other topic settings that a snapshot holds, wherever they are set. The switches are there only if "true".
+const (
+	UncleanElection = "unclean.leader.election.enable"
+	RemoteStorage   = "remote.storage.enable"
+	CleanupPolicy   = "cleanup.policy"
+)
 
 // The errors that callers branch on. An implementation wraps them.
 var (
@@ -78,7 +82,7 @@ type Query struct {
 	Topics []string
 	// Sizes asks for log directories and the size of each replica.
 	Sizes bool
-	// Configs asks for min.insync.replicas and the throttle settings. A broker
+	// Configs asks for min.insync.replicas and the settings named above. A broker
 	// or topic whose settings could not be read has nil Configs.
 	Configs bool
 }

@@ -25,7 +25,7 @@ const (
 
 var (
 	rateKeys  = []string{admin.LeaderRate, admin.FollowerRate, admin.LogDirRate}
-	topicKeys = []string{minISRKey, admin.UncleanElection, admin.LeaderReplicas, admin.FollowerReplicas}
+	topicKeys = []string{minISRKey, admin.UncleanElection, admin.RemoteStorage, admin.CleanupPolicy, admin.LeaderReplicas, admin.FollowerReplicas}
 	configOps = map[admin.ConfigOp]kmsg.IncrementalAlterConfigOp{
 		admin.Set: kmsg.IncrementalAlterConfigOpSet, admin.Delete: kmsg.IncrementalAlterConfigOpDelete,
 		admin.Append: kmsg.IncrementalAlterConfigOpAppend, admin.Subtract: kmsg.IncrementalAlterConfigOpSubtract,
@@ -60,7 +60,9 @@ func setTopicConfigs(t *cluster.Topic, configs []kmsg.DescribeConfigsResponseRes
 			if minISR, err := strconv.ParseInt(value, 10, 32); err == nil {
 				t.MinISR = cluster.Known(int32(minISR))
 			}
-		case admin.UncleanElection:
+		case admin.CleanupPolicy:
+			t.Configs[config.Name] = value
+		case admin.UncleanElection, admin.RemoteStorage:
 			if value == "true" {
 				t.Configs[config.Name] = value
 			}

@@ -1,0 +1,197 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// These tests script the answers that a local Kafka cannot be made to give.
+// The contract suite in package e2e covers the rest on real brokers.
+
+// scripted is a fake cluster of three brokers with the topic "t", and a client of it.
+type scripted struct {
+	*kfake.Cluster
+	client *Client
+}
+
+func newScripted(t *testing.T, options ...kfake.Opt) scripted {
+	t.Helper()
+	fake, err := kfake.NewCluster(append(options, kfake.SeedTopics(1, "t"))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(fake.Close)
+	client, err := Connect(t.Context(), Options{Bootstrap: fake.ListenAddrs()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return scripted{fake, client}
+}
+
+// answer lets fill write the response to each request of one kind. If it returns false, the fake answers.
+func answer[Q kmsg.Request, R kmsg.Response](s scripted, key kmsg.Key, fill func(Q, R) bool) {
+	s.ControlKey(key.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		s.KeepControl()
+		response := request.ResponseKind()
+		return response, nil, fill(request.(Q), response.(R))
+	})
+}
+
+func withoutCall(key kmsg.Key) kfake.Opt {
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(key.Int16(), -1)
+	return kfake.MaxVersions(versions)
+}
+
+func wantRefusal(t *testing.T, err error, cause, wayOut string) {
+	t.Helper()
+	if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), cause) || !strings.Contains(fault.HintOf(err), wayOut) {
+		t.Errorf("got %v with the hint %q, want a refusal with %q and %q", err, fault.HintOf(err), cause, wayOut)
+	}
+}
+
+func TestClusterThatCannotListMovesIsRefused(t *testing.T) {
+	_, err := newScripted(t, withoutCall(kmsg.ListPartitionReassignments)).client.Snapshot(t.Context(), admin.Query{})
+	wantRefusal(t, err, "Kafka 2.4", "--from")
+}
+
+func TestServiceWithoutLogDirCallsLeavesSizesUnknown(t *testing.T) {
+	s, err := newScripted(t, withoutCall(kmsg.DescribeLogDirs)).client.Snapshot(t.Context(), admin.Everything)
+	if err != nil || s.Partitions[0].SizeBytes.Known || s.Brokers[0].LogDirs != nil || s.Brokers[0].Configs == nil {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	_, err = newScripted(t, withoutCall(kmsg.AlterReplicaLogDirs)).client.MoveLogDirs(t.Context(), map[admin.Replica]string{{}: "/d"})
+	wantRefusal(t, err, "forbids moves between log directories", `"any"`)
+}
+
+func TestRefusedThrottleGetsItsWayOut(t *testing.T) {
+	for _, c := range []struct {
+		kind          kmsg.ConfigResourceType
+		code          *kerr.Error
+		cause, wayOut string
+	}{
+		{kmsg.ConfigResourceTypeBroker, kerr.PolicyViolation, "forbids throttles", "--throttle none"},
+		{kmsg.ConfigResourceTypeBroker, kerr.InvalidRequest, "forbids throttles", "--throttle none"},
+		{kmsg.ConfigResourceTypeTopic, kerr.PolicyViolation, "forbids throttles", "--throttle none"},
+		{kmsg.ConfigResourceTypeBroker, kerr.ClusterAuthorizationFailed, "AlterConfigs on the cluster", "--operation AlterConfigs --cluster"},
+		{kmsg.ConfigResourceTypeTopic, kerr.TopicAuthorizationFailed, "AlterConfigs on topic t", "--operation AlterConfigs --topic t"},
+	} {
+		t.Run(fmt.Sprint(c.kind, "-", c.code.Message), func(t *testing.T) {
+			s := newScripted(t)
+			answer(s, kmsg.IncrementalAlterConfigs, func(q *kmsg.IncrementalAlterConfigsRequest, r *kmsg.IncrementalAlterConfigsResponse) bool {
+				if !q.ValidateOnly {
+					t.Error("the check would change a config")
+				}
+				r.Resources = []kmsg.IncrementalAlterConfigsResponseResource{{ErrorCode: c.code.Code, ResourceName: q.Resources[0].ResourceName}}
+				return q.Resources[0].ResourceType == c.kind
+			})
+			err := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}, Throttle: true})
+			wantRefusal(t, err, c.cause, c.wayOut)
+			if unthrottled := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}}); !errors.Is(err, admin.ErrDenied) || unthrottled != nil {
+				t.Errorf("got %v with a throttle and %v without", err, unthrottled)
+			}
+		})
+	}
+}
+
+func TestTopicOnDiskThatMayNotBeDescribedMakesASnapshotPartial(t *testing.T) {
+	for code, partial := range map[*kerr.Error]bool{kerr.TopicAuthorizationFailed: true, kerr.UnknownTopicOrPartition: false} {
+		s := newScripted(t)
+		answer(s, kmsg.DescribeLogDirs, func(_ *kmsg.DescribeLogDirsRequest, r *kmsg.DescribeLogDirsResponse) bool {
+			r.Dirs = []kmsg.DescribeLogDirsResponseDir{{Dir: "/d", Topics: []kmsg.DescribeLogDirsResponseDirTopic{{Topic: "other"}}}}
+			return true
+		})
+		answer(s, kmsg.Metadata, func(q *kmsg.MetadataRequest, r *kmsg.MetadataResponse) bool {
+			r.Topics = []kmsg.MetadataResponseTopic{{Topic: new("other"), ErrorCode: code.Code}}
+			return len(q.Topics) == 1
+		})
+		if snapshot, err := s.client.Snapshot(t.Context(), admin.Everything); err != nil || snapshot.Partial != partial {
+			t.Errorf("after %s: got %+v, %v", code.Message, snapshot, err)
+		}
+		// A hidden topic must never pass for a deleted one.
+		if _, err := s.client.Snapshot(t.Context(), admin.Query{Topics: []string{"other"}}); errors.Is(err, admin.ErrDenied) != partial {
+			t.Errorf("after %s: got %v for the topic alone", code.Message, err)
+		}
+	}
+}
+
+func TestLargeWriteIsSplitToFitTheController(t *testing.T) {
+	s := newScripted(t)
+	sizes := make(chan int, 10)
+	answer(s, kmsg.AlterPartitionAssignments, func(q *kmsg.AlterPartitionAssignmentsRequest, _ *kmsg.AlterPartitionAssignmentsResponse) bool {
+		count := 0
+		for _, topic := range q.Topics {
+			count += len(topic.Partitions)
+		}
+		sizes <- count
+		return true
+	})
+	targets := map[cluster.PartitionID][]int32{}
+	for i := range int32(12_000) {
+		targets[cluster.PartitionID{Topic: fmt.Sprint("t", i%7), Number: i}] = []int32{1}
+	}
+	if _, err := s.client.Reassign(t.Context(), targets); err != nil || len(sizes) != 3 {
+		t.Fatalf("got %v after %d requests", err, len(sizes))
+	}
+	if got := fmt.Sprint(<-sizes, <-sizes, <-sizes); got != "5000 5000 2000" {
+		t.Errorf("the requests held %s partitions", got)
+	}
+}
+
+func TestSnapshotOutlivesItsContact(t *testing.T) {
+	s := newScripted(t)
+	for _, gone := range []int32{0, 1} {
+		if _, err := s.client.Snapshot(t.Context(), admin.Everything); err != nil {
+			t.Fatal(err)
+		}
+		if err := s.RemoveNode(gone); err != nil {
+			t.Fatal(err)
+		}
+		if snapshot, err := s.client.Snapshot(t.Context(), admin.Everything); err != nil || snapshot.Alive(gone) || snapshot.Broker(2).Configs == nil {
+			t.Fatalf("without broker %d: got %+v, %v", gone, snapshot, err)
+		}
+	}
+}
+
+func TestMovesAreLaidOverMetadataOfAnyAge(t *testing.T) {
+	id := cluster.PartitionID{Topic: "t"}
+	listed := moveList{id: {Replicas: []int32{1, 3, 2}, AddingReplicas: []int32{3}, RemovingReplicas: []int32{2}}}
+	for name, c := range map[string]struct {
+		metadata      []int32
+		before, after moveList
+		want          string
+	}{
+		"started, with old metadata": {[]int32{1, 2}, nil, listed, "[1 3 2] true"},
+		"running":                    {[]int32{1, 3, 2}, listed, listed, "[1 3 2] true"},
+		"ended after the metadata":   {[]int32{1, 3, 2}, listed, nil, "[1 3 2] true"},
+		"ended before the metadata":  {[]int32{1, 3}, listed, nil, "[1 3] false"},
+	} {
+		partitions := []cluster.Partition{{PartitionID: id, Replicas: c.metadata}}
+		markMoves(partitions, c.before, c.after)
+		if got := fmt.Sprint(partitions[0].Replicas, partitions[0].Moving()); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestHalfCopiedReplicaIsNotTakenForThePartitionsSize(t *testing.T) {
+	p := cluster.Partition{
+		Replicas: []int32{3, 1}, Adding: []int32{3}, Leader: cluster.Known[int32](1), ISR: []int32{1},
+		ReplicaBytes: []cluster.Optional[int64]{cluster.Known[int64](5), {}},
+	}
+	if size := costOfCopy(&p); size.Known {
+		t.Errorf("got %+v while the leader is silent", size)
+	}
+}
