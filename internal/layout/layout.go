@@ -17,7 +17,7 @@ const Unlimited = math.MaxInt64
 // Layout is where every replica was, and where it is to be.
 type Layout struct {
 	// Brokers starts with the candidates, sorted by rack and id. The others
-	// follow: they take no new replica, and only frozen partitions stay on them.
+	// follow: they take no new replica and no leadership.
 	Brokers    []Broker
 	Candidates int32
 	// Racks divides the candidates. A cluster without racks has one.
@@ -66,7 +66,7 @@ type Topic struct {
 
 // Partition is one partition of the snapshot.
 type Partition struct {
-	// Size is what a new copy costs, or 0 where unknown.
+	// Size is what a new copy costs. It is an estimate where only other partitions' sizes are known.
 	Size int64
 	// Source indexes the snapshot's partitions, and Topic indexes Layout.Topics.
 	Source, Topic int32
@@ -118,6 +118,20 @@ func (l *Layout) Replicas(p int32) []int32 {
 	part := &l.Partitions[p]
 	return l.Slots[part.Slot : part.Slot+part.RF]
 }
+
+// SetReplicas plans a list of any length for the partition. It may leave unused entries in Slots.
+func (l *Layout) SetReplicas(p int32, replicas []int32) {
+	part := &l.Partitions[p]
+	if len(replicas) > int(part.RF) {
+		part.Slot = int32(len(l.Slots))
+		l.Slots = append(l.Slots, replicas...)
+	}
+	part.RF = int32(len(replicas))
+	copy(l.Replicas(p), replicas)
+}
+
+// Changed reports whether the partition's planned list differs from its original one, if only in order.
+func (l *Layout) Changed(p int32) bool { return !slices.Equal(l.Replicas(p), l.Origin(p)) }
 
 // Origin returns the brokers that the partition starts on, the preferred leader first.
 func (l *Layout) Origin(p int32) []int32 {

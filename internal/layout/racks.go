@@ -26,25 +26,27 @@ func (l *Layout) RackBounds(rf int32) []Range {
 	return bounds
 }
 
+// InRack returns how many of the brokers are candidates in a rack.
+func (l *Layout) InRack(brokers []int32, rack int32) (n int32) {
+	for _, b := range brokers {
+		if l.Brokers[b].Rack == rack {
+			n++
+		}
+	}
+	return n
+}
+
 // KeepsRackRule reports whether the brokers are all candidates, and spread over the racks as well as can be.
 func (l *Layout) KeepsRackRule(replicas []int32) bool {
-	inRack := func(rack int32) (n int32) {
-		for _, b := range replicas {
-			if l.Brokers[b].Rack == rack {
-				n++
-			}
-		}
-		return n
-	}
 	most := int32(0)
 	for _, b := range replicas {
 		if b >= l.Candidates {
 			return false
 		}
-		most = max(most, inRack(l.Brokers[b].Rack))
+		most = max(most, l.InRack(replicas, l.Brokers[b].Rack))
 	}
 	for r := 0; most > 1 && r < len(l.Racks); r++ {
-		if n := inRack(int32(r)); n < most-1 && n < l.Racks[r].Size() {
+		if n := l.InRack(replicas, int32(r)); n < most-1 && n < l.Racks[r].Size() {
 			return false
 		}
 	}

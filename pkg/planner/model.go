@@ -1,55 +1,103 @@
 package planner
 
 import (
-	"cmp"
-	"slices"
+	"github.com/dustin/go-humanize"
 
+	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
+// maxCells limits topics × candidates, since the flow keeps a count for each
+// pair. Topics of one partition need none.
+const maxCells = 250_000_000
+
 // newPlanning checks the options against the snapshot, and builds a layout in which nothing has moved yet.
 func newPlanning(s *cluster.Snapshot, options Options) (*planning, error) {
-	options.Strategy = cmp.Or(options.Strategy, Balance)
-	options.Tolerance = cmp.Or(options.Tolerance, DefaultTolerance)
-	options.ToleranceBytes = cmp.Or(options.ToleranceBytes, DefaultToleranceBytes)
-	options.MaxDiskUsage = cmp.Or(options.MaxDiskUsage, DefaultMaxDiskUsage)
-	pl := &planning{snapshot: s, options: options, layout: &layout.Layout{}, index: map[int32]int32{}, result: &Result{Strategy: options.Strategy}}
-	l := pl.layout
-	var candidates, others []cluster.Broker
-	for _, b := range s.Brokers {
-		if b.Down || slices.Contains(options.RemoveBrokers, b.ID) || (len(options.Brokers) > 0 && !slices.Contains(options.Brokers, b.ID)) {
-			others = append(others, b)
-		} else {
-			candidates = append(candidates, b)
-		}
+	options.fillDefaults()
+	if err := options.check(); err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(candidates, func(a, b cluster.Broker) int { return cmp.Compare(a.Rack, b.Rack) })
-	l.Candidates = int32(len(candidates))
-	for i, b := range append(candidates, others...) {
-		rack := int32(-1)
-		if i < len(candidates) {
-			if i == 0 || candidates[i-1].Rack != b.Rack {
-				l.Racks = append(l.Racks, layout.Rack{Name: b.Rack, First: int32(i)})
-			}
-			rack = int32(len(l.Racks) - 1)
-			l.Racks[rack].End = int32(i + 1)
-		}
-		pl.index[b.ID] = int32(i)
-		l.Brokers = append(l.Brokers, layout.Broker{ID: b.ID, Rack: rack, ByteLimit: layout.Unlimited})
+	if err := options.checkBrokers(s); err != nil {
+		return nil, err
 	}
-	for i := range s.Partitions {
-		p := &s.Partitions[i]
-		if i == 0 || s.Partitions[i-1].Topic != p.Topic {
-			l.Topics = append(l.Topics, layout.Topic{Name: p.Topic, Source: int32(len(l.Topics)), First: int32(i)})
-			pl.chosen = append(pl.chosen, true)
+	pl := &planning{snapshot: s, options: options, layout: &layout.Layout{}, result: &Result{Strategy: options.Strategy}}
+	for _, step := range []func() error{pl.addBrokers, pl.addTopics, pl.checkCells, pl.checkDownBrokers, pl.addSizes, pl.holdPartitions} {
+		if err := step(); err != nil {
+			return nil, err
 		}
-		var origin []int32
-		for _, id := range p.Target() {
-			origin = append(origin, pl.index[id])
-		}
-		l.Sized = l.Sized || (p.SizeBytes.Known && !options.IgnoreSizes)
-		l.Add(layout.Partition{Source: int32(i), Size: p.SizeBytes.Value, RF: int32(len(origin)), Frozen: p.Moving() || len(origin) > len(candidates)}, origin)
 	}
 	return pl, nil
+}
+
+// addTopics fills in the layout's topics and partitions.
+func (pl *planning) addTopics() error {
+	s, o := pl.snapshot, &pl.options
+	included, err := matchTopics(s, o.Topics, "--topics")
+	if err != nil {
+		return err
+	}
+	excluded, err := matchTopics(s, o.ExcludeTopics, "--exclude-topics")
+	if err != nil {
+		return err
+	}
+	manual, err := matchTopics(s, o.ManualTopics, "")
+	if err != nil {
+		return err
+	}
+	replicas := 0
+	for i := range s.Partitions {
+		replicas += len(s.Partitions[i].Replicas)
+	}
+	pl.layout.Grow(len(s.Partitions), replicas)
+	end := 0
+	for t, topic := range s.Topics {
+		first := end
+		for end < len(s.Partitions) && s.Partitions[end].Topic == topic.Name {
+			end++
+		}
+		if topic.Deleting {
+			pl.left.deleting = append(pl.left.deleting, topic.Name)
+		} else if end > first {
+			wanted := (included[t] || len(o.Topics) == 0) && !excluded[t]
+			pl.left.manual = append(pl.left.manual, wanted && manual[t])
+			pl.chosen = append(pl.chosen, wanted && !manual[t])
+			pl.addTopic(t, first, end)
+		}
+	}
+	return nil
+}
+
+// addTopic adds the snapshot's partitions from first up to end.
+func (pl *planning) addTopic(t, first, end int) {
+	l := pl.layout
+	l.Topics = append(l.Topics, layout.Topic{Name: pl.snapshot.Topics[t].Name, Source: int32(t), First: int32(len(l.Partitions))})
+	origin := make([]int32, 0, 8)
+	for i := first; i < end; i++ {
+		origin = origin[:0]
+		for _, id := range pl.snapshot.Partitions[i].Target() {
+			origin = append(origin, pl.index[id])
+		}
+		rf := len(origin)
+		if pl.options.ReplicationFactor != 0 && pl.chosen[len(l.Topics)-1] {
+			rf = pl.options.ReplicationFactor
+		}
+		l.Add(layout.Partition{Source: int32(i), RF: int32(rf)}, origin)
+	}
+}
+
+func (pl *planning) checkCells() error {
+	topics := 0
+	for t, topic := range pl.layout.Topics {
+		if pl.chosen[t] && topic.End-topic.First > 1 {
+			topics++
+		}
+	}
+	if brokers := int(pl.layout.Candidates); topics*brokers > maxCells && pl.options.Strategy != RoundRobin {
+		return fault.Refuse("%s of several partitions on %s are past the limit of %s for topics × brokers",
+			words.Count(topics, "topic"), words.Count(brokers, "broker"), humanize.Comma(maxCells)).
+			WithHint("plan for at most %s at a time, with --topics", words.Count(maxCells/brokers, "topic"))
+	}
+	return nil
 }

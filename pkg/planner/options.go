@@ -36,7 +36,9 @@ type Options struct {
 	// KeepEmpty and KeepDemoted are standing wishes of the same kind. Brokers
 	// overrides them, and ids that the cluster lacks are ignored.
 	KeepEmpty, KeepDemoted []int32
-	// AwaitBrokers are down brokers that may yet return. A repair leaves their replicas where they are.
+	// AwaitBrokers are down brokers that may yet return. A repair leaves their
+	// replicas in place, except in a partition that it mends for another loss:
+	// Kafka finishes no move whose target names a broker that is down.
 	AwaitBrokers []int32
 
 	// Topics and ExcludeTopics choose what may move. They are shell globs over

@@ -10,14 +10,18 @@ import (
 // may move starts where the last one ended.
 func (pl *planning) roundRobin() {
 	l := pl.layout
-	d := dealer{layout: l, line: brokerLine(l), held: make([]int32, len(l.Racks)), bounds: map[int32][]layout.Range{}}
+	line, boundsByRF := brokerLine(l), map[int32][]layout.Range{}
 	position := 0
 	for p := range int32(len(l.Partitions)) {
-		if !pl.chosen[l.Partitions[p].Topic] {
+		part := &l.Partitions[p]
+		if !pl.chosen[part.Topic] {
 			continue
 		}
-		if !l.Partitions[p].Frozen {
-			d.deal(p, position)
+		if !part.Frozen {
+			if boundsByRF[part.RF] == nil {
+				boundsByRF[part.RF] = l.RackBounds(part.RF)
+			}
+			pl.deal(p, line, position, newRackQuota(boundsByRF[part.RF], part.RF))
 		}
 		position++
 	}
@@ -26,7 +30,7 @@ func (pl *planning) roundRobin() {
 // brokerLine takes one broker from each rack in turn, until all racks run out.
 func brokerLine(l *layout.Layout) []int32 {
 	line := make([]int32, 0, l.Candidates)
-	for turn := int32(0); len(line) < cap(line); turn++ {
+	for turn := int32(0); len(line) < int(l.Candidates); turn++ {
 		for _, rack := range l.Racks {
 			if turn < rack.Size() {
 				line = append(line, rack.First+turn)
@@ -36,40 +40,51 @@ func brokerLine(l *layout.Layout) []int32 {
 	return line
 }
 
-type dealer struct {
-	layout *layout.Layout
-	line   []int32
-	// held counts the current partition's replicas in each rack.
-	held []int32
-	// bounds remembers the rack rule for each replication factor.
-	bounds map[int32][]layout.Range
+// deal walks the line from position, and skips a broker after which the rack rule could not be met.
+func (pl *planning) deal(p int32, line []int32, position int, quota rackQuota) {
+	l := pl.layout
+	replicas := l.Replicas(p)[:0]
+	for i, b := range l.Origin(p) {
+		if l.Holds(p)[i] == layout.Pinned {
+			quota.take(l.Brokers[b].Rack)
+			replicas = append(replicas, b)
+		}
+	}
+	for step := 0; len(replicas) < int(l.Partitions[p].RF); step++ {
+		b := line[(position+step)%len(line)]
+		// Only a failed disk can make a second lap necessary, and then any rack will do.
+		if l.HoldOn(p, b) != layout.Lost && !slices.Contains(replicas, b) && (quota.take(l.Brokers[b].Rack) || step >= len(line)) {
+			replicas = append(replicas, b)
+		}
+	}
+	if first := slices.IndexFunc(replicas, func(b int32) bool { return !l.Brokers[b].Demoted }); first > 0 {
+		l.Lead(p, replicas[first])
+	}
 }
 
-// deal walks the line from position, and skips a broker after which the rack rule could not be met.
-func (d *dealer) deal(p int32, position int) {
-	l, rf := d.layout, d.layout.Partitions[p].RF
-	if d.bounds[rf] == nil {
-		d.bounds[rf] = l.RackBounds(rf)
+// rackQuota hands out one partition's replicas to racks, so that the rack rule stays within reach.
+type rackQuota struct {
+	bounds []layout.Range
+	held   []int32
+	// spare counts the replicas that no rack is owed.
+	spare int32
+}
+
+func newRackQuota(bounds []layout.Range, rf int32) rackQuota {
+	for _, r := range bounds {
+		rf -= r.Lo
 	}
-	bounds, spare := d.bounds[rf], rf
-	for r := range bounds {
-		d.held[r] = 0
-		spare -= bounds[r].Lo
-	}
-	replicas := l.Replicas(p)[:0]
-	for step := 0; len(replicas) < int(rf); step++ {
-		b := d.line[(position+step)%len(d.line)]
-		rack := l.Brokers[b].Rack
-		owed := d.held[rack] < bounds[rack].Lo
-		// Only a failed disk can make a second lap necessary, and then any rack will do.
-		fits := owed || (spare > 0 && d.held[rack] < bounds[rack].Hi) || step >= len(d.line)
-		if !fits || l.HoldOn(p, b) == layout.Lost || slices.Contains(replicas, b) {
-			continue
+	return rackQuota{bounds: bounds, held: make([]int32, len(bounds)), spare: rf}
+}
+
+// take gives a rack one more replica, if it may have one.
+func (q *rackQuota) take(rack int32) bool {
+	if q.held[rack] >= q.bounds[rack].Lo {
+		if q.spare == 0 || q.held[rack] >= q.bounds[rack].Hi {
+			return false
 		}
-		if !owed {
-			spare--
-		}
-		d.held[rack]++
-		replicas = append(replicas, b)
+		q.spare--
 	}
+	q.held[rack]++
+	return true
 }
