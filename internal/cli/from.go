@@ -67,10 +67,18 @@ func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 		hints.Brokers = *a.from.brokers
 	}
 	snapshot, warnings, err := ingest.Snapshot(inputs, hints)
+	if err != nil {
+		return nil, err
+	}
+	// Text that lost whole topics reads well, so the one who pasted it gets the totals to check.
+	if a.err.Terminal && a.output != outputJSON {
+		a.err.Note(fmt.Sprintf("Read %s, %s and %s.", words.Count(len(snapshot.Brokers), "broker"),
+			words.Count(len(snapshot.Topics), "topic"), words.Count(len(snapshot.Partitions), "partition")))
+	}
 	for _, warning := range warnings {
 		a.err.Warn(warning)
 	}
-	return snapshot, err
+	return snapshot, nil
 }
 
 // rackMap is a flag that takes BROKER=RACK between commas, and may be repeated.

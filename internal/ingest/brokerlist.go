@@ -10,10 +10,10 @@ import (
 
 var (
 	// Log lines name brokers this way too, but not with an arrow, nor alone on a line.
-	apiVersionsBroker = regexp.MustCompile(`^(?:\S+:\d+\s+)?\(id:\s+(\d{1,9})\s+rack:\s+([^\r\n()]*?)(?:\s+isFenced:\s+(true|false))?\)(\s+->(\s+ERROR)?)?`)
+	apiVersionsBroker = regexp.MustCompile(`^(?:\S+:\d+\s+)?\(id:\s+(\d+)\s+rack:\s+([^\r\n()]*?)(?:\s+isFenced:\s+(true|false))?\)(\s+->(\s+ERROR)?)?`)
 	endpointsHeading  = regexp.MustCompile(`^ID\s+HOST\s+PORT\s+RACK\s+(?:STATE\s+)?ENDPOINT_TYPE`)
-	endpointsRow      = regexp.MustCompile(`^(\d{1,9})[ \t]+\S+[ \t]+\d+[ \t]+(\S[^\r\n]*?)(?:[ \t]+(fenced|unfenced))?[ \t]+(broker|controller)(?:\s|$)`)
-	brokenRow         = regexp.MustCompile(`^\d{1,9}(?:[ \t]+\S+){0,5}\s*$`)
+	endpointsRow      = regexp.MustCompile(`^(\d+)[ \t]+\S+[ \t]+\d+[ \t]+(\S[^\r\n]*?)(?:[ \t]+(fenced|unfenced))?[ \t]+(broker|controller)(?:\s|$)`)
+	brokenRow         = regexp.MustCompile(`^\d+(?:[ \t]+\S+(?:[ \t]+\d+(?:[ \t]+\S+){0,3})?)?\s*$`)
 )
 
 type brokerListState struct {
@@ -79,7 +79,7 @@ func (s *scanner) endpointsRecord() bool {
 }
 
 func (s *scanner) addBroker(r *reading, id, rack []byte, fenced bool) int32 {
-	b := cluster.Broker{ID: int32(digits(id)), Down: fenced}
+	b := cluster.Broker{ID: int32(s.digits(id)), Down: fenced}
 	if string(rack) != "null" {
 		b.Rack = s.name(rack)
 	}

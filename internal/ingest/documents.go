@@ -128,7 +128,7 @@ func (s *scanner) readDocuments() {
 			return
 		}
 		switch {
-		case doc.block == proposedBlock:
+		case doc.block == proposedBlock && doc.shape == assignmentShape:
 			s.nearMiss = fault.Refuse("the text holds a proposal, not the cluster's present state").
 				WithHint(`copy the block under "Current partition replica assignment" too`)
 		case doc.shape == topicsShape:

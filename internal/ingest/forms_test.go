@@ -127,6 +127,11 @@ func TestForms(t *testing.T) {
 		inputs: files(inSync, "k1:9092 (id: 1 rack: eu west isFenced: false) -> (\n[::1]:9092 (id: 2 rack: null)\n"),
 		has:    []string{`{"id":1,"alive":true,"rack":"eu west"}`, `{"id":2,"alive":true}`},
 	}, {
+		name:   "the largest broker id",
+		inputs: files("k1:9092 (id: 2147483647 rack: a) -> (\n"),
+		has:    []string{`{"id":2147483647,"alive":true,"rack":"a"}`},
+		warns:  []string{"not a whole cluster: there are no partitions in a.txt"},
+	}, {
 		name:   "endpoints with no rack and no heading",
 		inputs: files(lagging, "1          k1 9092       null unfenced   broker\n2 k2 9092 az-c fenced     broker"),
 		has:    []string{`{"id":1,"alive":true}`, `{"id":2,"alive":false,"rack":"az-c"}`},
@@ -255,7 +260,8 @@ func TestContradictionsAreRefused(t *testing.T) {
 
 func TestBadInputIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
-		" \n":                      "a.txt is empty",
+		" \n": "a.txt is empty",
+		"k1:9092 (id: 2147483648 rack: a) -> (\n": "line 1: the number 2147483648 is too large",
 		"hello":                    "kafka-log-dirs --bootstrap-server BROKER:9092 --describe",
 		`{"a":1}`:                  "a.txt: the text is of no form that kbal knows",
 		"\x00\x01\xff":             "no form",

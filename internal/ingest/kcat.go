@@ -3,7 +3,6 @@ package ingest
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/jsondoc"
@@ -15,9 +14,9 @@ const askedForOneTopic = "was asked for one topic"
 
 var (
 	kcatHeading = regexp.MustCompile(`^Metadata\s+for\s+(all\s+topics|\S+)\s+\(from\s+broker`)
-	kcatCount   = regexp.MustCompile(`^(\d{1,9})\s+(brokers|topics):`)
-	kcatBroker  = regexp.MustCompile(`^broker\s+(\d{1,9})\s+at\s`)
-	kcatTopic   = regexp.MustCompile(`^topic\s+(["“”„«])(\S+?)["“”»]\s+with\s+(\d{1,9})\s+partitions:`)
+	kcatCount   = regexp.MustCompile(`^(\d+)\s+(brokers|topics):`)
+	kcatBroker  = regexp.MustCompile(`^broker\s+(\d+)\s+at\s`)
+	kcatTopic   = regexp.MustCompile(`^topic\s+(["“”„«])(\S+?)["“”»]\s+with\s+(\d+)\s+partitions:`)
 )
 
 type kcatState struct {
@@ -61,9 +60,9 @@ func (s *scanner) kcatCount() bool {
 	case groups == nil:
 		return false
 	case string(groups[2]) == "brokers" && (s.sees("broker") || s.found(kcatForm) != nil):
-		s.kcat.brokersDue, s.kcat.sawBrokers = s.kcat.brokersDue+digits(groups[1]), true
+		s.kcat.brokersDue, s.kcat.sawBrokers = s.kcat.brokersDue+s.digits(groups[1]), true
 	case string(groups[2]) == "topics" && s.found(kcatForm) != nil:
-		s.kcat.topicsDue, s.kcat.sawTopicCount = s.kcat.topicsDue+digits(groups[1]), true
+		s.kcat.topicsDue, s.kcat.sawTopicCount = s.kcat.topicsDue+s.digits(groups[1]), true
 	default:
 		return false
 	}
@@ -77,7 +76,7 @@ func (s *scanner) kcatBroker() bool {
 		return false
 	}
 	r := s.reading(kcatForm)
-	r.brokers = append(r.brokers, cluster.Broker{ID: int32(digits(groups[1]))})
+	r.brokers = append(r.brokers, cluster.Broker{ID: int32(s.digits(groups[1]))})
 	s.kcat.brokersDue--
 	return true
 }
@@ -92,7 +91,7 @@ func (s *scanner) kcatTopic() bool {
 	}
 	s.kcat.topic = s.name(groups[2])
 	s.kcat.topicsDue--
-	s.reading(kcatForm).addKcatTopic(s.kcat.topic, digits(groups[3]))
+	s.reading(kcatForm).addKcatTopic(s.kcat.topic, s.digits(groups[3]))
 	return true
 }
 
@@ -142,12 +141,6 @@ func (s *scanner) finishKcat() {
 	} else if s.kcat.topicsDue > 0 {
 		r.lacks = "is cut short by " + words.Count(s.kcat.topicsDue, "topic")
 	}
-}
-
-// digits reads a number that a pattern has held to nine digits.
-func digits(text []byte) int {
-	number, _ := strconv.Atoi(string(text))
-	return number
 }
 
 type kcatJSON struct {

@@ -158,8 +158,8 @@ func (m *merger) warnOfUnmarkedMoves() {
 		}
 	}
 	if len(suspects) > 0 {
-		m.warn("%s may be in mid-move, having more replicas than others of the same topic; add the output of kafka-reassign-partitions --list to tell",
-			some("partition", suspects))
+		m.warn("%s may be in mid-move: %s more replicas than others of the same topic; add the output of kafka-reassign-partitions --list to tell",
+			some("partition", suspects), words.Choose(len(suspects), "it has", "they have"))
 	}
 }
 

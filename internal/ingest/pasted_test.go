@@ -47,7 +47,10 @@ var pastings = map[string]func(string) string{
 	"log lines around": func(text string) string { return logLines + text + "\n" + logLines },
 	"log lines within": replacing("\n", "\n"+logLines),
 	"code fence":       func(text string) string { return "Here it is:\n```\n" + text + "\n```\nThanks\n" },
-	"twice":            func(text string) string { return text + "\n" + text },
+	"colours": func(text string) string {
+		return strings.ReplaceAll(text, "Topic", "\x1b[01;31m\x1b[KTopic\x1b[m\x1b[K") + "\x1b]0;ops@k1\a$ "
+	},
+	"twice": func(text string) string { return text + "\n" + text },
 	"prompts": func(text string) string {
 		return "ops@k1:~$ bin/kafka-topics.sh --bootstrap-server k1:9092 --describe | grep -v 'Topic: x'\n" + text + "ops@k1:~$ "
 	},
@@ -139,7 +142,7 @@ func TestTextCutAtAnyByteIsNeverTakenInSilence(t *testing.T) {
 	} {
 		whole := sample(t, name).Text
 		want, _ := mustRead(t, ingest.Hints{}, sample(t, name))
-		for end := range len(whole) {
+		for end := range whole {
 			got, warnings, err := ingest.Snapshot([]ingest.Input{{Name: name, Text: whole[:end]}}, ingest.Hints{})
 			if err != nil || len(warnings) > 0 {
 				continue

@@ -3,7 +3,9 @@ package ingest
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/kbal/kbal/internal/fault"
@@ -12,6 +14,9 @@ import (
 )
 
 const copyAgain = "copy the tool's output again, whole and unchanged"
+
+// terminalCodes set colours and window titles. A recorded session has them in its prompts, and grep puts them within words.
+var terminalCodes = regexp.MustCompile(`\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\a\n]*\a)`)
 
 // scanner reads one input. It stops at the first error.
 type scanner struct {
@@ -52,6 +57,9 @@ func scan(input Input) *scanner {
 	// Web pages and chat tools keep indents as spaces that do not break.
 	if noBreak := []byte("\u00a0"); bytes.Contains(s.text, noBreak) {
 		s.text = bytes.ReplaceAll(s.text, noBreak, []byte{' '})
+	}
+	if bytes.IndexByte(s.text, '\x1b') >= 0 {
+		s.text = terminalCodes.ReplaceAll(s.text, nil)
 	}
 	for s.err == nil && !s.done() {
 		s.record()
@@ -115,6 +123,15 @@ func (s *scanner) name(text []byte) string {
 		s.lastName = string(text)
 	}
 	return s.lastName
+}
+
+// digits returns the number that a pattern has matched.
+func (s *scanner) digits(text []byte) int {
+	number, err := strconv.ParseInt(string(text), 10, 32)
+	if err != nil {
+		s.refuse("the number %.40s is too large", text)
+	}
+	return int(number)
 }
 
 // refuse ends the scan with an error about the present record.
