@@ -55,6 +55,7 @@ func List[T any](items []T) string {
 
 // Printable escapes what a terminal would obey rather than show, line breaks included.
 func Printable(text string) string {
+	text = strings.ToValidUTF8(text, string(unicode.ReplacementChar))
 	if !strings.ContainsFunc(text, unprintable) {
 		return text
 	}
@@ -74,7 +75,7 @@ func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
 // ShellWord quotes text, if need be, so that a POSIX shell reads it as one word.
 func ShellWord(text string) string {
 	special := func(r rune) bool {
-		return r > unicode.MaxASCII || !(unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-.,:=/@%+", r))
+		return r > unicode.MaxASCII || (!unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.,:=/@%+", r))
 	}
 	if text != "" && !strings.ContainsFunc(text, special) {
 		return text

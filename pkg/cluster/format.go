@@ -68,7 +68,7 @@ func Parse(data []byte) (*Snapshot, error) {
 		return nil, tooMany(MaxPartitions, "partition")
 	}
 	doc := snapshotJSON{Partitions: make(partitionList, 0, count)}
-	if err := jsondoc.Decode(data, &doc); err != nil {
+	if err := jsondoc.Decode(data, &doc, nullChecks(data)...); err != nil {
 		return nil, err
 	}
 	if !doc.Version.Known {
@@ -90,6 +90,20 @@ func Parse(data []byte) (*Snapshot, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// nullChecks refuses null for a broker id or a partition's number, where it would
+// read as a valid 0. The check slows decoding, so text without a null goes without.
+func nullChecks(data []byte) []json.Options {
+	if !bytes.Contains(data, []byte("null")) {
+		return nil
+	}
+	return []json.Options{json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ *int32) error {
+		if dec.PeekKind() == 'n' {
+			return errors.New("null stands where a whole number belongs")
+		}
+		return errors.ErrUnsupported
+	}))}
 }
 
 // Write writes the snapshot as JSON, with one broker, topic or partition on each line.
