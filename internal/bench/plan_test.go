@@ -1,0 +1,73 @@
+package bench
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// planCase is a cluster and the arguments of kbal plan.
+type planCase struct {
+	name  string
+	shape shape
+	args  []string
+}
+
+func planCases() []planCase {
+	standard := grown(300, 200_000)
+	with := func(change func(*shape)) shape {
+		sh := standard
+		change(&sh)
+		return sh
+	}
+	full := with(func(sh *shape) { sh.empty = 0 })
+	return []planCase{
+		{name: "grown", shape: standard},
+		{name: "grown-with-sizes", shape: with(func(sh *shape) { sh.sized = true })},
+		{name: "million-partitions", shape: grown(999, 1_000_000)},
+		{name: "one-giant-topic", shape: with(func(sh *shape) { sh.topicSize = sh.partitions })},
+		{name: "one-partition-topics", shape: with(func(sh *shape) { sh.topicSize = 1 })},
+		{name: "three-partition-topics", shape: with(func(sh *shape) { sh.topicSize = 3 })},
+		{name: "doubled", shape: with(func(sh *shape) { sh.empty = 150 })},
+		{name: "no-racks", shape: with(func(sh *shape) { sh.racks = "" })},
+		{name: "one-drained", shape: full, args: []string{"--remove-brokers", "7"}},
+		{name: "uneven-racks-mixed-rf", shape: with(func(sh *shape) { sh.racks, sh.rfs = "aaabbc", []int{1, 2, 3, 3, 4} })},
+		{name: "rf-3-to-2", shape: full, args: []string{"--replication-factor", "2"}},
+		{name: "rf-3-to-4", shape: full, args: []string{"--replication-factor", "4"}},
+		{name: "leaders-with-one-demoted", shape: full, args: []string{"--demote-brokers", "7"}},
+		{name: "capped", shape: standard, args: []string{"--max-moves", "30000"}},
+		{name: "round-robin", shape: standard, args: []string{"--strategy", "round-robin"}},
+	}
+}
+
+func BenchmarkPlan(b *testing.B) {
+	for _, c := range planCases() {
+		b.Run(c.name, func(b *testing.B) {
+			printed := measure(b, append([]string{"plan", "--from", save(b, c.shape.generate())}, c.args...)...)
+			reportChanges(b, printed.stdout)
+		})
+	}
+}
+
+// reportChanges counts the moves and the leader changes of a plan that kbal printed.
+func reportChanges(b *testing.B, printed []byte) {
+	b.Helper()
+	plan, err := reassignment.Parse(printed)
+	if err != nil {
+		b.Fatal(err)
+	}
+	var moves, leaderChanges float64
+	for _, target := range plan.Partitions {
+		for _, id := range target.Replicas {
+			if !slices.Contains(target.From, id) {
+				moves++
+			}
+		}
+		if target.Replicas[0] != target.From[0] {
+			leaderChanges++
+		}
+	}
+	b.ReportMetric(moves, "moves")
+	b.ReportMetric(leaderChanges, "leader-changes")
+}
