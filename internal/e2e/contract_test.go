@@ -131,5 +131,6 @@ func hungBrokerFailsNoSnapshot(c *testCluster) {
 	began := time.Now()
 	c.awaitSnapshot(client, "broker 1 to fall silent", func(s *cluster.Snapshot) bool { return s.Broker(1).Configs == nil && s.Broker(3).Configs != nil })
 	c.t.Logf("the first snapshot with a hung broker took %v", time.Since(began))
+	c.t.Log(c.kbal().ok("brokers"))
 	c.awaitSnapshot(client, "broker 1 to be fenced", func(s *cluster.Snapshot) bool { return !s.Alive(1) })
 }

@@ -22,12 +22,12 @@ func ontoFourth(partitions int) (first, targets [][]int32) {
 	return first, targets
 }
 
-// awaitRate waits until a broker fetches at this rate.
-func (c *testCluster) awaitRate(id int32, bytesPerSec string) {
+// awaitRate waits until broker 4 fetches at this rate.
+func (c *testCluster) awaitRate(bytesPerSec string) {
 	c.t.Helper()
 	eventually(c.t, "the rate "+bytesPerSec, func() error {
-		if configs := c.configs(onBroker(id)); configs[admin.FollowerRate] != bytesPerSec {
-			return fmt.Errorf("broker %d has %v", id, configs)
+		if configs := c.configs(onBroker(4)); configs[admin.FollowerRate] != bytesPerSec {
+			return fmt.Errorf("the broker has %v", configs)
 		}
 		return nil
 	})
@@ -56,7 +56,7 @@ func TestRepairThrottlesOnlyLiveBrokers(t *testing.T) {
 	execute := kbal.start("execute", "--throttle", holdingRate)
 	c.awaitMoving(3)
 	t.Logf("the moves started after %v", time.Since(began))
-	c.awaitRate(4, "1")
+	c.awaitRate("1")
 	kbal.ok("throttle", "50MB")
 	execute.wait().wantExit(0)
 	c.awaitPlan(plan)
@@ -85,7 +85,7 @@ func TestEarlierThrottlesReadAsBefore(t *testing.T) {
 	t.Log("after a cancel")
 	execute := kbal.start("execute", "--throttle", holdingRate)
 	c.awaitMoving(4)
-	c.awaitRate(4, "1")
+	c.awaitRate("1")
 	if during := c.configs(onTopic("listed"))[admin.LeaderReplicas]; !slices.Contains(strings.Split(during, ","), "2:3") || !strings.Contains(during, "0:1") {
 		t.Errorf("in mid-move the list reads %q", during)
 	}
@@ -113,29 +113,29 @@ func TestEarlierThrottlesReadAsBefore(t *testing.T) {
 func TestKilledRunIsFinishedByTheSameCommand(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3, 4)
 	first, targets := ontoFourth(9)
-	c.createTopic("orders", first)
-	orders := c.fill("orders", 500_000)
+	c.createTopic("payments", first)
+	payments := c.fill("payments", 500_000)
 	c.setConfigs(onBroker(4), map[string]string{admin.FollowerRate: "77000000"})
 	before := c.throttles()
 	kbal := c.kbal()
-	kbal.write("reassign.json", planOf("orders", targets))
+	kbal.write("reassign.json", planOf("payments", targets))
 	command := []string{"execute", "--throttle", "300KB", "--concurrency-per-broker", "2", "reassign.json"}
 
 	execute := kbal.start(command...)
 	eventually(t, "a third of the moves", func() error {
-		if done := c.countAt("orders", targets); done < 3 {
+		if done := c.countAt("payments", targets); done < 3 {
 			return fmt.Errorf("%d are done", done)
 		}
 		return nil
 	})
 	execute.kill()
-	if done := c.countAt("orders", targets); done == len(targets) || maps.Equal(c.throttles(), before) {
+	if done := c.countAt("payments", targets); done == len(targets) || maps.Equal(c.throttles(), before) {
 		t.Fatalf("the kill came too late: %d moves are done", done)
 	}
 	t.Log(kbal.ok(command...))
-	c.awaitLists("orders", targets)
+	c.awaitLists("payments", targets)
 	c.awaitThrottles(before)
-	c.checkRecords(orders)
+	c.checkRecords(payments)
 }
 
 func TestVerifyAndCancelCleanUpAfterAKilledRun(t *testing.T) {
@@ -175,10 +175,10 @@ func TestSecondTerminalSlowsPausesCancelsAndRollsBack(t *testing.T) {
 	kbal.write("reassign.json", planOf("orders", targets))
 	execute := kbal.start("execute", "--throttle", "2KB", "--concurrency-per-broker", "2")
 	c.awaitMoving(2)
-	c.awaitRate(4, "2000")
+	c.awaitRate("2000")
 
 	kbal.ok("throttle", holdingRate)
-	c.awaitRate(4, "1")
+	c.awaitRate("1")
 
 	kbal.ok("pause")
 	kbal.ok("throttle", "50MB")

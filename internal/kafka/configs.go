@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -75,7 +74,7 @@ func setTopicConfigs(t *cluster.Topic, configs []kmsg.DescribeConfigsResponseRes
 }
 
 // readRates returns the rates that are set on the broker itself, or nil if it will not tell them.
-func readRates(ctx context.Context, id int32, broker *kgo.Broker) (map[string]string, error) {
+func readRates(ctx context.Context, id int32, broker kmsg.Requestor) (map[string]string, error) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: fmt.Sprint(id), ConfigNames: rateKeys}}
 	response, err := ask[*kmsg.DescribeConfigsResponse](ctx, broker, request, requestDeadline)
@@ -111,7 +110,7 @@ func (c *Client) AlterBrokers(ctx context.Context, edits map[int32][]admin.Confi
 }
 
 func (s *survey) alterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit, validateOnly bool) admin.Failures[int32] {
-	return s.onBrokers(ctx, slices.Sorted(maps.Keys(edits)), func(id int32, broker *kgo.Broker) error {
+	return s.onBrokers(ctx, slices.Sorted(maps.Keys(edits)), func(id int32, broker kmsg.Requestor) error {
 		name := fmt.Sprint(id)
 		failures, err := s.alter(ctx, broker, kmsg.ConfigResourceTypeBroker, map[string][]admin.ConfigEdit{name: edits[id]}, validateOnly)
 		if err != nil {
@@ -134,7 +133,7 @@ func (c *Client) AlterTopics(ctx context.Context, edits map[string][]admin.Confi
 }
 
 func (s *survey) alter(
-	ctx context.Context, broker *kgo.Broker, kind kmsg.ConfigResourceType, edits map[string][]admin.ConfigEdit, validateOnly bool,
+	ctx context.Context, broker kmsg.Requestor, kind kmsg.ConfigResourceType, edits map[string][]admin.ConfigEdit, validateOnly bool,
 ) (admin.Failures[string], error) {
 	if !s.supports(kmsg.IncrementalAlterConfigs, 0) {
 		return nil, throttling.forbidden("its brokers do not offer the call that edits configs")

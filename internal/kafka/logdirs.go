@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -45,7 +44,7 @@ func newSizeReader(snapshot *cluster.Snapshot, whole bool) *sizeReader {
 }
 
 // read leaves the sizes unknown where the broker will not tell them, as some managed services do.
-func (r *sizeReader) read(ctx context.Context, id int32, broker *kgo.Broker) error {
+func (r *sizeReader) read(ctx context.Context, id int32, broker kmsg.Requestor) error {
 	request := kmsg.NewPtrDescribeLogDirsRequest()
 	if !r.whole {
 		request.Topics = append([]kmsg.DescribeLogDirsRequestTopic{}, r.wanted[id]...)
@@ -139,7 +138,7 @@ func (c *Client) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string)
 	}
 	requests := logDirRequests(dirs)
 	var mu sync.Mutex
-	unreached := s.onBrokers(ctx, slices.Sorted(maps.Keys(requests)), func(id int32, broker *kgo.Broker) error {
+	unreached := s.onBrokers(ctx, slices.Sorted(maps.Keys(requests)), func(id int32, broker kmsg.Requestor) error {
 		response, err := ask[*kmsg.AlterReplicaLogDirsResponse](ctx, broker, requests[id], requestDeadline)
 		if err != nil {
 			return err

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -42,7 +41,7 @@ var errNoAnswer = errors.New("no answer")
 type route struct {
 	mu sync.Mutex
 	// contact gets every request that any broker could take. Staying with one keeps reads from going backwards.
-	contact  *kgo.Broker
+	contact  kmsg.Requestor
 	live     []int32
 	silent   map[int32]time.Time
 	versions map[kmsg.Key]int16
@@ -51,7 +50,7 @@ type route struct {
 // survey is the cluster as its contact has just described it.
 type survey struct {
 	client     *Client
-	contact    *kgo.Broker
+	contact    kmsg.Requestor
 	clusterID  string
 	controller int32
 	live       map[int32]kmsg.MetadataResponseBroker
@@ -65,7 +64,7 @@ func (s *survey) supports(key kmsg.Key, version int16) bool {
 
 // survey finds a broker that answers and learns from it which others are live.
 func (c *Client) survey(ctx context.Context) (*survey, error) {
-	contact, metadata, err := c.firstAnswer(ctx)
+	contact, metadata, err := firstAnswer(ctx, c.candidates())
 	if err != nil {
 		return nil, fmt.Errorf("no broker answers: %w", err)
 	}
@@ -77,8 +76,13 @@ func (c *Client) survey(ctx context.Context) (*survey, error) {
 		s.live[b.NodeID] = b
 	}
 	c.route.mu.Lock()
+	before := c.route.live
 	c.route.contact, c.route.live, s.versions = contact, s.liveIDs(), c.route.versions
 	c.route.mu.Unlock()
+	if !slices.Equal(before, s.liveIDs()) {
+		// franz-go learns addresses only from brokers of its own choice, a new one each time. If none answers, the probes will tell.
+		_, _, _ = firstAnswer(ctx, slices.Repeat([]kmsg.Requestor{c.raw}, len(s.live)+1))
+	}
 	if s.versions == nil {
 		return s, s.learnVersions(ctx)
 	}
@@ -116,28 +120,30 @@ func versionsRequest() *kmsg.ApiVersionsRequest {
 }
 
 // candidates lists the brokers to ask: the contact, then those last seen live, then the bootstrap addresses.
-func (c *Client) candidates() []*kgo.Broker {
+func (c *Client) candidates() []kmsg.Requestor {
 	c.route.mu.Lock()
 	defer c.route.mu.Unlock()
-	var brokers []*kgo.Broker
+	var brokers []kmsg.Requestor
 	if c.route.contact != nil {
 		brokers = append(brokers, c.route.contact)
 	}
 	for _, id := range c.route.live {
 		brokers = append(brokers, c.raw.Broker(int(id)))
 	}
-	return append(brokers, c.raw.SeedBrokers()...)
+	for _, seed := range c.raw.SeedBrokers() {
+		brokers = append(brokers, seed)
+	}
+	return brokers
 }
 
 // firstAnswer asks one candidate after another for the list of brokers, without waiting long for any.
-func (c *Client) firstAnswer(ctx context.Context) (*kgo.Broker, *kmsg.MetadataResponse, error) {
+func firstAnswer(ctx context.Context, candidates []kmsg.Requestor) (kmsg.Requestor, *kmsg.MetadataResponse, error) {
 	type answer struct {
-		from     *kgo.Broker
+		from     kmsg.Requestor
 		metadata *kmsg.MetadataResponse
 		err      error
 	}
 	// The slower brokers' answers are not cut off, since that would close connections which other calls share.
-	candidates := c.candidates()
 	answers, deadline := make(chan answer, len(candidates)), time.After(surveyDeadline)
 	var failure error
 	for asked, failed := 0, 0; failed < len(candidates); {
@@ -168,7 +174,7 @@ func (c *Client) firstAnswer(ctx context.Context) (*kgo.Broker, *kmsg.MetadataRe
 }
 
 // ask sends a request to one broker. It sends it again if the connection turns out to have been closed.
-func ask[R kmsg.Response](parent context.Context, broker *kgo.Broker, request kmsg.Request, deadline time.Duration) (R, error) {
+func ask[R kmsg.Response](parent context.Context, broker kmsg.Requestor, request kmsg.Request, deadline time.Duration) (R, error) {
 	ctx, cancel := context.WithTimeout(parent, deadline)
 	defer cancel()
 	var response kmsg.Response
@@ -215,7 +221,7 @@ func askController[R kmsg.Response](ctx context.Context, s *survey, request kmsg
 }
 
 // reach returns a broker that has just answered, or an error that wraps [admin.ErrBrokerDown].
-func (s *survey) reach(ctx context.Context, id int32) (*kgo.Broker, error) {
+func (s *survey) reach(ctx context.Context, id int32) (kmsg.Requestor, error) {
 	listed, live := s.live[id]
 	if !live {
 		return nil, admin.ErrBrokerDown
@@ -249,7 +255,7 @@ func (r *route) isSilent(id int32) bool {
 }
 
 // onBrokers reaches the brokers side by side, calls do for each, and returns the errors by broker.
-func (s *survey) onBrokers(ctx context.Context, ids []int32, do func(id int32, broker *kgo.Broker) error) admin.Failures[int32] {
+func (s *survey) onBrokers(ctx context.Context, ids []int32, do func(id int32, broker kmsg.Requestor) error) admin.Failures[int32] {
 	errs := make([]error, len(ids))
 	slots := make(chan struct{}, brokersAtOnce)
 	var group sync.WaitGroup
@@ -257,7 +263,7 @@ func (s *survey) onBrokers(ctx context.Context, ids []int32, do func(id int32, b
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
-			var broker *kgo.Broker
+			var broker kmsg.Requestor
 			if broker, errs[i] = s.reach(ctx, id); errs[i] == nil {
 				errs[i] = do(id, broker)
 			}

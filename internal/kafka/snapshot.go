@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -236,7 +235,7 @@ func (s *survey) readBrokers(ctx context.Context, snapshot *cluster.Snapshot, qu
 		ids = s.liveIDs()
 	}
 	sizes := newSizeReader(snapshot, query.Topics == nil)
-	failures := s.onBrokers(ctx, ids, func(id int32, broker *kgo.Broker) (err error) {
+	failures := s.onBrokers(ctx, ids, func(id int32, broker kmsg.Requestor) (err error) {
 		if query.Configs {
 			snapshot.Broker(id).Configs, err = readRates(ctx, id, broker)
 		}
