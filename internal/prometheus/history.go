@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/load"
+	"github.com/kbal/kbal/internal/units"
 )
 
 const (
@@ -30,6 +31,13 @@ func (c *Client) History(ctx context.Context, of Cluster, now time.Time, horizon
 	if err != nil {
 		return nil, nil, err
 	}
+	if reach > 0 && reach < min(horizon, c.options.Interval) {
+		r.warn("Prometheus has only %s of history, which is less than prometheus.interval, so its rates may read low", units.Span(reach))
+	}
+	// In the first interval of a series, a rate is still climbing to its true value.
+	if reach < horizon {
+		reach -= c.options.Interval
+	}
 	g := gridOver(now, reach, historySteps)
 	h := &load.History{End: now, Step: g.step, Steps: g.steps}
 	if h.In, err = r.traffic(ctx, in, g); err != nil {
@@ -50,8 +58,7 @@ func gridOver(now time.Time, reach time.Duration, steps int) grid {
 	return grid{end: now, step: step, steps: max(1, min(steps, int(reach/step)))}
 }
 
-// reach returns how far back the query has values, within the horizon. It
-// leaves out their first interval, in which a rate is still climbing to its true value.
+// reach returns how far back the query has values, within the horizon.
 func (r *reading) reach(ctx context.Context, q query, now time.Time, horizon time.Duration) (time.Duration, error) {
 	if q.text == Off {
 		return 0, nil
@@ -69,19 +76,19 @@ func (r *reading) reach(ctx context.Context, q query, now time.Time, horizon tim
 			return horizon, nil
 		}
 		if reach := now.Sub(first); reach >= historySteps*g.step || g.step == time.Second {
-			return max(0, reach-r.options.Interval), nil
+			return reach, nil
 		}
 		horizon = now.Sub(first) + g.step
 	}
-	return max(0, horizon-r.options.Interval), nil
+	return horizon, nil
 }
 
 // mean makes the query give its mean over each step, where a step is longer than the query itself looks back.
 func (r *reading) mean(q query, g grid) query {
 	if q.text != Off && g.step > r.options.Interval {
+		resolution := max(time.Second, min(r.options.Interval, g.step/2), g.step/probeSteps).Truncate(time.Second)
 		// The line break ends a comment at the end of a user's query.
-		resolution := min(r.options.Interval, (g.step / 2).Truncate(time.Second))
-		q.text = fmt.Sprintf("avg_over_time((%s\n)[%s:%s])", q.text, promDuration(g.step), promDuration(max(resolution, g.step/probeSteps).Truncate(time.Second)))
+		q.text = fmt.Sprintf("avg_over_time((%s\n)[%s:%s])", q.text, promDuration(g.step), promDuration(resolution))
 	}
 	return q
 }
