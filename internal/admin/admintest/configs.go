@@ -50,6 +50,8 @@ func leadingCommaThrottlesNothing(t *trial) {
 	defer t.hold(",0:1")()
 	t.want(nil, t.reassign(0, 1, 3))
 	t.awaitState(0, "[1 3] leader 1 isr [1 3]")
+	// A broker of Kafka 2.8 does not start while such a list exists.
+	t.want(nil, t.editList(admin.Delete, ""))
 }
 
 func ratesAreSetOnEachBroker(t *trial) {
