@@ -163,7 +163,7 @@ func (m *merger) warnOfUnmarkedMoves() {
 	}
 }
 
-// byTopic yields each topic's part of a sorted list.
+// byTopic yields the runs of partitions of one topic. A sorted list has one run for each.
 func byTopic(partitions []cluster.Partition) iter.Seq[[]cluster.Partition] {
 	return func(yield func([]cluster.Partition) bool) {
 		for start, end := 0, 0; start < len(partitions); start = end {

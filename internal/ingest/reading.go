@@ -72,10 +72,7 @@ func (r *reading) partition(id cluster.PartitionID) *cluster.Partition {
 // sortPartitions sorts by id and keeps the order of equals. A partition is
 // large, so it sorts positions and then moves each partition once.
 func sortPartitions(partitions []cluster.Partition) {
-	from := make([]int32, len(partitions))
-	for i := range from {
-		from[i] = int32(i)
-	}
+	from := positionsByTopic(partitions)
 	slices.SortFunc(from, func(a, b int32) int {
 		return cmp.Or(partitions[a].Compare(partitions[b].PartitionID), cmp.Compare(a, b))
 	})
@@ -90,6 +87,29 @@ func sortPartitions(partitions []cluster.Partition) {
 		}
 		partitions[at], from[at] = first, at
 	}
+}
+
+// positionsByTopic orders whole runs of one topic. Tools print a topic's partitions
+// together and in order, so this leaves next to nothing for the full sort.
+func positionsByTopic(partitions []cluster.Partition) []int32 {
+	type run struct {
+		topic      string
+		start, end int32
+	}
+	var runs []run
+	var start int32
+	for topic := range byTopic(partitions) {
+		end := start + int32(len(topic))
+		runs, start = append(runs, run{topic[0].Topic, start, end}), end
+	}
+	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.topic, b.topic) })
+	positions := make([]int32, 0, len(partitions))
+	for _, r := range runs {
+		for i := r.start; i < r.end; i++ {
+			positions = append(positions, i)
+		}
+	}
+	return positions
 }
 
 // splitPartitionName reads a name such as "pay-eu-0".
