@@ -1,6 +1,110 @@
 package ops
 
-import "github.com/kbal/kbal/pkg/planner"
+import (
+	"context"
+	"slices"
+	"time"
 
-// goalOptions adds the configured goals to a plan's options, and reports whether they need load figures.
-func (s *Session) goalOptions(*planner.Options) (needLoad bool, err error) { return false, nil }
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/pkg/planner"
+)
+
+// GoalsRequest is what is asked of [Session.Goals].
+type GoalsRequest struct {
+	// Sample, if not 0, is how long to measure load on the spot.
+	Sample time.Duration
+}
+
+// GoalsReport is the cluster's standing on every goal, the configured ones first and in their order.
+type GoalsReport struct {
+	Goals    []GoalStanding `json:"goals"`
+	Coverage Coverage       `json:"load"`
+}
+
+// GoalStanding is one goal, and how the cluster fares on it.
+type GoalStanding struct {
+	planner.Standing
+	// Order is the goal's place among the configured ones, from 1. It is 0 for the others.
+	Order   int      `json:"order,omitzero"`
+	Asks    string   `json:"asks"`
+	Aliases []string `json:"aliases"`
+}
+
+// Goals judges the cluster as it is now.
+func (s *Session) Goals(ctx context.Context, request GoalsRequest) (*GoalsReport, error) {
+	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, coverage, err := s.WithLoad(ctx, snapshot, request.Sample)
+	if err != nil {
+		return nil, err
+	}
+	options, err := s.PlanOptions(ctx, snapshot, planner.Options{})
+	if err != nil {
+		return nil, err
+	}
+	configured, err := planner.Standings(snapshot, options)
+	if err != nil {
+		return nil, err
+	}
+	if options.Goals, err = otherGoals(configured, options.BrokerSets); err != nil {
+		return nil, err
+	}
+	others, err := planner.Standings(snapshot, options)
+	if err != nil {
+		return nil, err
+	}
+	return &GoalsReport{Goals: describeGoals(configured, others), Coverage: coverage}, nil
+}
+
+// otherGoals returns the built-in goals that are not configured. It keeps
+// broker-sets wherever there are sets, since that goal changes what the others mean.
+func otherGoals(configured []planner.Standing, sets map[string][]int32) ([]planner.Goal, error) {
+	var names []string
+	for _, info := range planner.KnownGoals() {
+		if !hasStanding(configured, info.Name) || (len(sets) > 0 && info.Name == "broker-sets") {
+			names = append(names, info.Name)
+		}
+	}
+	return planner.ParseGoals(append(names, "none")...)
+}
+
+func hasStanding(standings []planner.Standing, goal string) bool {
+	return slices.ContainsFunc(standings, func(s planner.Standing) bool { return s.Goal == goal })
+}
+
+func describeGoals(configured, others []planner.Standing) []GoalStanding {
+	known := planner.KnownGoals()
+	others = slices.DeleteFunc(others, func(s planner.Standing) bool { return hasStanding(configured, s.Goal) })
+	var goals []GoalStanding
+	for i, standing := range slices.Concat(configured, others) {
+		info := known[slices.IndexFunc(known, func(g planner.GoalInfo) bool { return g.Name == standing.Goal })]
+		goal := GoalStanding{Standing: standing, Asks: info.Asks, Aliases: info.Aliases}
+		if i < len(configured) {
+			goal.Order = i + 1
+		}
+		goals = append(goals, goal)
+	}
+	return goals
+}
+
+// goalOptions adds the configured goals to a plan's options, unless those have
+// their own, and reports whether they need load figures.
+func (s *Session) goalOptions(o *planner.Options) (needLoad bool, err error) {
+	g := s.Settings.Goals
+	if o.Goals == nil {
+		if o.Goals, err = config.ParseGoals(g.Goals); err != nil {
+			return false, err
+		}
+	}
+	if o.HardGoals == nil {
+		if o.HardGoals, err = config.ParseGoals(g.HardGoals); err != nil {
+			return false, err
+		}
+	}
+	o.MaxReplicasPerBroker, o.MaxNetworkUsage, o.MaxCPUUsage = g.MaxReplicasPerBroker, float64(g.MaxNetworkUsage), float64(g.MaxCPUUsage)
+	o.MinTopicLeaders, o.MinTopicLeadersOf = g.MinTopicLeaders, g.MinTopicLeadersOf
+	return o.NeedsLoad(), nil
+}

@@ -46,7 +46,7 @@ const (
 // GoalOptions chooses the goals of a plan, and sets their limits.
 type GoalOptions struct {
 	// Goals are in order: a later one never undoes an earlier one. The rack
-	// rule always comes first. The default is rack, topics, replicas, disk, leaders.
+	// rule always comes first. Nil stands for rack, topics, replicas, disk, leaders.
 	Goals []Goal
 	// HardGoals are those without which there is to be no plan. Any that Goals
 	// lacks are put at its front. Nil stands for the rack and capacity goals of the list.
@@ -68,16 +68,13 @@ type GoalOptions struct {
 
 // NeedsLoad reports whether any of the goals is judged by traffic or CPU, which a snapshot has only from samples.
 func (o *GoalOptions) NeedsLoad() bool {
-	return slices.ContainsFunc(o.ordered(), func(g Goal) bool {
-		own, isBuiltIn := g.(*builtIn)
-		return isBuiltIn && own.needsLoad
-	})
+	return slices.ContainsFunc(o.ordered(), func(g Goal) bool { return traitsOf(g).needsLoad })
 }
 
 // ordered returns the goals to pursue, each once.
 func (o *GoalOptions) ordered() []Goal {
 	listed := o.Goals
-	if len(listed) == 0 {
+	if listed == nil {
 		listed = builtIns(defaultGoals)
 	}
 	unlisted := slices.DeleteFunc(slices.Clone(o.HardGoals), func(g Goal) bool { return hasGoal(listed, g.Name()) })
@@ -101,8 +98,7 @@ func (o *GoalOptions) isHard(g Goal) bool {
 	if o.HardGoals != nil {
 		return hasGoal(o.HardGoals, g.Name())
 	}
-	own, isBuiltIn := g.(*builtIn)
-	return isBuiltIn && own.hard
+	return traitsOf(g).hard
 }
 
 func hasGoal(goals []Goal, name string) bool {

@@ -46,12 +46,24 @@ type GoalInfo struct {
 type builtIn struct {
 	name, aliases, asks string
 	hard, needsLoad     bool
-	build               func(pl *planning) pursuit
+	// byOrder goals can gain from reordering alone, and those that compare brokers need them all up.
+	byOrder, compares bool
+	// afterSearch goals are served on the finished plan.
+	afterSearch bool
+	build       func(pl *planning) pursuit
 }
 
 func (g *builtIn) Name() string { return g.name }
 
 func (g *builtIn) Rule(*cluster.Snapshot, *Options) Rule { return Rule{build: g.build} }
+
+// traitsOf returns a built-in goal itself, and one without traits for any other.
+func traitsOf(g Goal) *builtIn {
+	if own, isBuiltIn := g.(*builtIn); isBuiltIn {
+		return own
+	}
+	return &builtIn{}
+}
 
 // catalog returns the built-in goals, in the order in which they are shown.
 func catalog() []*builtIn {
@@ -68,37 +80,37 @@ func catalog() []*builtIn {
 			asks: "no broker's disks too full"},
 		{name: "network-in-capacity", aliases: "NetworkInboundCapacity", hard: true, needsLoad: true, build: networkIn.capped,
 			asks: "no broker's inbound network too busy"},
-		{name: "network-out-capacity", aliases: "NetworkOutboundCapacity", hard: true, needsLoad: true, build: networkOut.capped,
+		{name: "network-out-capacity", aliases: "NetworkOutboundCapacity", hard: true, needsLoad: true, byOrder: true, build: networkOut.capped,
 			asks: "no broker's outbound network too busy"},
-		{name: "cpu-capacity", aliases: "CpuCapacity", hard: true, needsLoad: true, build: processors.capped,
+		{name: "cpu-capacity", aliases: "CpuCapacity", hard: true, needsLoad: true, byOrder: true, build: processors.capped,
 			asks: "no broker's CPU too busy"},
-		{name: goalTopics, aliases: "TopicReplicaDistribution", build: pursueTopics,
+		{name: goalTopics, aliases: "TopicReplicaDistribution", compares: true, build: pursueTopics,
 			asks: "each topic's replicas even"},
-		{name: goalReplicas, aliases: "ReplicaDistribution", build: pursueReplicas,
+		{name: goalReplicas, aliases: "ReplicaDistribution", compares: true, build: pursueReplicas,
 			asks: "replica totals even"},
-		{name: goalDisk, aliases: "DiskUsageDistribution KafkaAssignerDiskUsageDistribution", build: diskSpace.balanced,
+		{name: goalDisk, aliases: "DiskUsageDistribution KafkaAssignerDiskUsageDistribution", compares: true, build: diskSpace.balanced,
 			asks: "disk usage even"},
-		{name: goalLeaders, aliases: "LeaderReplicaDistribution", build: pursueLeaders,
+		{name: goalLeaders, aliases: "LeaderReplicaDistribution", compares: true, byOrder: true, build: pursueLeaders,
 			asks: "preferred leaders even"},
-		{name: "network-in", aliases: "NetworkInboundUsageDistribution", needsLoad: true, build: networkIn.balanced,
+		{name: "network-in", aliases: "NetworkInboundUsageDistribution", needsLoad: true, compares: true, build: networkIn.balanced,
 			asks: "bytes in even, replication included"},
-		{name: "network-out", aliases: "NetworkOutboundUsageDistribution", needsLoad: true, build: networkOut.balanced,
+		{name: "network-out", aliases: "NetworkOutboundUsageDistribution", needsLoad: true, compares: true, byOrder: true, build: networkOut.balanced,
 			asks: "bytes out even, replication included"},
-		{name: "leader-bytes-in", aliases: "LeaderBytesInDistribution", needsLoad: true, build: leaderBytesIn.balanced,
+		{name: "leader-bytes-in", aliases: "LeaderBytesInDistribution", needsLoad: true, compares: true, byOrder: true, build: leaderBytesIn.balanced,
 			asks: "bytes from producers even"},
-		{name: "cpu", aliases: "CpuUsageDistribution", needsLoad: true, build: processors.balanced,
+		{name: "cpu", aliases: "CpuUsageDistribution", needsLoad: true, compares: true, byOrder: true, build: processors.balanced,
 			asks: "CPU usage even"},
 		{name: "potential-network-out", aliases: "PotentialNwOut", needsLoad: true, build: potentialOut.capped,
 			asks: "each broker's network fit to lead all that it holds"},
-		{name: "min-topic-leaders", aliases: "MinTopicLeadersPerBroker", build: pursueTopicLeaders,
+		{name: "min-topic-leaders", aliases: "MinTopicLeadersPerBroker", compares: true, byOrder: true, build: pursueTopicLeaders,
 			asks: "each broker leading some of the named topics"},
-		{name: goalPositions, aliases: "KafkaAssignerEvenRackAware", build: pursuePositions,
+		{name: goalPositions, aliases: "KafkaAssignerEvenRackAware", compares: true, byOrder: true, build: pursuePositions,
 			asks: "each position of the replica lists even"},
-		{name: goalPreferred, aliases: "PreferredLeaderElection", build: pursuePreferredLeaders,
+		{name: goalPreferred, aliases: "PreferredLeaderElection", byOrder: true, afterSearch: true, build: pursuePreferredLeaders,
 			asks: "each partition led by its first replica"},
-		{name: goalLogDirCapacity, aliases: "IntraBrokerDiskCapacity", hard: true, build: pursueLogDirCapacity,
+		{name: goalLogDirCapacity, aliases: "IntraBrokerDiskCapacity", hard: true, afterSearch: true, build: pursueLogDirCapacity,
 			asks: "no log directory too full"},
-		{name: goalLogDirs, aliases: "IntraBrokerDiskUsageDistribution", build: pursueLogDirBalance,
+		{name: goalLogDirs, aliases: "IntraBrokerDiskUsageDistribution", afterSearch: true, build: pursueLogDirBalance,
 			asks: "each broker's log directories even"},
 	}
 }

@@ -44,7 +44,7 @@ type countGoals struct{ topics, replicas, leaders bool }
 // Plan returns the plan for a normalized snapshot, which it leaves as it is.
 // An error is a refusal, and has a method Hint() string that gives the way out.
 func Plan(s *cluster.Snapshot, options Options) (*Result, error) {
-	return plan(s, options)
+	return planBySets(s, options)
 }
 
 func plan(s *cluster.Snapshot, options Options) (*Result, error) {

@@ -1,0 +1,199 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/internal/search"
+)
+
+// The search runs in up to three stages, each only if a goal calls for it:
+// replicas move for the goals that do not care who leads, leaders change for
+// those that do, and replicas move again where leader changes were not enough.
+
+// mostLateSearches bounds how often the last stage and the leader flow take turns.
+const mostLateSearches = 3
+
+// searchReplicas improves the placement that the flow found.
+func (pl *planning) searchReplicas() {
+	pl.goals.ceiling = pl.diskCeiling()
+	pl.searchReason = "evens out disk usage"
+	if slices.ContainsFunc(pl.goals.list, func(g Goal) bool { return !slices.Contains(defaultGoals, g.Name()) }) {
+		pl.searchReason = "brings the brokers closer to the goals"
+	}
+	targets := pl.targets(func(t search.Term) bool { return !t.Ordered() })
+	if pl.movesReplicas() || !pl.meets(targets) {
+		(&search.Problem{Layout: pl.layout, Targets: targets, Move: true}).Solve()
+		pl.returnUnlessPaying(targets)
+		for p := range int32(len(pl.layout.Partitions)) {
+			pl.layout.Align(p)
+		}
+	}
+}
+
+// searchLeaders improves the leaders that the flow found, and under [Balance] moves replicas if that is not enough.
+func (pl *planning) searchLeaders() {
+	pl.keepOrder = slices.ContainsFunc(pl.targets(search.Term.Ordered), func(t *search.Target) bool { return search.SeesFollowers(t.Term) })
+	pl.changeLeaders()
+	if pl.options.Strategy != Balance {
+		return
+	}
+	if !pl.meets(pl.targets(search.Term.Ordered)) {
+		pl.searchLate()
+	}
+	pl.goals.refusal = pl.firstRefusal()
+}
+
+// searchLate moves replicas for the goals that no choice of leaders can meet.
+func (pl *planning) searchLate() {
+	for range mostLateSearches {
+		if !pl.moveForLeaders() || pl.leadersAreEvenest() {
+			break
+		}
+		pl.changeLeaders()
+	}
+	// How even leaders can be depends on the placement, so that does not tell two placements apart.
+	if pl.movesReplicas() && pl.returnUnlessPaying(pl.targets(func(t search.Term) bool { return !slices.Contains(pl.goals.evenLeaders, t) })) {
+		pl.flowLeaders()
+		pl.changeLeaders()
+	}
+}
+
+// changeLeaders serves the goals by order alone, starting from the leaders that the flow chose.
+func (pl *planning) changeLeaders() {
+	l := pl.layout
+	pl.holdLeaders()
+	// What is out of reach here may not be once replicas move, so these targets learn on their own.
+	var targets []*search.Target
+	for _, t := range pl.targets(search.Term.Ordered) {
+		targets = append(targets, &search.Target{Term: t.Term})
+	}
+	if len(targets) == len(pl.goals.evenLeaders) || (slices.Equal(l.Slots, l.OriginSlots()) && pl.meets(targets)) {
+		return
+	}
+	(&search.Problem{Layout: l, Targets: targets, CanLead: pl.canLead}).Solve()
+	pl.restoreFollowers()
+	if !pl.movesReplicas() {
+		pl.returnUnlessPaying(targets)
+	}
+}
+
+// moveForLeaders serves all goals at once, by moves and by order. It reports whether that paid.
+func (pl *planning) moveForLeaders() bool {
+	l, targets := pl.layout, pl.targets(func(search.Term) bool { return true })
+	kept, before := slices.Clone(l.Slots), search.Excesses(l, targets)
+	(&search.Problem{Layout: l, Targets: targets, Move: true, CanLead: pl.canLead}).Solve()
+	if !search.Pays(before, search.Excesses(l, targets)) {
+		copy(l.Slots, kept)
+		return false
+	}
+	pl.restoreFollowers()
+	return true
+}
+
+// leadersAreEvenest runs the leader flow on a placement that has changed. It
+// keeps the present leaders if they are as even as the flow's, and reports whether they are.
+func (pl *planning) leadersAreEvenest() bool {
+	if len(pl.goals.evenLeaders) == 0 {
+		return true
+	}
+	l := pl.layout
+	kept := slices.Clone(l.Slots)
+	pl.flowLeaders()
+	pl.holdLeaders()
+	flowed := slices.Clone(l.Slots)
+	copy(l.Slots, kept)
+	if slices.ContainsFunc(pl.goals.evenLeaders, func(t search.Term) bool { return t.Excess(l) > 0 }) {
+		copy(l.Slots, flowed)
+		return false
+	}
+	return true
+}
+
+// restoreFollowers puts the followers back in their first order, unless a goal cares about it.
+func (pl *planning) restoreFollowers() {
+	l := pl.layout
+	for p := range int32(len(l.Partitions)) {
+		if leader := l.Replicas(p)[0]; !pl.keepOrder && l.Changed(p) {
+			l.Align(p)
+			l.Lead(p, leader)
+		}
+	}
+}
+
+// targets returns, in order, the targets of the goals whose terms are wanted.
+func (pl *planning) targets(wanted func(search.Term) bool) (targets []*search.Target) {
+	add := func(terms ...search.Term) {
+		for _, term := range terms {
+			if pl.goals.targets[term] == nil {
+				pl.goals.targets[term] = &search.Target{Term: term}
+			}
+			if wanted(term) {
+				targets = append(targets, pl.goals.targets[term])
+			}
+		}
+	}
+	if pl.goals.ceiling != nil {
+		add(pl.goals.ceiling)
+	}
+	for i, g := range pl.goals.list {
+		switch own := traitsOf(g); {
+		case own.name == goalLeaders:
+			add(pl.goals.evenLeaders...)
+		case own.afterSearch || !pl.reports(i):
+		case pl.pursuit(i).skip == "":
+			add(pl.pursuit(i).terms...)
+		}
+	}
+	return targets
+}
+
+func (pl *planning) meets(targets []*search.Target) bool {
+	return !slices.ContainsFunc(targets, func(t *search.Target) bool { return t.Term.Excess(pl.layout) > 0 })
+}
+
+func (pl *planning) movesReplicas() bool {
+	for p := range int32(len(pl.layout.Partitions)) {
+		if pl.layout.Moves(p) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// returnUnlessPaying puts the cluster back as it was if it may stay so and the
+// plan gains too little, which is what makes a second plan empty where a target
+// is out of reach. It reports whether it did.
+func (pl *planning) returnUnlessPaying(targets []*search.Target) bool {
+	l := pl.layout
+	after := search.Excesses(l, targets)
+	if slices.Max(append(after, 0)) == 0 || !pl.mayStay(slices.ContainsFunc(targets, func(t *search.Target) bool { return t.Term.Ordered() })) {
+		return false
+	}
+	var before []float64
+	pl.onOrigin(func() { before = search.Excesses(l, targets) })
+	if search.Pays(before, after) {
+		return false
+	}
+	copy(l.Slots, l.OriginSlots())
+	return true
+}
+
+// mayStay reports whether nothing forces a partition to move, or where order counts, to change its leader.
+func (pl *planning) mayStay(ordered bool) bool {
+	l := pl.layout
+	for p := range int32(len(l.Partitions)) {
+		origin := l.Origin(p)
+		if l.Partitions[p].Frozen {
+			continue
+		}
+		mustMove := len(origin) != len(l.Replicas(p)) || slices.Contains(l.Holds(p), layout.Lost) || !l.KeepsRackRule(origin)
+		if mustMove && pl.options.Strategy == Balance && (l.Moves(p) > 0 || len(origin) != len(l.Replicas(p))) {
+			return false
+		}
+		if ordered && !pl.canLead(p, origin[0]) && l.Replicas(p)[0] != origin[0] {
+			return false
+		}
+	}
+	return true
+}
