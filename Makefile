@@ -22,13 +22,23 @@ test:
 e2e:
 	$(REAL_KAFKA) -timeout 30m -skip '^TestMainJob'
 
+chaos:
+	$(REAL_KAFKA) -timeout 20m -run '^TestChaos$$' -chaos
+
 bench:
 	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./...
+
+bench-kafka:
+	$(REAL_KAFKA) -timeout 30m -run '^$$' -bench . -benchtime 1x
+
+docs:
+	go run ./scripts/gendocs
 
 lint:
 	golangci-lint run
 	go vet -tags e2e ./...
 	git grep -lE '^#!.*sh$$' | xargs shellcheck
+	go run ./scripts/gendocs -check
 
 clean:
 	rm -rf bin dist

@@ -86,26 +86,3 @@ func (o *Optional[T]) add(more Optional[T]) {
 		*o = Known(o.Value + more.Value)
 	}
 }
-
-// Space returns the size of the broker's working disks and what is free on them.
-// Directories that report the same size and free space count as one volume.
-func (b *Broker) Space() (total, usable Optional[int64]) {
-	counted := map[[2]Optional[int64]]bool{}
-	usable.Known = true
-	for _, dir := range b.LogDirs {
-		volume := [2]Optional[int64]{dir.TotalBytes, dir.UsableBytes}
-		if dir.Offline || (counted[volume] && dir.UsableBytes.Known && dir.UsableBytes != dir.TotalBytes) {
-			continue
-		}
-		if dir.TotalBytes.Value <= 0 {
-			return Optional[int64]{}, Optional[int64]{}
-		}
-		counted[volume] = true
-		total = Known(total.Value + dir.TotalBytes.Value)
-		usable = Optional[int64]{Value: usable.Value + dir.UsableBytes.Value, Known: usable.Known && dir.UsableBytes.Known}
-	}
-	if !total.Known || !usable.Known {
-		return total, Optional[int64]{}
-	}
-	return total, usable
-}

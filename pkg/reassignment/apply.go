@@ -15,11 +15,15 @@ func (p *Plan) Apply(s *cluster.Snapshot) (*cluster.Snapshot, error) {
 		return nil, err
 	}
 	after := s.Clone()
+	grown := growth{}
 	for i := range p.Partitions {
 		t := &p.Partitions[i]
 		partition := after.Partition(t.PartitionID)
+		grown.add(s, partition, -1)
 		*partition = t.applyTo(partition, s)
+		grown.add(s, partition, +1)
 	}
+	grown.applyTo(after)
 	return after, nil
 }
 
