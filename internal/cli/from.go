@@ -54,7 +54,7 @@ func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 	var inputs []ingest.Input
 	for _, file := range a.from.files {
 		if in, ok := a.stdin.(*os.File); ok && file == textfile.Stdin && term.IsTerminal(int(in.Fd())) {
-			a.err.Note("Paste the text, then press Ctrl-D on a line of its own.")
+			a.err.Note("paste the text, then press Ctrl-D on a line of its own")
 		}
 		input, err := a.readInput(ctx, file)
 		if err != nil {
@@ -72,7 +72,7 @@ func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 	}
 	// Text that lost whole topics reads well, so the one who pasted it gets the totals to check.
 	if a.err.Terminal && a.output != outputJSON {
-		a.err.Note(fmt.Sprintf("Read %s, %s and %s.", words.Count(len(snapshot.Brokers), "broker"),
+		a.err.Note(fmt.Sprintf("read %s, %s and %s", words.Count(len(snapshot.Brokers), "broker"),
 			words.Count(len(snapshot.Topics), "topic"), words.Count(len(snapshot.Partitions), "partition")))
 	}
 	for _, warning := range warnings {

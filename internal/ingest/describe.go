@@ -134,10 +134,12 @@ func (s *scanner) describePartition(topic string) {
 		return
 	}
 	has, previous := s.describeFields(r, &p), s.describe.previous
-	lacksISR := has&isrField == 0 && (previous&isrField != 0 || s.unterminated() || s.endsWithin("Isr:"))
-	if lacksISR || has&brokenField != 0 || (has&addingField != 0 && has&removingField == 0 && s.done()) {
+	if s.breaksOff(&p, has, len(r.partitions) == 0) {
 		s.cutShort(r)
 		return
+	}
+	if has&isrField != 0 && previous&isrField == 0 && len(r.partitions) > 0 {
+		s.refuse("this partition has in-sync replicas and the one before it has none, so that line is broken")
 	}
 	s.add(r, &p, "Partition:")
 	s.describe.previous = has
@@ -145,6 +147,21 @@ func (s *scanner) describePartition(topic string) {
 	r.tellsMoves = r.tellsMoves || has&(addingField|lastKnownELRField) != 0
 	if has&lastKnownELRField == 0 {
 		s.checkLastLine(r, &p, previous&lastKnownELRField != 0)
+	}
+}
+
+// breaksOff reports whether a partition's line has lost something that a plan builds on.
+// Lines without an ISR pass if they are all so, as when someone has trimmed the columns.
+func (s *scanner) breaksOff(p *cluster.Partition, has field, first bool) bool {
+	switch {
+	case has&brokenField != 0:
+		return true
+	case has&isrField == 0:
+		return s.describe.previous&isrField != 0 || s.unterminated() || s.endsWithin("Isr:") || (first && s.done())
+	case has == isrField && s.done():
+		return !subset(p.ISR, p.Replicas) || (p.Leader.Known && !p.Leaderless() && !p.InSync(p.Leader.Value))
+	default:
+		return has&addingField != 0 && has&removingField == 0 && s.done()
 	}
 }
 

@@ -102,6 +102,18 @@ func TestForms(t *testing.T) {
 		inputs: files("Topic: Partition PartitionCount: 1 ReplicationFactor: 1 Configs: Topic: Partition Partition: 0 Leader: 0 Replicas: 0 Isr: 0"),
 		has:    []string{`{"topic":"Partition","partition":0,"replicas":[0],"leader":0,"isr":[0]}`},
 	}, {
+		name:   "trimmed columns",
+		inputs: files("Topic: t PartitionCount: 2 ReplicationFactor: 1\nTopic: t Partition: 0 Replicas: 1\nTopic: t Partition: 1 Replicas: 2\n"),
+		has:    []string{`{"id":2,"alive":true}`, `"partition":1,"replicas":[2]}`},
+	}, {
+		name:   "cut within the replicas, and then ended",
+		inputs: files(header + "Topic: t Partition: 0 Leader: 1 Replicas: 1\n"),
+		warns:  []string{"a.txt: line 2 is cut short", "not a whole cluster: a.txt shows 0 of the 1 partition"},
+	}, {
+		name:   "cut within an id of the ISR, and then ended",
+		inputs: files(header + "Topic: t Partition: 0 Leader: 11 Replicas: 11,12 Isr: 11,1\n"),
+		warns:  []string{"a.txt: line 2 is cut short", "not a whole cluster"},
+	}, {
 		name:   "the tool fails after some topics",
 		inputs: files(inSync + "Error while executing topic command : Timed out waiting for a node assignment.\n"),
 		warns:  []string{"not a whole cluster: a.txt ends in an error of kafka-topics"},
@@ -262,6 +274,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	for content, want := range map[string]string{
 		" \n": "a.txt is empty",
 		"k1:9092 (id: 2147483648 rack: a) -> (\n": "line 1: the number 2147483648 is too large",
+		"Topic: t Partition: 0 Leader: 1 Replicas: 1,1\n2 Isr: 1,12\nTopic: t Partition: 1 Leader: 1 Replicas: 1 Isr: 1\n": "line 3: this partition has in-sync replicas and the one before it has none",
 		"hello":                    "kafka-log-dirs --bootstrap-server BROKER:9092 --describe",
 		`{"a":1}`:                  "a.txt: the text is of no form that kbal knows",
 		"\x00\x01\xff":             "no form",

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -75,7 +76,7 @@ func (m *merger) shortTopics(counts map[string]claim[int]) ([]string, error) {
 		return nil, nil
 	}
 	first := counts[short[0]]
-	reason := fmt.Sprintf("%s shows %d of the %d partitions of topic %s", first.from.source, len(m.snapshot.PartitionsOf(short[0])), first.value, short[0])
+	reason := fmt.Sprintf("%s shows %d of the %s of topic %s", first.from.source, len(m.snapshot.PartitionsOf(short[0])), words.Count(first.value, "partition"), short[0])
 	if len(short) > 1 {
 		reason += ", and not all of " + some("topic", short[1:])
 	}
