@@ -100,7 +100,7 @@ func (p *Problem) AddGroup(row, slack int32) {
 
 // Add puts a partition in the last group. One that roams may also use any broker
 // that its options do not name, at a cost of one. The caller sees to it that
-// there are brokers enough, and no more pinned options than replicas.
+// there is at least one replica, brokers enough, and no more pinned options than replicas.
 func (p *Problem) Add(replicas int32, roams bool, options []Option) {
 	p.parts = append(p.parts, part{
 		group: int32(len(p.groups) - 1),

@@ -65,9 +65,7 @@ func (pl *planning) flowLeaders() {
 		solution = posed.Spread()
 	}
 	for i, p := range posed.partitions {
-		if leader := solution.Replicas(int32(i)); len(leader) > 0 {
-			l.Lead(p, leader[0])
-		}
+		l.Lead(p, solution.Replicas(int32(i))[0])
 	}
 }
 

@@ -90,8 +90,10 @@ func (pl *planning) pose(choose chooser, rowOf rower) *posed {
 }
 
 func (ps *posed) add(p int32, c *choice) {
-	ps.Add(c.count, c.roams, c.options)
-	ps.partitions = append(ps.partitions, p)
+	if c.count > 0 {
+		ps.Add(c.count, c.roams, c.options)
+		ps.partitions = append(ps.partitions, p)
+	}
 }
 
 // addOrLoad adds a partition that has a choice. One that has none only weighs on its brokers.
