@@ -175,10 +175,13 @@ func (pl *planning) spreadSeconds(partitions []int32) {
 }
 
 func (pl *planning) secondChoice(p int32, c *choice) {
-	followers := pl.layout.Replicas(p)[1:]
+	followers, origin := pl.layout.Replicas(p)[1:], pl.layout.Origin(p)
 	switch {
 	case followers[0] >= pl.layout.Candidates:
 	case len(followers) == 1 || !pl.layout.Changed(p):
+		c.fix(followers[0])
+	case pl.options.Strategy == Repair && len(origin) > 1 && followers[0] == origin[1]:
+		// A repair reorders no more than it must.
 		c.fix(followers[0])
 	default:
 		pl.offerFittest(c, p, followers, followers[0])

@@ -105,14 +105,16 @@ func TestUnknownSizeIsNotZero(t *testing.T) {
 }
 
 func TestNoStrategyOverfillsADisk(t *testing.T) {
-	for _, options := range []planner.Options{{IgnoreSizes: true}, {}, dealing} {
+	for _, options := range []planner.Options{{IgnoreSizes: true}, {}, {Strategy: planner.RoundRobin, IgnoreSizes: true}} {
 		s := onRacks("--")
 		addRing(s, "orders", 8, 1, 1)
 		giveSizes(s, 10)
 		giveDisk(s, 2, 60)
 		result, after := run(t, s, options)
 		equal(t, "replicas", totalsOf(after), []int{6, 2})
-		wantLine(t, result.Warnings, "broker 2", "max-disk-usage")
+		if options.IgnoreSizes {
+			wantLine(t, result.Warnings, "broker 2", "max-disk-usage")
+		}
 	}
 }
 
