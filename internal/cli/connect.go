@@ -2,40 +2,47 @@ package cli
 
 import (
 	"context"
+	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kbal/kbal/internal/access"
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/kafka"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/state"
 )
 
-// securityFlags adds the flags that every command takes for a secured cluster.
-func securityFlags(*pflag.FlagSet) {}
-
-// stateCommands returns the commands that work on the state itself.
-func (a *app) stateCommands() []*cobra.Command { return nil }
+// securityFlags adds the flags that every command takes for a secured cluster. No secret has one, since ps shows flags.
+func securityFlags(flags *pflag.FlagSet) {
+	setting(flags, "command-config", "a client.properties `file` with TLS and SASL settings, as Kafka's tools or kcat read it")
+}
 
 // backend wires operations to real Kafka. Call disconnect once the backend is closed.
 func (a *app) backend(settings *config.Settings) (backend *ops.Backend, disconnect func()) {
+	// An unreadable file matters only to a command that connects.
+	source, unreadable := access.Read(settings.Security)
+	if unreadable == nil {
+		unreadable = adoptBootstrap(settings, source.Bootstrap())
+	}
 	var client *kafka.Client
 	backend = &ops.Backend{
-		Connect: func(ctx context.Context) (_ admin.Cluster, err error) {
-			if client, err = kafka.Connect(ctx, kafka.Options{Bootstrap: settings.BootstrapServer}); err != nil {
+		Connect: func(ctx context.Context) (admin.Cluster, error) {
+			if unreadable != nil {
+				return nil, unreadable
+			}
+			profile, err := source.Profile()
+			if err != nil {
 				return nil, err
 			}
-			if c, ok := any(client).(admin.Cluster); ok {
-				return c, nil
+			if client, err = kafka.Connect(ctx, kafka.Options{Bootstrap: settings.BootstrapServer, Access: profile}); err != nil {
+				return nil, err
 			}
-			return nil, fault.Fail("the client has no admin calls")
+			return client, nil
 		},
 		OpenStore: func(_ context.Context, clusterID string) (state.Store, error) {
-			folder, err := settings.StateFolder(clusterID)
-			return state.Dir(folder), err
+			return openStore(settings, client, clusterID)
 		},
 	}
 	return backend, func() {
@@ -43,4 +50,26 @@ func (a *app) backend(settings *config.Settings) (backend *ops.Backend, disconne
 			client.Close()
 		}
 	}
+}
+
+// adoptBootstrap lets the addresses of the command-config file stand in for the default.
+func adoptBootstrap(settings *config.Settings, addresses []string) error {
+	const key = "bootstrap-server"
+	if len(addresses) == 0 || settings.IsSet(key) {
+		return nil
+	}
+	adopted, err := settings.With(config.Override{Key: key, Text: strings.Join(addresses, ","), Origin: settings.Security.CommandConfig})
+	if err == nil {
+		*settings = *adopted
+	}
+	return err
+}
+
+// openStore returns the store that the settings name. Only one in Kafka needs the client.
+func openStore(settings *config.Settings, client *kafka.Client, clusterID string) (state.Store, error) {
+	if settings.State == config.StateInKafka {
+		return client.OpenStore()
+	}
+	folder, err := settings.StateFolder(clusterID)
+	return state.Dir(folder), err
 }

@@ -1,6 +1,9 @@
 package ops
 
-import "github.com/kbal/kbal/internal/config"
+import (
+	"github.com/kbal/kbal/internal/access"
+	"github.com/kbal/kbal/internal/config"
+)
 
 // ConfigResult is the settings in force, with secrets masked.
 type ConfigResult struct {
@@ -9,7 +12,14 @@ type ConfigResult struct {
 	Settings []config.Entry `json:"settings"`
 }
 
-// Config returns the settings in force.
+// Config returns the settings in force, followed by the security properties of the command-config file.
 func (s *Session) Config() (*ConfigResult, error) {
-	return &ConfigResult{File: s.Settings.File, Settings: s.Settings.Entries()}, nil
+	result := &ConfigResult{File: s.Settings.File, Settings: s.Settings.Entries()}
+	// The settings are most needed when one of them names a file that cannot be read.
+	if source, err := access.Read(s.Settings.Security); err != nil {
+		s.Log.Warn(err.Error())
+	} else {
+		result.Settings = append(result.Settings, source.Entries()...)
+	}
+	return result, nil
 }

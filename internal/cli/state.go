@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/kafka"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+	"github.com/kbal/kbal/internal/state"
+)
+
+// stateCommands returns the commands that work on the state itself.
+func (a *app) stateCommands() []*cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "state",
+		Short: "Move kbal's memory between a folder and Kafka",
+		Long: `The state holds the pending change, the history, since when brokers are down,
+drained brokers and load samples. It is kept in a folder, or with --state kafka
+in the cluster itself.`,
+		Example: "  kbal state copy --to kafka",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.copyStateCommand())
+	return []*cobra.Command{cmd}
+}
+
+func (a *app) copyStateCommand() *cobra.Command {
+	var to string
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "copy --to DIR|kafka",
+		Short: "Copy the state to another store",
+		Long: `Copy every record of the store that --state names to another. It takes both
+locks, leaves the source as it is, and can be run again if it is cut short.
+Afterwards, give every kbal that works on this cluster the new --state.`,
+		Example: `  kbal state copy --to kafka
+  kbal state copy --state kafka --to /var/lib/kbal`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			target, err := openOtherStore(ctx, s, to)
+			if err != nil {
+				return err
+			}
+			result, err := s.CopyState(ctx, ops.CopyStateRequest{To: target, Force: force})
+			if err := errors.Join(err, target.Close()); err != nil {
+				return err
+			}
+			return show(a, result, render.CopiedState)
+		}),
+	}
+	cmd.Flags().StringVar(&to, "to", "", "the `store` to copy to: a folder, or \"kafka\"")
+	cmd.Flags().BoolVar(&force, "force", false, "replace the state that the other store has")
+	a.outputFlag(cmd)
+	return cmd
+}
+
+// openOtherStore opens a second store of the session's cluster, after saying which cluster that is.
+func openOtherStore(ctx context.Context, s *ops.Session, place string) (state.Store, error) {
+	if place == "" {
+		return nil, fault.Refuse("--to is missing").WithHint("kbal state copy --to kafka, or --to DIR")
+	}
+	settings, err := s.Settings.With(config.Override{Key: "state", Text: place, Origin: "--to"})
+	if err != nil {
+		return nil, err
+	}
+	address, err := s.Address(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Log.Note(address)
+	// Both are known by now, and come without an error.
+	id, _ := s.ClusterID(ctx)
+	connection, _ := s.Cluster(ctx)
+	client, _ := connection.(*kafka.Client)
+	return openStore(settings, client, id)
+}

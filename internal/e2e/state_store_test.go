@@ -1,0 +1,148 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/kafka"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/statetest"
+)
+
+// openStore returns the store in the cluster, as one more process would open it.
+func (c *testCluster) openStore() state.Store {
+	c.t.Helper()
+	client, err := kafka.Connect(c.t.Context(), kafka.Options{Bootstrap: strings.Split(c.bootstrap(), ",")})
+	must(c.t, err)
+	defer client.Close()
+	store, err := client.OpenStore()
+	must(c.t, err)
+	c.t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+// expireLock ends the holder's session, as Kafka does after half a minute of silence.
+func (c *testCluster) expireLock() {
+	c.t.Helper()
+	groups, err := c.adm.DescribeGroups(c.t.Context(), kafka.LockGroup)
+	must(c.t, err)
+	must(c.t, c.evict(groups[kafka.LockGroup]))
+}
+
+func (c *testCluster) lockCoordinator() int32 {
+	c.t.Helper()
+	found := c.adm.FindGroupCoordinators(c.t.Context(), kafka.LockGroup)
+	must(c.t, found.Error())
+	return found[kafka.LockGroup].NodeID
+}
+
+// leadFrom makes a broker the leader of a topic of one partition.
+func (c *testCluster) leadFrom(topic string, replicas ...int32) {
+	c.t.Helper()
+	c.reassign(topic, [][]int32{replicas})
+	c.settle(topic, [][]int32{replicas})
+}
+
+func wantStored(t testing.TB, records state.Records, key, want string) {
+	t.Helper()
+	if got, err := records.Get(t.Context(), key); err != nil || string(got) != want {
+		t.Errorf("%s holds %q, error %v; want %q", key, got, err, want)
+	}
+}
+
+func TestKafkaStoreKeepsTheContract(t *testing.T) {
+	statetest.Run(t, func(t *testing.T) statetest.Subject {
+		c := sharedCluster(t, 1, 2, 3)
+		return statetest.Subject{Open: c.openStore, Expire: c.expireLock}
+	})
+}
+
+func TestKafkaStoreIgnoresAWriteThatArrivesLate(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	old, err := c.openStore().Lock(ctx, "old")
+	must(t, err)
+	must(t, old.Put(ctx, "journal", []byte("in time")))
+	c.expireLock()
+	next, err := c.openStore().Lock(ctx, "next")
+	must(t, err)
+	// The first holder's fence is at offset 0. This is its write, held up in the network until now.
+	late := &kgo.Record{Topic: kafka.StateTopic, Key: []byte("kbal1 put 0 DELAYED journal"), Value: []byte("late")}
+	must(t, c.raw.ProduceSync(ctx, late).FirstErr())
+	wantStored(t, next, "journal", "in time")
+	must(t, next.Put(ctx, "other", nil))
+	wantStored(t, c.openStore(), "journal", "in time")
+	must(t, errors.Join(old.Release(ctx), next.Release(ctx)))
+}
+
+func TestKafkaStoreNeverTakesUnreadableForEmpty(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	store := c.openStore()
+	must(t, store.Put(ctx, "journal", []byte("kept")))
+	c.awaitWhole()
+	for key, want := range map[string]string{"kbal2 of another shape": "version 2", "someone else's": "kbal did not write"} {
+		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafka.StateTopic, Key: []byte(key), Value: []byte("x")}).FirstErr())
+		_, readErr := store.Get(ctx, "absent")
+		for _, err := range []error{readErr, store.Put(ctx, "journal", []byte("overwritten"))} {
+			if !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, state.ErrNotFound) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafka.StateTopic, Key: []byte(key)}).FirstErr())
+		wantStored(t, store, "journal", "kept")
+	}
+
+	c.setConfigs(onTopic(kafka.StateTopic), map[string]string{"cleanup.policy": "delete"})
+	if err := c.openStore().Put(ctx, "journal", nil); !strings.Contains(fault.HintOf(err), "cleanup.policy=compact") {
+		t.Errorf("a topic that loses records is written to: %v", err)
+	}
+}
+
+func TestKafkaStoreStartsOverAfterItsTopicIsDeleted(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	store := c.openStore()
+	lock, err := store.Lock(ctx, "server")
+	must(t, err)
+	must(t, lock.Put(ctx, "journal", []byte("old")))
+	c.deleteTopics()
+	if err := lock.Held(ctx); !errors.Is(err, state.ErrLockLost) {
+		t.Errorf("the hold outlasts the state: %v", err)
+	}
+	must(t, lock.Release(ctx))
+	must(t, store.Put(ctx, "roster", []byte("new")))
+	if keys, err := store.List(ctx, ""); err != nil || len(keys) != 1 {
+		t.Errorf("keys are %v, error %v; want only roster", keys, err)
+	}
+}
+
+func TestKafkaLockOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	lock, err := c.openStore().Lock(ctx, "survivor")
+	must(t, err)
+	first := c.lockCoordinator()
+	second, third := first%3+1, (first+1)%3+1
+	c.leadFrom(kafka.StateTopic, first, second, third)
+	must(t, lock.Put(ctx, "journal", []byte("before")))
+
+	c.kill(first)
+	wantStored(t, lock, "journal", "before")
+	must(t, lock.Put(ctx, "journal", []byte("after")))
+	if _, err := c.openStore().Lock(ctx, "rival"); !errors.Is(err, state.ErrLocked) {
+		t.Errorf("a rival gets %v", err)
+	}
+	must(t, lock.Release(ctx))
+
+	c.stop(second)
+	_, err = c.openStore().Lock(ctx, "too late")
+	t.Logf("with two brokers of three down: %v; %s", err, fault.HintOf(err))
+	if err == nil || errors.Is(err, state.ErrLocked) || !strings.Contains(fault.HintOf(err), "--state DIR") {
+		t.Errorf("got %v, want a failure with the way out", err)
+	}
+	wantStored(t, c.openStore(), "journal", "after")
+}

@@ -1,0 +1,52 @@
+package kafka
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/aws"
+	"github.com/twmb/franz-go/pkg/sasl/kerberos"
+	"github.com/twmb/franz-go/pkg/sasl/oauth"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/kbal/kbal/internal/access"
+)
+
+// mechanism returns franz-go's form of a login. Tokens and tickets are asked for at each connection, so they never go stale.
+func mechanism(login *access.Login) sasl.Mechanism {
+	salted := scram.Auth{User: login.Username, Pass: login.Password.Reveal(), IsToken: login.DelegationToken}
+	switch login.Mechanism {
+	case access.ScramSHA256:
+		return salted.AsSha256Mechanism()
+	case access.ScramSHA512:
+		return salted.AsSha512Mechanism()
+	case access.OAuthBearer:
+		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
+			token, err := login.OAuth.Token(ctx)
+			return oauth.Auth{Token: token.Reveal(), Extensions: login.OAuth.Extensions}, err
+		})
+	case access.GSSAPI:
+		return ticketed{login.Kerberos}
+	case access.MSKIAM:
+		return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
+			keys, err := login.AWS.Credentials(ctx)
+			return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken, UserAgent: clientName}, err
+		})
+	default:
+		return plain.Auth{User: login.Username, Pass: login.Password.Reveal()}.AsMechanism()
+	}
+}
+
+// ticketed fetches the broker's ticket before franz-go does, so that a failure is worded and heeds the deadline.
+type ticketed struct{ realm *access.Kerberos }
+
+func (ticketed) Name() string { return access.GSSAPI }
+
+func (t ticketed) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
+	client, err := t.realm.ClientFor(ctx, address)
+	if err != nil {
+		return nil, nil, err
+	}
+	return kerberos.Auth{Client: client, Service: t.realm.Service}.AsMechanism().Authenticate(ctx, address)
+}

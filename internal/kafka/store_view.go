@@ -1,0 +1,144 @@
+package kafka
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/state"
+)
+
+// A state topic is a log of entries. Compaction keeps the last record of a
+// Kafka key, so a late write under the same Kafka key would destroy the value
+// that it is not allowed to replace. Each entry therefore has a Kafka key of
+// its own, and writers remove spent entries with tombstones:
+//
+//	kbal1 VERB EPOCH NONCE KEY
+//
+// A run that takes the lock writes a fence, whose offset is its epoch. An entry
+// is late, and counts for nothing, if a later fence than its own precedes it.
+const (
+	entryMark    = "kbal"
+	entryVersion = 1
+	// noEpoch marks a write that is made without the lock.
+	noEpoch int64 = -1
+)
+
+type verb string
+
+const (
+	verbPut    verb = "put"
+	verbDelete verb = "delete"
+	verbFence  verb = "fence"
+)
+
+// logEntry is one record of a state topic.
+type logEntry struct {
+	// id is the Kafka key.
+	id     string
+	verb   verb
+	epoch  int64
+	key    string
+	value  []byte
+	offset int64
+	late   bool
+	// unreadable is set on a record that this release cannot interpret.
+	unreadable error
+}
+
+func newEntry(v verb, epoch int64, key string, value []byte) logEntry {
+	id := fmt.Sprintf("%s%d %s %d %s %s", entryMark, entryVersion, v, epoch, rand.Text(), key)
+	// A nil value would be a tombstone.
+	return logEntry{id: id, verb: v, epoch: epoch, key: key, value: append([]byte{}, value...)}
+}
+
+func parseEntry(id string, value []byte, offset int64) logEntry {
+	e := logEntry{id: id, value: value, offset: offset}
+	fields := strings.Split(id, " ")
+	number, ours := strings.CutPrefix(fields[0], entryMark)
+	version, _ := strconv.Atoi(number)
+	if ours && version > entryVersion {
+		e.unreadable = fault.Refuse("offset %d holds a %w: it has version %d, and this one reads %d", offset, state.ErrNewer, version, entryVersion).
+			WithHint("upgrade kbal on this host")
+		return e
+	}
+	if ours && version == entryVersion && len(fields) == 5 {
+		epoch, err := strconv.ParseInt(fields[2], 10, 64)
+		if v := verb(fields[1]); err == nil && (v == verbPut || v == verbDelete || v == verbFence) {
+			e.verb, e.epoch, e.key = v, epoch, fields[4]
+			return e
+		}
+	}
+	e.unreadable = fault.Fail("offset %d holds a record that kbal did not write, with the key %.60q", offset, id).
+		WithHint("remove it with a tombstone for that key, or go on with --state DIR")
+	return e
+}
+
+// logView is what a topic's entries add up to. At the end of the log it is the
+// same however much has been compacted.
+type logView struct {
+	// entries holds those without a tombstone, by id.
+	entries map[string]logEntry
+	// fence is the offset of the latest fence, or noEpoch.
+	fence int64
+	// next is the offset to read from.
+	next int64
+}
+
+func newView() *logView { return &logView{entries: map[string]logEntry{}, fence: noEpoch} }
+
+// apply takes the next record of the log. A nil value is a tombstone.
+func (v *logView) apply(id string, value []byte, offset int64) {
+	if value == nil {
+		delete(v.entries, id)
+		return
+	}
+	e := parseEntry(id, value, offset)
+	if e.verb == verbFence {
+		v.fence = offset
+	}
+	e.late = e.epoch != noEpoch && e.epoch < v.fence
+	v.entries[id] = e
+}
+
+// records returns the entry that holds each key's value.
+func (v *logView) records() (map[string]logEntry, error) {
+	latest := map[string]logEntry{}
+	for _, e := range v.entries {
+		if e.unreadable != nil {
+			return nil, e.unreadable
+		}
+		if earlier, ok := latest[e.key]; e.verb != verbFence && !e.late && (!ok || earlier.offset < e.offset) {
+			latest[e.key] = e
+		}
+	}
+	maps.DeleteFunc(latest, func(_ string, e logEntry) bool { return e.verb == verbDelete })
+	return latest, nil
+}
+
+// spent returns the ids of the entries that no longer count, in an order in which
+// any first part can go: a deletion after the values that it hides, and a fence
+// after the writes that it makes late.
+func (v *logView) spent() ([]string, error) {
+	current, err := v.records()
+	if err != nil {
+		return nil, err
+	}
+	spent := slices.DeleteFunc(slices.Collect(maps.Values(v.entries)), func(e logEntry) bool {
+		return current[e.key].id == e.id || e.offset == v.fence
+	})
+	turn := map[verb]int{verbFence: 1}
+	slices.SortFunc(spent, func(a, b logEntry) int {
+		return cmp.Or(cmp.Compare(turn[a.verb], turn[b.verb]), cmp.Compare(a.offset, b.offset))
+	})
+	ids := make([]string, len(spent))
+	for i, e := range spent {
+		ids[i] = e.id
+	}
+	return ids, nil
+}
