@@ -1,6 +1,99 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/ingest"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
 
 // changeCommands returns the commands that run and steer a change.
-func (a *app) changeCommands() []*cobra.Command { return nil }
+func (a *app) changeCommands() []*cobra.Command {
+	return []*cobra.Command{
+		a.executeCommand(), a.verifyCommand(), a.statusCommand(), a.throttleCommand(),
+		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.rollbackCommand(),
+	}
+}
+
+const planFileFlag = "reassignment-json-file"
+
+// takesPlan lets a command take a plan's file, as its argument or by Kafka's flag.
+func takesPlan(cmd *cobra.Command) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Flags().SortFlags = false
+	cmd.Flags().String(planFileFlag, "", "the plan's `file`, as Kafka's tool names it")
+	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"json"}, cobra.ShellCompDirectiveFilterFileExt)
+}
+
+// namedPlan returns the plan that the command line names, or nil.
+func (a *app) namedPlan(ctx context.Context, cmd *cobra.Command, args []string) (*reassignment.Plan, error) {
+	if flag := cmd.Flags().Lookup(planFileFlag); flag.Changed {
+		args = append(args, flag.Value.String())
+	}
+	switch len(args) {
+	case 0:
+		return nil, nil
+	case 1:
+		return a.readPlan(ctx, args[0])
+	}
+	return nil, fault.Refuse("two plans are named: %s and %s", args[0], args[1]).WithHint("leave out --%s", planFileFlag)
+}
+
+// choosePlan returns the plan that the command line names, nil for the pending change, or else the default file's.
+// With none of those, the error wraps executor.ErrNothingPending.
+func (a *app) choosePlan(ctx context.Context, s *ops.Session, cmd *cobra.Command, args []string) (*reassignment.Plan, error) {
+	if plan, err := a.namedPlan(ctx, cmd, args); plan != nil || err != nil {
+		return plan, err
+	}
+	var unreachable error
+	if s.Offline == nil {
+		standing, err := s.Standing(ctx)
+		if standing.Pending != nil {
+			return nil, nil
+		}
+		unreachable = err
+	}
+	if _, err := os.Stat(defaultPlanFile); errors.Is(err, fs.ErrNotExist) {
+		if unreachable != nil {
+			return nil, unreachable
+		}
+		return nil, fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
+			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)
+	}
+	plan, err := a.readPlan(ctx, defaultPlanFile)
+	if err == nil && len(plan.Partitions) > 0 {
+		err = unreachable
+	}
+	return plan, err
+}
+
+func (a *app) readPlan(ctx context.Context, path string) (*reassignment.Plan, error) {
+	input, err := a.readInput(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return ingest.Plan(input)
+}
+
+// announce prints the cluster that a command is about to change.
+func (a *app) announce(ctx context.Context, s *ops.Session) error {
+	if _, err := s.Cluster(ctx); err != nil {
+		return err
+	}
+	address, err := s.Address(ctx)
+	if err == nil {
+		a.err.Event(s.Clock.Now(), render.Dim(address))
+	}
+	return err
+}
+
+func isEmpty(plan *reassignment.Plan) bool { return plan != nil && len(plan.Partitions) == 0 }

@@ -1,10 +1,46 @@
 package config
 
-import "github.com/kbal/kbal/internal/units"
+import (
+	"errors"
+	"time"
 
-// Execution holds the settings for running a plan.
+	"github.com/kbal/kbal/internal/units"
+)
+
+// Execution holds the settings for running a plan. See executor.Settings.
 type Execution struct {
 	Throttle units.Rate `key:"throttle"`
+	// LogDirThrottle is nil where copies between log directories follow Throttle.
+	LogDirThrottle       *units.Rate   `key:"log-dir-throttle"`
+	Concurrency          int           `key:"concurrency"`
+	ConcurrencyPerBroker int           `key:"concurrency-per-broker"`
+	PollInterval         time.Duration `key:"poll-interval"`
+	StallAfter           time.Duration `key:"stall-after"`
+	GiveUpAfter          time.Duration `key:"give-up-after"`
 }
 
-func defaultExecution() Execution { return Execution{Throttle: 50_000_000} }
+func defaultExecution() Execution {
+	return Execution{
+		Throttle:             50_000_000,
+		Concurrency:          1000,
+		ConcurrencyPerBroker: 5,
+		PollInterval:         time.Second,
+		StallAfter:           30 * time.Second,
+		GiveUpAfter:          30 * time.Minute,
+	}
+}
+
+// Validate refuses the values at which nothing would move.
+func (e *Execution) Validate() error {
+	switch {
+	case e.Concurrency < 1:
+		return errors.New("concurrency must be 1 or more")
+	case e.ConcurrencyPerBroker < 1:
+		return errors.New("concurrency-per-broker must be 1 or more")
+	case e.PollInterval < 100*time.Millisecond || e.PollInterval > 20*time.Second:
+		return errors.New("poll-interval must be between 100ms and 20s")
+	case e.StallAfter <= 0 || e.GiveUpAfter <= 0:
+		return errors.New("stall-after and give-up-after must be longer than 0")
+	}
+	return nil
+}

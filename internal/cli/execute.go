@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+	"github.com/kbal/kbal/internal/units"
+)
+
+type executeOptions struct {
+	request                  ops.ExecuteRequest
+	dryRun, detach, detached bool
+	brokers                  []int32
+}
+
+func (a *app) executeCommand() *cobra.Command {
+	var o executeOptions
+	cmd := &cobra.Command{
+		Use:   "execute [FILE|-]",
+		Short: "Run a plan to its end, within a throttle",
+		Long: `Check a plan against the cluster, move its partitions a few at a time, elect
+their preferred leaders and restore the throttles. The plan may be Kafka's own.
+
+With no FILE, it carries on the pending change, or else runs reassign.json.
+After a crash or Ctrl-C, run it again: it goes on where it was.
+
+From another terminal, kbal status, throttle, pause and cancel steer the run.`,
+		Example: `  kbal execute --throttle 80MB reassign.json
+  kbal execute --dry-run reassign.json
+  kbal execute --dry-run --from snapshot.json reassign.json
+  kbal plan --strategy repair | kbal execute --detach -`,
+	}
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
+		if err := o.complete(cmd, s); err != nil {
+			return err
+		}
+		if o.detached {
+			return a.runDetached(ctx, s, o.request)
+		}
+		if o.request.Plan, err = a.choosePlan(ctx, s, cmd, args); err != nil {
+			return err
+		}
+		switch {
+		case o.dryRun:
+			return a.rehearse(ctx, s, o.request)
+		case o.detach && !isEmpty(o.request.Plan):
+			return a.detach(ctx, s, o.request)
+		}
+		return a.runChange(ctx, s, o.request)
+	})
+	flags := cmd.Flags()
+	throttleFlag(flags, `copy at most this fast into and out of each broker, or "none"`)
+	settingAs(flags, "replica-alter-log-dirs-throttle", "log-dir-throttle", "copy at most this fast between a broker's log directories (default: the throttle)")
+	setting(flags, "concurrency-per-broker", "run at most this many moves into each broker, and as many out of it")
+	setting(flags, "concurrency", "run at most this many moves in all")
+	setting(flags, "max-disk-usage", "fill no disk past this")
+	flags.DurationVar(&o.request.MaxRuntime, "max-runtime", 0, "exit 3 after this long, and leave the change pending")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "rehearse the plan on a model of the cluster, and change nothing")
+	flags.BoolVar(&o.detach, "detach", false, "check the plan, go on in the background, and print the process id")
+	flags.BoolVar(&o.request.Additional, "additional", false, "run although others' moves are running")
+	flags.BoolVar(&o.request.Replace, "replace", false, "drop the queued moves of the pending change, and run this plan")
+	flags.BoolVar(&o.request.Force, "force", false, "allow a replication factor to fall, although the plan did not ask for that")
+	flags.BoolVar(&o.detached, detachedFlag, false, "")
+	flags.Lookup(detachedFlag).Hidden = true
+	takesPlan(cmd)
+	a.fromFlags(cmd)
+	brokersFlag(flags, &o.brokers, "brokers", "with --from, live brokers that the input does not show")
+	a.outputFlag(cmd)
+	cmd.PreRun = func(*cobra.Command, []string) { a.from.brokers = &o.brokers }
+	return cmd
+}
+
+// complete checks the flags against each other, and takes from them the rates that a resumed change is to switch to.
+func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
+	switch {
+	case s.Offline != nil && !o.dryRun:
+		return fault.Refuse("--from gives only a picture of a cluster, so nothing can be executed on it").WithHint("add --dry-run, or use --bootstrap-server in place of --from")
+	case s.Offline == nil && o.brokers != nil:
+		return fault.Refuse("--brokers goes with --dry-run --from: the plan says where replicas go").WithHint("kbal plan --brokers chooses the brokers")
+	case o.dryRun && o.detach:
+		return fault.Refuse("--dry-run and --detach do not go together").WithHint("a dry run takes moments, so leave out --detach")
+	case o.request.MaxRuntime < 0 || (o.request.MaxRuntime == 0 && cmd.Flags().Changed("max-runtime")):
+		return fault.Refuse("--max-runtime must be longer than 0").WithHint("give a duration such as 45m or 2h")
+	}
+	set := &s.Settings.Execution
+	switch throttle := cmd.Flags().Lookup("throttle"); {
+	case throttle.Changed && throttle.Value.String() != configuredRate:
+		o.request.Rate = &set.Throttle
+	case throttle.Changed && set.Throttle == units.NoLimit:
+		o.request.Rate = &config.Defaults().Execution.Throttle
+	}
+	if cmd.Flags().Changed("replica-alter-log-dirs-throttle") {
+		o.request.LogDirRate = set.LogDirThrottle
+	}
+	return nil
+}
+
+// runChange executes a request with progress on stderr.
+func (a *app) runChange(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
+	if isEmpty(request.Plan) {
+		return a.showEnd(s, executor.Change{State: executor.Done}, nil)
+	}
+	run, err := a.startChange(ctx, s, request)
+	if err != nil {
+		return err
+	}
+	change, err := run.Finish(ctx)
+	return a.showEnd(s, change, err)
+}
+
+func (a *app) startChange(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) (*ops.Run, error) {
+	if err := a.announce(ctx, s); err != nil {
+		return nil, err
+	}
+	request.Report = render.NewProgress(a.err)
+	run, err := s.Start(ctx, request)
+	if err == nil && run.Change.ID != 0 {
+		render.Beginning(a.err, run.Change, s.Clock.Now())
+	}
+	return run, err
+}
+
+func (a *app) showEnd(s *ops.Session, change executor.Change, err error) error {
+	if err == nil {
+		render.Ending(a.err, change, s.Clock.Now())
+	}
+	if a.output == outputJSON && (err == nil || change.ID != 0) {
+		if err := render.JSON(a.out, change); err != nil {
+			return fmt.Errorf("print the result: %w", err)
+		}
+	}
+	return err
+}
+
+func (a *app) rehearse(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
+	result := &ops.Rehearsal{}
+	if !isEmpty(request.Plan) {
+		var err error
+		if result, err = s.Rehearse(ctx, request, nil); err != nil {
+			return err
+		}
+	}
+	for _, warning := range result.Warnings {
+		a.err.Warn(warning)
+	}
+	if err := show(a, result, render.Rehearsal); err != nil {
+		return err
+	}
+	return result.Err()
+}

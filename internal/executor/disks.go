@@ -1,0 +1,177 @@
+package executor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// disk is one log directory, or with no dir all of a broker's.
+type disk struct {
+	broker int32
+	dir    string
+}
+
+func (d disk) String() string {
+	if d.dir == "" {
+		return fmt.Sprintf("broker %d", d.broker)
+	}
+	return fmt.Sprintf("%s on broker %d", d.dir, d.broker)
+}
+
+type space struct {
+	total, used int64
+	// tallied says that used counts whole replicas only, and none of a copy under way.
+	tallied bool
+}
+
+// disks accounts for the space that copies take. A disk of unknown size is never full.
+type disks struct {
+	limit  units.Share
+	spaces map[disk]*space
+	// choices lists the directories of each broker that has several volumes to choose from.
+	choices map[int32][]string
+}
+
+// heldBytes returns what the brokers hold, if any has its capacity from the settings.
+func heldBytes(s *cluster.Snapshot, settings Settings) map[int32]int64 {
+	held := map[int32]int64{}
+	if len(settings.Brokers) == 0 {
+		return held
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		for _, broker := range p.Original() {
+			held[broker] += p.BytesOn(broker).Value
+		}
+	}
+	return held
+}
+
+func measureDisks(s *cluster.Snapshot, settings Settings, held map[int32]int64) *disks {
+	d := &disks{limit: settings.MaxDiskUsage, spaces: map[disk]*space{}, choices: map[int32][]string{}}
+	for i := range s.Brokers {
+		b := &s.Brokers[i]
+		if capacity := settings.Brokers[b.ID].DiskBytes; capacity > 0 {
+			d.spaces[disk{broker: b.ID}] = &space{total: capacity, used: held[b.ID], tallied: true}
+			continue
+		}
+		if total, usable := b.Space(); usable.Known {
+			d.spaces[disk{broker: b.ID}] = &space{total: total.Value, used: total.Value - usable.Value}
+		}
+		d.measureDirs(b)
+	}
+	return d
+}
+
+func (d *disks) measureDirs(b *cluster.Broker) {
+	var open []string
+	var volumes []*space
+	for _, dir := range b.LogDirs {
+		if dir.Offline || dir.TotalBytes.Value <= 0 || !dir.UsableBytes.Known {
+			continue
+		}
+		volume := &space{total: dir.TotalBytes.Value, used: dir.TotalBytes.Value - dir.UsableBytes.Value}
+		d.spaces[disk{b.ID, dir.Path}] = volume
+		if !dir.Cordoned {
+			open, volumes = append(open, dir.Path), append(volumes, volume)
+		}
+	}
+	// Directories on one volume are measured moments apart, so their figures differ a little.
+	if slices.ContainsFunc(volumes, func(v *space) bool {
+		return v.total != volumes[0].total || max(v.used-volumes[0].used, volumes[0].used-v.used) > v.total/1000
+	}) {
+		d.choices[b.ID] = open
+	}
+}
+
+func (d *disks) room(at disk) int64 {
+	s := d.spaces[at]
+	return int64(float64(d.limit)*float64(s.total)) - s.used
+}
+
+// place gives each copy that has no directory the one with most room. Kafka would take the one with the fewest partitions, however full.
+func (d *disks) place(copies []copying) []copying {
+	for i := range copies {
+		c := &copies[i]
+		if c.dir != "" {
+			continue
+		}
+		for _, dir := range d.choices[c.broker] {
+			if c.dir == "" || d.room(disk{c.broker, dir}) > d.room(disk{c.broker, c.dir}) {
+				c.dir = dir
+			}
+		}
+	}
+	return copies
+}
+
+func (c copying) disks() []disk {
+	switch {
+	case c.local:
+		return []disk{{c.broker, c.dir}}
+	case c.dir == "":
+		return []disk{{broker: c.broker}}
+	}
+	return []disk{{broker: c.broker}, {c.broker, c.dir}}
+}
+
+// overfilled returns a disk that copies of this size would fill past the limit.
+func (d *disks) overfilled(copies []copying, size int64) (disk, bool) {
+	for _, c := range copies {
+		for _, at := range c.disks() {
+			if d.spaces[at] != nil && size > 0 && size > d.room(at) {
+				return at, true
+			}
+		}
+	}
+	return disk{}, false
+}
+
+// take sets aside the space that the copies still need.
+func (d *disks) take(copies []copying, size int64) {
+	for _, c := range copies {
+		for _, at := range c.disks() {
+			if s := d.spaces[at]; s != nil && s.tallied {
+				s.used += size
+			} else if s != nil {
+				s.used += max(0, size-c.got)
+			}
+		}
+	}
+}
+
+// give frees the space of the replicas that a move leaves behind.
+func (d *disks) give(mv *move, p *cluster.Partition) {
+	free := func(at disk) {
+		if s := d.spaces[at]; s != nil {
+			s.used -= p.BytesOn(at.broker).Value
+		}
+	}
+	for _, broker := range mv.From {
+		leaves := !slices.Contains(mv.Replicas, broker)
+		if leaves {
+			free(disk{broker: broker})
+		}
+		if dir, target := p.LogDirOn(broker), mv.LogDirOn(broker); dir != "" && (leaves || (target != "" && target != dir)) {
+			free(disk{broker, dir})
+		}
+	}
+}
+
+// crowded returns the brokers that have a disk past the limit.
+func (d *disks) crowded() map[int32]bool {
+	brokers := map[int32]bool{}
+	for at := range d.spaces {
+		if d.room(at) < 0 {
+			brokers[at.broker] = true
+		}
+	}
+	return brokers
+}
+
+func (d *disks) fullText(at disk) string {
+	return fmt.Sprintf("%s has no room for it under the disk limit of %s", at, d.limit)
+}

@@ -1,0 +1,371 @@
+package executor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// mostRefusals is how often Kafka may refuse a replica list before its move is given up.
+const mostRefusals = 3
+
+// flight is a move in the window.
+type flight struct {
+	*move
+	index  int
+	source int32
+	copies []copying
+	// size is the partition's, as last seen.
+	size int64
+	// leaders and followers are the replicas that the throttle lists must name.
+	leaders, followers []int32
+
+	// looked says that the partition has been seen since the move was chosen.
+	looked bool
+	// sent says that Kafka may have the move, and accepted that it is known to have had it.
+	sent, accepted bool
+	sentAt         time.Time
+	// undo says that the move is to be cancelled.
+	undo bool
+	// stoppedAt is when Kafka said that the partition no longer moves, and cancelled says that kbal stopped it.
+	stoppedAt time.Time
+	cancelled bool
+	// unstoppable says that a cancel would lose data.
+	unstoppable bool
+	// blocked says that the move uses no bandwidth, and so takes no broker's slot.
+	blocked bool
+	// over takes the move out of the window.
+	over bool
+
+	odd      timer
+	refusals int
+	lastErr  error
+	gauge    gauge
+}
+
+func (m *machine) admit(i int, source int32) *flight {
+	mv := &m.plan.Moves[i]
+	f := &flight{move: mv, index: i, source: source, copies: mv.copies(), size: mv.Bytes}
+	m.window = append(m.window, f)
+	m.flying[f.PartitionID] = f
+	return f
+}
+
+func sourceOf(mv *move, p *cluster.Partition) int32 {
+	if p == nil || p.Leaderless() {
+		return mv.From[0]
+	}
+	return p.Leader.Or(mv.From[0])
+}
+
+func (m *machine) followAll(flights []*flight) {
+	for _, f := range flights {
+		if m.seen.covers(f.Topic) && !(m.seen.extra && f.accepted) {
+			m.follow(f)
+		}
+	}
+	m.window = slices.DeleteFunc(m.window, func(f *flight) bool {
+		if f.over {
+			delete(m.flying, f.PartitionID)
+		}
+		return f.over
+	})
+}
+
+// follow compares a move with what the cluster shows, and asks for what it needs next.
+func (m *machine) follow(f *flight) {
+	f.looked = true
+	p := find(m.seen.Snapshot, &f.Target)
+	if p == nil {
+		m.followGone(f)
+		return
+	}
+	f.source, f.size = sourceOf(f.move, p), p.SizeBytes.Or(f.size)
+	switch {
+	case f.undo:
+		m.followUndo(f, p)
+	case movingTo(p, f.Replicas):
+		m.next.save = m.next.save || !f.sent
+		f.sent, f.accepted, f.leaders, f.followers = true, true, p.Original(), p.Adding
+		m.followCopy(f, p)
+	case f.Supersedes != nil && movingTo(p, f.Supersedes) && !f.accepted:
+		m.stop(f, p)
+	case m.landed(f, p):
+		m.land(f, p)
+	case restsAt(p, f.Replicas) && f.accepted:
+		f.leaders, f.followers = nil, nil
+		m.followCopy(f, p)
+	case p.Moving() && !f.accepted:
+		m.sendBack(f, "someone else is moving it")
+	case !f.accepted && f.startsFrom(p.Replicas):
+		m.start(f, p)
+	case f.odd.outlasts(patience, m.now):
+		m.giveUp(f, "changed by someone else")
+	}
+}
+
+func (m *machine) followGone(f *flight) {
+	topic := m.seen.Topic(f.Topic)
+	if recreated(topic, f.TopicID) || m.told[goneText(f.Topic)] || f.odd.outlasts(2*settleTime, m.now) {
+		m.tellOnce(Warning, "%s", goneText(f.Topic))
+		m.drop(f)
+	}
+}
+
+func goneText(topic string) string {
+	return fmt.Sprintf("topic %q is gone, so its moves are dropped", topic)
+}
+
+func (f *flight) startsFrom(replicas []int32) bool {
+	return slices.Equal(replicas, f.From) || slices.Equal(replicas, f.Replicas) ||
+		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || sameBrokers(replicas, f.From)))
+}
+
+// landed reports whether the move has arrived. A replica that is to be in a
+// named directory must be seen there, unless its broker does not tell.
+func (m *machine) landed(f *flight, p *cluster.Partition) bool {
+	if !arrived(&f.Target, p) || m.justStopped(f) {
+		return false
+	}
+	return !slices.ContainsFunc(f.copies, func(c copying) bool {
+		unseen := f.LogDirOn(c.broker) != "" && p.LogDirOn(c.broker) == ""
+		return unseen && (!f.accepted || !m.seen.Alive(c.broker) || m.seen.Broker(c.broker).LogDirs != nil)
+	})
+}
+
+// justStopped reports whether the look may be from before a cancel.
+func (m *machine) justStopped(f *flight) bool {
+	return !f.stoppedAt.IsZero() && m.now.Sub(f.stoppedAt) < settleTime
+}
+
+func (m *machine) land(f *flight, p *cluster.Partition) {
+	for i := range f.copies {
+		if f.sent {
+			m.meter.copied += max(0, f.size-f.copies[i].got)
+		}
+	}
+	for _, broker := range minus(f.Replicas, f.From) {
+		m.held[broker] += p.BytesOn(broker).Or(f.size)
+	}
+	for _, broker := range minus(f.From, f.Replicas) {
+		m.held[broker] -= f.size
+	}
+	f.over = true
+	m.finish(f.index, true)
+}
+
+func (m *machine) drop(f *flight) {
+	f.over = true
+	m.finish(f.index, false)
+}
+
+func (m *machine) giveUp(f *flight, cause string) {
+	m.problems[cause] = append(m.problems[cause], f.PartitionID)
+	m.change.Troubled = true
+	m.tell(Warning, "%s is given up: %s", f.PartitionID, cause)
+	m.drop(f)
+}
+
+// start submits a move, unless something is in its way.
+func (m *machine) start(f *flight, p *cluster.Partition) {
+	f.odd.reset()
+	if m.justStopped(f) {
+		return
+	}
+	if f.refusals >= mostRefusals {
+		m.giveUp(f, fmt.Sprintf("refused by Kafka (%v)", f.lastErr))
+		return
+	}
+	if cause := obstacle(m.seen.Snapshot, f.move, p); cause != "" || !m.mayStart() {
+		m.sendBack(f, cause)
+		return
+	}
+	f.leaders, f.followers = nil, minus(f.Replicas, p.Replicas)
+	if f.followers != nil {
+		f.leaders = p.Replicas
+	}
+	if !f.sent && !m.reserveListRoom(f) {
+		m.sendBack(f, "")
+		return
+	}
+	m.next.save = m.next.save || !f.sent
+	f.sent, f.sentAt = true, m.now
+	delete(m.waits, f.index)
+	for _, c := range f.copies {
+		if c.dir != "" && c.dir != p.LogDirOn(c.broker) {
+			m.next.dirs[f.replicaOn(c.broker)] = c.dir
+		}
+	}
+	if !slices.Equal(p.Replicas, f.Replicas) {
+		m.next.targets[f.PartitionID] = f.Replicas
+	}
+	m.gaugeFlight(f, p)
+}
+
+func (f *flight) replicaOn(broker int32) admin.Replica {
+	return admin.Replica{PartitionID: f.PartitionID, Broker: broker}
+}
+
+// followCopy watches a move that Kafka has. A new replica takes its directory only once it exists, so that is asked for until it shows.
+func (m *machine) followCopy(f *flight, p *cluster.Partition) {
+	f.odd.reset()
+	for _, broker := range f.Replicas {
+		dir, replica := f.LogDirOn(broker), f.replicaOn(broker)
+		if dir == "" || dir == p.LogDirOn(broker) || dir == m.seen.dirMoves[replica].LogDir || !m.seen.Alive(broker) {
+			continue
+		}
+		if !m.errand.tend {
+			m.next.dirs[replica] = dir
+		}
+	}
+	m.gaugeFlight(f, p)
+}
+
+// obstacle returns why the move cannot start safely now, or "".
+func obstacle(s *cluster.Snapshot, mv *move, p *cluster.Partition) string {
+	if p.Leaderless() {
+		return "it has no leader"
+	}
+	if down := downAmong(s, mv.needs()); down != nil {
+		return downText(down)
+	}
+	if sameBrokers(p.Replicas, mv.Replicas) {
+		return ""
+	}
+	adding := minus(mv.Replicas, p.Replicas)
+	lagging := filter(minus(mv.Replicas, adding), func(id int32) bool { return !p.InSync(id) })
+	inSync := len(filter(p.Replicas, p.InSync))
+	if len(mv.Replicas)-len(lagging) < min(inSync, len(mv.Replicas)) {
+		return fmt.Sprintf("it would lose an in-sync copy while it is out of sync on %s", words.Brokers(lagging))
+	}
+	if adding == nil && lagging != nil && minus(p.ELR, mv.Replicas) != nil && s.UnderMinISR(p) {
+		return "it would lose an eligible leader while it is under min.insync.replicas"
+	}
+	return ""
+}
+
+// needs returns the brokers that must be up for the move to end. Some controllers wait for the replicas that stay, too.
+func (m *move) needs() []int32 {
+	if !sameBrokers(m.From, m.Replicas) {
+		return m.Replicas
+	}
+	var brokers []int32
+	for _, c := range m.copies() {
+		brokers = append(brokers, c.broker)
+	}
+	return brokers
+}
+
+func downText(brokers []int32) string {
+	return words.Brokers(brokers) + words.Choose(len(brokers), " is down", " are down")
+}
+
+// sendBack returns a move to the queue, to wait there if there is a cause.
+func (m *machine) sendBack(f *flight, cause string) {
+	if f.sent && m.now.Sub(f.sentAt) < settleTime {
+		return
+	}
+	f.over, m.next.save = true, m.next.save || f.sent
+	m.queue.add(f.index, f.source, f.move, classOf(m.seen.Snapshot, f.move, nil))
+	if cause != "" {
+		m.park(f.index, cause)
+	}
+}
+
+// stop cancels a partition's move, if a replica from before it is still in sync.
+func (m *machine) stop(f *flight, p *cluster.Partition) {
+	f.leaders, f.followers = p.Original(), p.Adding
+	f.unstoppable = p.Leaderless() || !slices.ContainsFunc(p.Original(), func(id int32) bool { return p.InSync(id) && m.seen.Alive(id) })
+	if !f.unstoppable {
+		m.next.cancels = append(m.next.cancels, f.PartitionID)
+	}
+	m.gaugeFlight(f, p)
+}
+
+// followUndo cancels a move, and then puts the replicas back in their first order.
+func (m *machine) followUndo(f *flight, p *cluster.Partition) {
+	ours := movingTo(p, f.Replicas) || movingTo(p, f.Supersedes)
+	f.unstoppable = false
+	switch {
+	case !f.sent, p.Moving() && !ours:
+		m.drop(f)
+	case m.justStopped(f):
+	case ours, f.stoppedAt.IsZero() && !p.Leaderless():
+		// Only the controller's answer to a cancel proves that a move just sent is not running.
+		m.stop(f, p)
+	case m.stopDirMoves(f, p):
+	case !f.cancelled && slices.Equal(p.Replicas, f.Replicas) && (arrived(&f.Target, p) || !slices.Equal(f.From, f.Replicas)):
+		m.land(f, p)
+	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !f.cancelled:
+		m.drop(f)
+	case sameBrokers(p.Replicas, f.From) && !p.Leaderless() && f.refusals < mostRefusals:
+		f.leaders, f.followers = nil, nil
+		m.next.targets[f.PartitionID] = f.From
+	case sameBrokers(p.Replicas, f.From):
+		m.giveUp(f, "back on its first brokers, but Kafka cannot put them in their first order now")
+	case f.odd.outlasts(patience, m.now):
+		m.giveUp(f, "changed by someone else")
+	}
+}
+
+// stopDirMoves cancels the move's copies between directories, and reports whether any is left.
+func (m *machine) stopDirMoves(f *flight, p *cluster.Partition) bool {
+	left := false
+	for _, broker := range p.Replicas {
+		replica := f.replicaOn(broker)
+		if d, ok := m.seen.dirMoves[replica]; ok && d.LogDir == f.LogDirOn(broker) && p.LogDirOn(broker) != "" {
+			m.next.dirs[replica], left = p.LogDirOn(broker), true
+		}
+	}
+	return left
+}
+
+// reassigned takes Kafka's answer to a replica list.
+func (m *machine) reassigned(id cluster.PartitionID, err error) {
+	f := m.flying[id]
+	f.lastErr = err
+	switch {
+	case err == nil:
+		f.accepted = true
+	case errors.Is(err, admin.ErrInvalidAssignment):
+		f.refusals++
+	}
+	m.failed("reassign", err)
+}
+
+// stopped takes Kafka's answer to a cancel.
+func (m *machine) stopped(id cluster.PartitionID, err error, now time.Time) {
+	if f := m.flying[id]; err == nil || errors.Is(err, admin.ErrNotMoving) {
+		f.stoppedAt, f.cancelled = now, f.cancelled || err == nil
+		return
+	}
+	m.failed("cancel", err)
+}
+
+// redirected takes a broker's answer to a log directory.
+func (m *machine) redirected(replica admin.Replica, err error) {
+	if errors.Is(err, admin.ErrReplicaAbsent) {
+		return
+	}
+	f := m.flying[replica.PartitionID]
+	f.lastErr = cmp.Or(err, f.lastErr)
+	f.accepted = f.accepted || (err == nil && slices.Equal(f.From, f.Replicas) && f.Supersedes == nil)
+	m.failed("move between log directories", err)
+}
+
+// failed notes a write that did not work. The next step asks for it again if it is still needed.
+func (m *machine) failed(action string, err error) {
+	switch {
+	case errors.Is(err, admin.ErrDenied):
+		m.denied(fmt.Errorf("%s: %w", action, err))
+	case err != nil && !errors.Is(err, admin.ErrUnknownPartition) && !m.told[action]:
+		m.told[action] = true
+		m.tell(Warning, "a request failed and will be tried again: %s: %v", action, err)
+	}
+}

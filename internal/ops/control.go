@@ -1,0 +1,124 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// VerifyRequest asks how far a plan has come, or with no plan the pending change.
+type VerifyRequest struct {
+	Plan              *reassignment.Plan
+	PreserveThrottles bool
+	Report            func(executor.Event)
+}
+
+// Verify compares a plan with the cluster, and cleans up once it is done.
+func (s *Session) Verify(ctx context.Context, r VerifyRequest) (*executor.Verdict, error) {
+	e, err := s.Executor(ctx, r.Report)
+	if err != nil {
+		return nil, err
+	}
+	return e.Verify(ctx, executor.VerifyRequest{Plan: r.Plan, PreserveThrottles: r.PreserveThrottles, Holder: Holder("verify")})
+}
+
+// CancelRequest says which moves to stop: a plan's, with no plan the pending change's, or all.
+type CancelRequest struct {
+	Plan              *reassignment.Plan
+	All               bool
+	PreserveThrottles bool
+	Report            func(executor.Event)
+}
+
+// Cancel stops moves, and returns once replica order and throttles are restored. The change has id 0 if nothing was running.
+func (s *Session) Cancel(ctx context.Context, r CancelRequest) (executor.Change, error) {
+	e, err := s.Executor(ctx, r.Report)
+	if err != nil {
+		return executor.Change{}, err
+	}
+	return e.Cancel(ctx, executor.CancelRequest{Plan: r.Plan, All: r.All, PreserveThrottles: r.PreserveThrottles, Holder: Holder("cancel")})
+}
+
+// SetThrottle changes the rate of the pending change.
+func (s *Session) SetThrottle(ctx context.Context, rate units.Rate) (executor.Change, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return executor.Change{}, err
+	}
+	return e.SetRate(ctx, rate, Holder("throttle"))
+}
+
+// Pause lets no new move start for d, or until Resume if d is 0.
+func (s *Session) Pause(ctx context.Context, d time.Duration) error {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return e.Pause(ctx, d)
+}
+
+// Resume ends a pause, and the hold that a cancel puts on auto.
+func (s *Session) Resume(ctx context.Context) error {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return e.Resume(ctx)
+}
+
+// Throttles is every throttle in a cluster.
+type Throttles struct {
+	Pending   *executor.Change    `json:"pending"`
+	Throttles []executor.Throttle `json:"throttles"`
+	// Cleared are the settings that were removed, wholly or in their idle part.
+	Cleared []executor.Throttle `json:"cleared,omitzero"`
+	// Unread are the brokers whose settings could not be read.
+	Unread []int32 `json:"unread_brokers"`
+}
+
+// Throttles lists the cluster's throttles, after removing those that no move needs if asked to.
+func (s *Session) Throttles(ctx context.Context, clearIdle bool) (*Throttles, error) {
+	result := &Throttles{}
+	var err error
+	if clearIdle {
+		if result.Cleared, err = s.clearThrottles(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if s.Offline == nil {
+		standing, err := s.Standing(ctx)
+		if err != nil {
+			return nil, err
+		}
+		result.Pending = standing.Pending
+	}
+	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range snapshot.Brokers {
+		if b.Configs == nil {
+			result.Unread = append(result.Unread, b.ID)
+		}
+	}
+	result.Throttles = executor.Throttles(snapshot)
+	return result, nil
+}
+
+func (s *Session) clearThrottles(ctx context.Context) ([]executor.Throttle, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	lock, release, err := e.Lock(ctx, Holder("throttle --clear"))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	cleared, err := e.ClearThrottles(ctx, lock)
+	return append([]executor.Throttle{}, cleared...), err
+}

@@ -1,0 +1,120 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/words"
+)
+
+// Executor returns the cluster's executor, set up from the settings. If report is nil, its notes and warnings go to the log.
+func (s *Session) Executor(ctx context.Context, report func(executor.Event)) (*executor.Executor, error) {
+	c, err := s.Cluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	store, err := s.Store(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if report == nil {
+		report = s.logEvent
+	}
+	return &executor.Executor{Cluster: c, Store: store, Clock: s.Clock, Settings: s.executorSettings(), Report: report}, nil
+}
+
+func (s *Session) logEvent(event executor.Event) {
+	switch event.Kind {
+	case executor.Note:
+		s.Log.Note(event.Text)
+	case executor.Warning:
+		s.Log.Warn(event.Text)
+	}
+}
+
+func (s *Session) executorSettings() executor.Settings {
+	set := s.Settings.Execution
+	brokers := map[int32]executor.BrokerSettings{}
+	for _, b := range s.Settings.Brokers {
+		brokers[b.ID] = executor.BrokerSettings{LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate, DiskBytes: int64(b.Disk)}
+	}
+	return executor.Settings{
+		Rate: set.Throttle, LogDirRate: set.LogDirThrottle, Brokers: brokers,
+		PerBroker: set.ConcurrencyPerBroker, Concurrency: set.Concurrency,
+		MaxDiskUsage: s.Settings.Planning.MaxDiskUsage,
+		Poll:         set.PollInterval, StallAfter: set.StallAfter, GiveUpAfter: set.GiveUpAfter,
+	}
+}
+
+// ExecuteRequest asks for a plan to be run, or with no plan for the pending change to be carried on.
+type ExecuteRequest struct {
+	executor.Request
+	// MaxRuntime ends the run, and leaves the change pending. Zero is no limit.
+	MaxRuntime time.Duration
+	Report     func(executor.Event)
+}
+
+// Run is a change that has been checked and recorded. It holds the lock until Finish or Leave.
+type Run struct {
+	Change executor.Change
+
+	executor *executor.Executor
+	request  ExecuteRequest
+	options  executor.RunOptions
+	lock     state.Lock
+	release  func()
+}
+
+// Start takes the lock, checks the plan and records it as the pending change. It moves nothing yet.
+func (s *Session) Start(ctx context.Context, request ExecuteRequest) (*Run, error) {
+	run := &Run{request: request}
+	if request.MaxRuntime > 0 {
+		run.options.Deadline = s.Clock.Now().Add(request.MaxRuntime)
+	}
+	var err error
+	if run.executor, err = s.Executor(ctx, request.Report); err != nil {
+		return nil, err
+	}
+	if run.lock, run.release, err = run.executor.Lock(ctx, Holder("execute")); err != nil {
+		return nil, err
+	}
+	if run.Change, err = run.executor.Begin(ctx, run.lock, request.Request); err != nil {
+		run.release()
+		return nil, err
+	}
+	return run, nil
+}
+
+// Finish carries the change to its end, and frees the lock.
+func (r *Run) Finish(ctx context.Context) (executor.Change, error) {
+	defer r.release()
+	if r.Change.ID == 0 {
+		return r.Change, r.executor.Settle(ctx, r.lock, r.request.Plan)
+	}
+	change, err := r.executor.Run(ctx, r.lock, r.options)
+	p := change.Progress
+	switch {
+	case err == nil && change.State == executor.Cancelled:
+		err = fault.Suspend("change %d was cancelled with %d of %s done", change.ID, p.Done, words.Count(p.Moves, "move")).
+			WithHint("kbal rollback prints the plan that undoes those")
+	case err == nil && change.State == executor.Failed:
+		err = fault.Escalate("change %d has ended with %d of %s done; an earlier run gave up the others", change.ID, p.Done, words.Count(p.Moves, "move")).
+			WithHint("see where they are with kbal verify, then plan again")
+	}
+	return change, err
+}
+
+// Leave frees the lock and leaves the change pending, for another process to carry on.
+func (r *Run) Leave() { r.release() }
+
+// Execute runs a plan to its end.
+func (s *Session) Execute(ctx context.Context, request ExecuteRequest) (executor.Change, error) {
+	run, err := s.Start(ctx, request)
+	if err != nil {
+		return executor.Change{}, err
+	}
+	return run.Finish(ctx)
+}
