@@ -128,7 +128,7 @@ func New(s *cluster.Snapshot, options Options) *Cluster {
 
 func (c *Cluster) addBroker(from cluster.Broker) {
 	b := &broker{id: from.ID, rack: from.Rack, cpu: from.CPU, down: from.Down, downSince: c.now}
-	b.addDisks(from.LogDirs)
+	b.addDisks(&from)
 	b.settings = newSettings(from.Configs)
 	b.readRates()
 	c.brokers[b.id] = b

@@ -77,23 +77,18 @@ func (c *Cluster) freeDeleted() {
 	}
 }
 
-// addDisks tells shared volumes apart as [cluster.Broker.Space] does.
-func (b *broker) addDisks(dirs []cluster.LogDir) {
-	if len(dirs) == 0 {
-		dirs = []cluster.LogDir{{}}
-	}
-	for i, dir := range dirs {
+func (b *broker) addDisks(from *cluster.Broker) {
+	for i, dir := range from.LogDirs {
 		d := &disk{path: dir.Path, offline: dir.Offline, cordoned: dir.Cordoned, volume: &volume{}}
-		if dir.TotalBytes.Value > 0 {
+		if first := from.Volume(i); first != i {
+			d.volume = b.disks[first].volume
+		} else if dir.TotalBytes.Value > 0 {
 			d.total = dir.TotalBytes
 		}
-		for j, other := range dirs[:i] {
-			alike := other.TotalBytes == dir.TotalBytes && other.UsableBytes == dir.UsableBytes
-			if alike && d.total.Known && dir.UsableBytes.Known && dir.UsableBytes != dir.TotalBytes {
-				d.volume = b.disks[j].volume
-			}
-		}
 		b.disks = append(b.disks, d)
+	}
+	if len(b.disks) == 0 {
+		b.disks = []*disk{{volume: &volume{}}}
 	}
 }
 

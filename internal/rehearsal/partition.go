@@ -151,9 +151,11 @@ func (c *Cluster) completeMove(p *partition) {
 	}
 	target, isr := without(p.replicas, p.removing...), without(p.isr, p.removing...)
 	awaited := p.adding
-	shrinks := len(p.removing) > len(p.adding)
-	if v := c.options.Version; v == Kafka39 || v == Kafka28 || (v == Kafka44 && shrinks) {
-		awaited = slices.Concat(awaited, target)
+	switch v := c.options.Version; {
+	case v == Kafka39, v == Kafka28:
+		awaited = target
+	case v == Kafka44 && len(p.removing) > len(p.adding):
+		awaited = slices.Concat(p.adding, target)
 	}
 	if len(isr) > 0 && len(without(awaited, isr...)) == 0 {
 		p.assignment = assignment{replicas: target, isr: isr, elr: without(p.elr, p.removing...), leader: p.leader}

@@ -127,8 +127,10 @@ func secondTargetMeetsTheUnion(t *trial) {
 	}
 	t.awaitState(0, "[1 2 3] leader 1 isr [1 2 3]")
 	t.awaitState(2, "[1 3] leader 1 isr [1 3]")
-	t.wantStill(1, "[1 2 3] leader 1 isr [1 2 3] adding [3] removing [3]")
-	t.want(nil, t.cancel(1))
+	if t.rig.Version != rehearsal.Kafka39 {
+		t.wantStill(1, "[1 2 3] leader 1 isr [1 2 3] adding [3] removing [3]")
+		t.want(nil, t.cancel(1))
+	}
 	t.awaitState(1, "[1 2] leader 1 isr [1 2]")
 }
 
