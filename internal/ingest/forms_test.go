@@ -288,7 +288,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		strings.Replace(inSync, "Replicas: 1,2", "Replicas: 1,x", 1):   `line 2: a partition's line has "x"`,
 		strings.Replace(inSync, "Leader: 1", "Leader: 4294967297", 1):  `line 2: a partition's line has "4294967297"`,
 		strings.Replace(inSync, "Isr: 1,2", "Isr: 1;2", 1):             `line 2: a partition's line has "1;2" where its in-sync replicas belong`,
-		strings.Replace(inSync, "Replicas: 1,2", "Replicas: 1,1", 1):   "a.txt: partition t-0 lists broker 1 twice",
+		strings.ReplaceAll(inSync, "1,2", "1,1"):                       "a.txt: partition t-0 lists broker 1 twice",
 		strings.ReplaceAll(inSync, ": t", ": t\xe9"):                   `line 1: "t\xe9" is not UTF-8`,
 		inSync + "Querying brokers for log directories information\n":  "line 3: the JSON under this heading is missing",
 		strings.Replace(sizes, "t-0", "t", 1):                          `broker 1 lists "t", which is not a topic and a partition number`,
