@@ -41,3 +41,21 @@ func ParseIDs(text string) ([]int32, error) {
 	}
 	return ids, err
 }
+
+// ParseLogDirs reads a list of brokers' log directories, such as "3:/data/k2,4:/data/k2".
+func ParseLogDirs(text string) (map[int32][]string, error) {
+	dirs := map[int32][]string{}
+	// Kafka's own log.dirs is split at commas, so no path has one.
+	for item := range strings.SplitSeq(text, ",") {
+		broker, path, _ := strings.Cut(strings.TrimSpace(item), ":")
+		ids, err := ParseIDs(broker)
+		if err != nil || len(ids) != 1 || path == "" {
+			return nil, fmt.Errorf("%q is not a broker id and a path; write it like 3:/data/kafka-2", item)
+		}
+		if len(path) > 1 {
+			path = strings.TrimSuffix(path, "/")
+		}
+		dirs[ids[0]] = append(dirs[ids[0]], path)
+	}
+	return dirs, nil
+}
