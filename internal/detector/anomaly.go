@@ -15,6 +15,7 @@ const (
 	Brake               Kind = "brake"
 	BrokerDown          Kind = "broker-down"
 	DiskFailed          Kind = "disk-failed"
+	DiskOffline         Kind = "disk-offline"
 	Unfixable           Kind = "unfixable"
 	PartitionOffline    Kind = "partition-offline"
 	UnderMinISR         Kind = "under-min-isr"
@@ -39,7 +40,7 @@ const (
 
 // Kinds lists the built-in kinds, the most pressing first.
 var Kinds = []Kind{
-	Brake, BrokerDown, DiskFailed, Unfixable, PartitionOffline, UnderMinISR, UnderReplicated, MoveStalled, StrayThrottle,
+	Brake, BrokerDown, DiskFailed, DiskOffline, Unfixable, PartitionOffline, UnderMinISR, UnderReplicated, MoveStalled, StrayThrottle,
 	SlowBroker, RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance, GoalViolation,
 	LeadersNotPreferred, KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed,
 }

@@ -138,7 +138,7 @@ func (d *detection) disks() {
 			Hint:    "rebuild them on other brokers: " + RepairCommand,
 		}
 		if held.replicas == 0 {
-			a.Severity, a.Hint = Warning, "replace the disk and restart the broker"
+			a.Kind, a.Severity, a.Hint = DiskOffline, Warning, "replace the disk and restart the broker"
 			a.Message = fmt.Sprintf("broker %d has %s, with no replica left there", b.ID, failed)
 		}
 		d.add(a)

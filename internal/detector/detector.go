@@ -4,6 +4,7 @@
 package detector
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -94,7 +95,7 @@ func (d *detection) add(a Anomaly) {
 }
 
 // Partitions yields the partitions of every topic that is not being deleted.
-func Partitions(s *cluster.Snapshot) func(yield func(*cluster.Partition) bool) {
+func Partitions(s *cluster.Snapshot) iter.Seq[*cluster.Partition] {
 	return func(yield func(*cluster.Partition) bool) {
 		for _, topic := range s.Topics {
 			partitions := s.PartitionsOf(topic.Name)

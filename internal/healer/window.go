@@ -1,0 +1,103 @@
+package healer
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kbal/kbal/internal/fault"
+)
+
+const (
+	minutesPerDay = 24 * 60
+	daysPerWeek   = 7
+)
+
+// Window is a time of the week, written "22:00-06:00", "Mon-Fri 22:00-06:00" or
+// "Sat-Sun". One that passes midnight belongs to the day on which it opens.
+type Window struct {
+	text string
+	days [daysPerWeek]bool
+	// opens is the minute of the day, and length is in minutes.
+	opens, length int
+}
+
+func (w Window) String() string { return w.text }
+
+// UnmarshalText reads days, hours, or days followed by hours.
+func (w *Window) UnmarshalText(text []byte) error {
+	*w = Window{text: string(text)}
+	parts := strings.Fields(w.text)
+	if !strings.Contains(w.text, ":") {
+		parts = append(parts, "00:00-24:00")
+	} else if len(parts) == 1 {
+		parts = slices.Insert(parts, 0, "Mon-Sun")
+	}
+	if len(parts) != 2 || !w.readDays(parts[0]) || !w.readHours(parts[1]) {
+		return fault.Refuse("%q is not a maintenance window", text).WithHint(`write it like "22:00-06:00", "Mon-Fri 22:00-06:00" or "Sat-Sun"`)
+	}
+	return nil
+}
+
+func (w *Window) readDays(text string) bool {
+	for span := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(span, "-")
+		if !isRange {
+			to = from
+		}
+		first, last := weekday(from), weekday(to)
+		if first < 0 || last < 0 {
+			return false
+		}
+		for i := range (last-first+daysPerWeek)%daysPerWeek + 1 {
+			w.days[(first+i)%daysPerWeek] = true
+		}
+	}
+	return true
+}
+
+func weekday(name string) int {
+	for day := range daysPerWeek {
+		if full := time.Weekday(day).String(); strings.EqualFold(name, full) || strings.EqualFold(name, full[:3]) {
+			return day
+		}
+	}
+	return -1
+}
+
+func (w *Window) readHours(text string) bool {
+	from, to, _ := strings.Cut(text, "-")
+	opens, closes := minuteOfDay(from), minuteOfDay(to)
+	if w.opens, w.length = opens, closes-opens; w.length < 0 {
+		w.length += minutesPerDay
+	}
+	return opens >= 0 && opens < minutesPerDay && closes >= 0 && w.length > 0
+}
+
+func minuteOfDay(text string) int {
+	if text == "24:00" {
+		return minutesPerDay
+	}
+	t, err := time.Parse("15:04", text)
+	if err != nil {
+		return -1
+	}
+	return t.Hour()*60 + t.Minute()
+}
+
+// contains goes by the wall clock of t's zone.
+func (w Window) contains(t time.Time) bool {
+	since, today := t.Hour()*60+t.Minute()-w.opens, int(t.Weekday())
+	if since < 0 {
+		since, today = since+minutesPerDay, (today+daysPerWeek-1)%daysPerWeek
+	}
+	return w.days[today] && since < w.length
+}
+
+func (w Window) opensAfter(t time.Time) time.Time {
+	for ahead := 0; ; ahead++ {
+		if opens := time.Date(t.Year(), t.Month(), t.Day()+ahead, 0, w.opens, 0, 0, t.Location()); w.days[opens.Weekday()] && opens.After(t) {
+			return opens
+		}
+	}
+}
