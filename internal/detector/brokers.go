@@ -147,11 +147,15 @@ func (d *detection) disks() {
 
 func (d *detection) keptEmpty() {
 	for _, id := range d.Planning.KeepEmpty {
+		hint := fmt.Sprintf("to use it again: kbal brokers --release %d", id)
+		if slices.Contains(d.ConfiguredEmpty, id) {
+			hint = "to use it again, remove its keep-empty from the config"
+		}
 		if d.s.Alive(id) {
 			d.add(Anomaly{
 				Kind: KeptEmpty, Subject: subjectOf(id), Severity: Warning, Brokers: []int32{id},
 				Message: fmt.Sprintf("broker %d is up and is being kept empty", id),
-				Hint:    fmt.Sprintf("to use it again: kbal brokers --release %d", id),
+				Hint:    hint,
 			})
 		}
 	}

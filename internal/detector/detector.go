@@ -16,6 +16,8 @@ import (
 type Settings struct {
 	// Planning is how the cluster is to be laid out: its goals, manual topics and brokers kept empty.
 	Planning planner.Options
+	// ConfiguredEmpty are those of the brokers kept empty that the config names, rather than a finished drain.
+	ConfiguredEmpty []int32
 	// Imbalance is how far a broker may be from what a balance plan would give it, as a fraction.
 	Imbalance float64
 	// MaxPartitionBytes is the size over which a partition is reported, unless it is 0.
@@ -39,7 +41,7 @@ type Look struct {
 	Now      time.Time
 	// Awaited are brokers that a pending change is to fill. They are missed even while they hold nothing.
 	Awaited []int32
-	// Changing says that kbal is in the middle of a change, so that judging the balance would be wasted work.
+	// Changing says that kbal is in the middle of a change, so that balance and replication factors are in flux and not judged.
 	Changing bool
 	// Found holds what detectors outside this package found, and Silent the sources among them that could not judge.
 	Found  []Anomaly
@@ -64,7 +66,7 @@ func Detect(look Look, memory Memory, settings Settings) Findings {
 	d.brokers(look.Awaited)
 	d.disks()
 	d.health()
-	d.topics()
+	d.topics(look.Changing)
 	d.keptEmpty()
 	memory.Moves = d.moves(memory.Moves)
 	d.layout(look.Changing)
@@ -81,10 +83,11 @@ func Detect(look Look, memory Memory, settings Settings) Findings {
 // detection gathers the findings of one look.
 type detection struct {
 	Settings
-	s      *cluster.Snapshot
-	now    time.Time
-	found  []Anomaly
-	notes  []string
+	s     *cluster.Snapshot
+	now   time.Time
+	found []Anomaly
+	notes []string
+	// silent lists the sources, and the ids of single anomalies, that this look cannot judge.
 	silent []string
 }
 

@@ -65,6 +65,7 @@ func (d *detection) judgeGoals() error {
 		switch {
 		case goal.Status == planner.Skipped:
 			d.notes = append(d.notes, fmt.Sprintf("goal %s is not judged: %s", goal.Goal, goal.Reason))
+			d.silent = append(d.silent, new(goalViolation(goal)).ID())
 		case goal.Status == planner.Met:
 		case goal.Goal == "rack":
 			d.violation(Anomaly{Kind: RackViolation, Message: "the rack rule is broken: " + goal.Reason})

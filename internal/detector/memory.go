@@ -71,7 +71,9 @@ func (m *Memory) date(found []Anomaly, silent []string) {
 	for i := range m.Open {
 		since[m.Open[i].ID()] = m.Open[i].Since
 	}
-	open := slices.DeleteFunc(m.Open, func(a Anomaly) bool { return !slices.Contains(silent, a.Source) })
+	open := slices.DeleteFunc(m.Open, func(a Anomaly) bool {
+		return !slices.Contains(silent, a.Source) && !slices.Contains(silent, a.ID())
+	})
 	var critical, fresh []Anomaly
 	for i := range found {
 		a := &found[i]

@@ -83,7 +83,13 @@ func (s *Settings) DeclaredFor(topic string) int {
 	return 0
 }
 
-func (d *detection) topics() {
+const topicSource = "topics"
+
+func (d *detection) topics(changing bool) {
+	if changing {
+		d.silent = append(d.silent, topicSource)
+		return
+	}
 	for _, t := range d.s.Topics {
 		factors := Factors(d.s, t.Name)
 		if t.Deleting || len(factors) == 0 {
@@ -91,15 +97,14 @@ func (d *detection) topics() {
 		}
 		report := func(kind Kind, toRF int, message string) {
 			d.add(Anomaly{
-				Kind: kind, Subject: t.Name, Topic: t.Name, Severity: Warning,
+				Kind: kind, Subject: t.Name, Topic: t.Name, Severity: Warning, Source: topicSource,
 				Message: fmt.Sprintf("topic %q has RF %s%s", t.Name, words.List(factors), message),
 				Hint:    fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(t.Name), toRF),
 			})
 		}
 		if declared := d.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
 			report(RFMismatch, declared, fmt.Sprintf(", and the config declares %d", declared))
-		}
-		if len(factors) > 1 {
+		} else if len(factors) > 1 {
 			report(RFMixed, slices.Max(factors), " in different partitions")
 		}
 		if least := int(t.MinISR.Or(1)); factors[0] < least {
@@ -124,7 +129,7 @@ func (d *detection) size(topic string) {
 	}
 	if count > 0 {
 		d.add(Anomaly{
-			Kind: PartitionTooLarge, Subject: topic, Topic: topic, Severity: Warning, Partitions: count,
+			Kind: PartitionTooLarge, Subject: topic, Topic: topic, Severity: Warning, Source: topicSource, Partitions: count,
 			Message: fmt.Sprintf("topic %q has %s over %s; %s has %s", topic, words.Count(count, "partition"),
 				units.Size(d.MaxPartitionBytes), largest.PartitionID, units.Size(largest.SizeBytes.Value)),
 			Hint: "add partitions to the topic, or shorten its retention",

@@ -6,7 +6,6 @@ package healer
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kbal/kbal/internal/detector"
@@ -41,25 +40,9 @@ type Situation struct {
 	Pending *Pending
 	// Bar says why the operator wants nothing done for now, if that is so.
 	Bar string
-	// Watching says that the caller cannot take a step now, so that none is announced or remembered.
-	Watching bool
 	// Done is what this run has done so far.
 	Done Done
 }
-
-// Pending is a change that has not ended.
-type Pending struct {
-	ID int
-	// Reason is the Reason of the step that began it, or "" where a person did.
-	Reason string
-	// Lost are the brokers that it repairs.
-	Lost []int32
-	// Held says that a person has interrupted it.
-	Held            bool
-	Queued, Running []reassignment.Target
-}
-
-func (p *Pending) began(action Action) bool { return strings.HasPrefix(p.Reason, string(action)) }
 
 // Step is the one thing to do next.
 type Step struct {
@@ -68,16 +51,23 @@ type Step struct {
 	Reason string `json:"reason"`
 	// Because lists the anomalies that it mends.
 	Because []string `json:"because,omitempty"`
-	Lost    []int32  `json:"lost,omitempty"`
+	// Lost are the brokers that it gives up, and Change is the id of the pending change that it acts on.
+	Lost   []int32 `json:"lost,omitempty"`
+	Change int     `json:"change,omitzero"`
 	// Partitions, Moves and Bytes are its size.
 	Partitions int                     `json:"partitions,omitzero"`
 	Moves      int                     `json:"moves,omitzero"`
 	Bytes      cluster.Optional[int64] `json:"bytes,omitzero"`
-	Warnings   []string                `json:"warnings,omitempty"`
+	// Capped says that it leaves some of a plan's work to a later run.
+	Capped   bool     `json:"capped,omitzero"`
+	Warnings []string `json:"warnings,omitempty"`
 
 	Plan      *reassignment.Plan    `json:"-"`
 	Elections []cluster.PartitionID `json:"-"`
 }
+
+// Urgent reports whether the step is a repair, or makes way for one.
+func (s *Step) Urgent() bool { return s.Action == Repair || (s.Action == Trim && len(s.Lost) > 0) }
 
 // String returns the reason, with the cost of a plan.
 func (s *Step) String() string {
@@ -87,6 +77,9 @@ func (s *Step) String() string {
 	text := fmt.Sprintf("%s: %s in %s", s.Reason, words.Count(s.Moves, "move"), words.Count(s.Partitions, "partition"))
 	if s.Bytes.Known {
 		text += ", " + units.Size(s.Bytes.Value)
+	}
+	if s.Capped {
+		text += ", as far as the budget goes"
 	}
 	return text
 }
@@ -138,7 +131,7 @@ type decider struct {
 // Decide detects anomalies and chooses the next step. It leaves its arguments as they are.
 func Decide(situation Situation, memory Memory, policy Policy) Decision {
 	if p := situation.Pending; p != nil {
-		situation.Changing, situation.Awaited = true, p.destinations()
+		situation.Changing, situation.Awaited = !p.Held, p.destinations()
 	}
 	findings := detector.Detect(situation.Look, memory.Memory, policy.Settings)
 	d := decider{
@@ -149,24 +142,11 @@ func Decide(situation Situation, memory Memory, policy Policy) Decision {
 	d.keepTimes()
 	step := d.choose()
 	detector.Sort(d.anomalies)
-	events := d.tell(memory.Open, step)
+	events := d.tell(memory.Open)
 	return Decision{
 		Anomalies: d.anomalies, Notes: findings.Notes, Verdicts: d.verdicts(), Events: events,
 		Step: step, Overdue: d.overdue(), Memory: d.memory,
 	}
-}
-
-// destinations returns the brokers that the change has yet to copy to.
-func (p *Pending) destinations() []int32 {
-	var ids []int32
-	for _, t := range slices.Concat(p.Queued, p.Running) {
-		for _, id := range t.Replicas {
-			if !slices.Contains(t.From, id) && !slices.Contains(ids, id) {
-				ids = append(ids, id)
-			}
-		}
-	}
-	return ids
 }
 
 // keepTimes notes the brake and a running rebalance, and pulls back the times that a clock's jump left in the future.
@@ -262,7 +242,7 @@ func (d *decider) planStep(action Action, reason string, result *planner.Result,
 	}
 	return Step{
 		Action: action, Reason: reason, Because: idsOf(because), Plan: result.Plan,
-		Partitions: len(result.Plan.Partitions), Moves: result.Moves + result.DirMoves, Bytes: result.Bytes, Warnings: result.Warnings,
+		Partitions: len(result.Plan.Partitions), Moves: result.Moves + result.DirMoves, Bytes: result.Bytes, Capped: result.Capped, Warnings: result.Warnings,
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
-	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // healAt is when a lost broker's or disk's grace period ends. It starts again
@@ -150,69 +149,4 @@ func (d *decider) unfixable(due []detector.Anomaly, message, hint string) {
 	if !d.Ignore.Ignore(&a) {
 		d.anomalies, d.memory.Open = append(d.anomalies, a), append(d.memory.Open, a)
 	}
-}
-
-// carryOn decides between the pending change and a repair.
-func (d *decider) carryOn(repair Step) Step {
-	p := d.Pending
-	newlyLost := slices.DeleteFunc(slices.Clone(repair.Lost), func(id int32) bool { return slices.Contains(p.Lost, id) })
-	switch back := d.rejoined(); {
-	case d.dependsOn(newlyLost) && !d.trimmed(repair.Lost):
-		return Step{Action: Trim, Lost: repair.Lost, Reason: fmt.Sprintf("end of change %d, which needs the lost %s", p.ID, words.Brokers(newlyLost))}
-	case len(back) > 0 && !d.trimmed(nil):
-		return Step{Action: Trim, Reason: fmt.Sprintf("end of the %s, now that %s rejoined the ISR", p.Reason, words.Brokers(back))}
-	case repair.Action == Repair && (len(newlyLost) > 0 || !p.began(Repair)) && !p.covers(repair.Plan):
-		return repair
-	}
-	if why := d.suspended(); why != "" {
-		d.postponeAll(why)
-		return Step{}
-	}
-	d.postponeAll(fmt.Sprintf("change %d is under way", p.ID))
-	return Step{Action: Resume, Reason: fmt.Sprintf("the rest of change %d", p.ID)}
-}
-
-// suspended says why the pending change is not to go on, or returns "".
-func (d *decider) suspended() string {
-	p := d.Pending
-	switch {
-	case p.Held:
-		return fmt.Sprintf("change %d was interrupted, and waits for kbal execute or kbal cancel", p.ID)
-	case len(p.Queued) > 0 && (p.began(Rebalance) || p.began(ChangeRF)):
-		return d.untimely()
-	}
-	return ""
-}
-
-func (d *decider) trimmed(lost []int32) bool {
-	return slices.ContainsFunc(d.Done, func(s Step) bool { return s.Action == Trim && slices.Equal(s.Lost, lost) })
-}
-
-// dependsOn reports whether the pending change has a move that cannot end without one of the brokers.
-func (d *decider) dependsOn(lost []int32) bool {
-	isLost := func(id int32) bool { return slices.Contains(lost, id) }
-	return slices.ContainsFunc(d.Awaited, isLost) ||
-		slices.ContainsFunc(d.Pending.Running, func(t reassignment.Target) bool { return slices.ContainsFunc(t.Replicas, isLost) })
-}
-
-// rejoined returns the brokers that the pending repair has yet to replace somewhere, though they are in sync there again.
-func (d *decider) rejoined() []int32 {
-	return slices.DeleteFunc(slices.Clone(d.Pending.Lost), func(id int32) bool {
-		return !d.s.Alive(id) || !slices.ContainsFunc(d.Pending.Queued, func(t reassignment.Target) bool {
-			p := d.s.Partition(t.PartitionID)
-			return p != nil && p.InSync(id)
-		})
-	})
-}
-
-// covers reports whether the change is itself to drop every replica that the repair would.
-func (p *Pending) covers(repair *reassignment.Plan) bool {
-	queued := make(map[cluster.PartitionID][]int32, len(p.Queued))
-	for _, t := range p.Queued {
-		queued[t.PartitionID] = t.Replicas
-	}
-	return (!p.Held || p.began(Repair)) && !slices.ContainsFunc(repair.Partitions, func(t reassignment.Target) bool {
-		target, planned := queued[t.PartitionID]
-		return !planned || slices.ContainsFunc(t.From, func(id int32) bool { return !slices.Contains(t.Replicas, id) && slices.Contains(target, id) })
-	})
 }

@@ -43,7 +43,7 @@ func (d *decider) ripe(a *detector.Anomaly) bool {
 
 // tell returns the events that have not been told yet, and remembers them. It
 // tells nothing more of an anomaly that passed before it was announced.
-func (d *decider) tell(before []detector.Anomaly, step Step) []notify.Event {
+func (d *decider) tell(before []detector.Anomaly) []notify.Event {
 	var events []notify.Event
 	told := map[string]notify.Stage{}
 	say := func(stage notify.Stage, a detector.Anomaly, text string) {
@@ -56,10 +56,6 @@ func (d *decider) tell(before []detector.Anomaly, step Step) []notify.Event {
 			stage = notify.Started
 			say(stage, a, fmt.Sprintf("%s: %s", a.Severity, d.verdict(&a, false)))
 		}
-		if stage == notify.Started && !d.Watching && slices.Contains(step.Because, id) {
-			stage = notify.Healing
-			say(stage, a, fmt.Sprintf("healing %s by %s", id, &step))
-		}
 		if stage != "" {
 			told[id] = stage
 		}
@@ -70,6 +66,21 @@ func (d *decider) tell(before []detector.Anomaly, step Step) []notify.Event {
 		}
 	}
 	d.memory.Told = told
+	return events
+}
+
+// Begun notes in the decision's memory that its step has started, and returns the events that tell of it.
+func (d *Decision) Begun() []notify.Event {
+	if d.Step.Action == Rebalance {
+		d.Memory.RebalancedAt, d.Memory.Unfinished = d.Memory.LookedAt, d.Step.Capped
+	}
+	var events []notify.Event
+	for _, a := range d.Anomalies {
+		if id := a.ID(); d.Memory.Told[id] == notify.Started && slices.Contains(d.Step.Because, id) {
+			d.Memory.Told[id] = notify.Healing
+			events = append(events, notify.Event{Stage: notify.Healing, Time: d.Memory.LookedAt, Text: fmt.Sprintf("healing %s by %s", id, &d.Step), Anomaly: a})
+		}
+	}
 	return events
 }
 

@@ -167,8 +167,8 @@ func (d *decider) rebalance() Step {
 		d.postpone(violations, "left alone: "+err.Error())
 		return Step{}
 	}
-	if !d.Watching {
-		d.memory.Unfinished = result.Capped
+	if len(result.Plan.Partitions) == 0 {
+		d.memory.Unfinished = false
 	}
 	step := d.planStep(Rebalance, string(Rebalance), result, violations)
 	if step.Action == Rest {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/mattn/go-shellwords"
+
+	"github.com/kbal/kbal/internal/fault"
 )
 
 const (
@@ -24,22 +26,26 @@ const (
 // Command is a program and its arguments.
 type Command []string
 
-// Parse returns the command that the config gives: a list of words, or one line that is split as a shell would.
-func Parse(words []string) (Command, error) {
-	if len(words) != 1 {
-		return words, nil
-	}
+// UnmarshalText splits a line into words as a shell would, and expands nothing.
+func (c *Command) UnmarshalText(text []byte) error {
 	parser := shellwords.NewParser()
-	split, err := parser.Parse(words[0])
+	words, err := parser.Parse(string(text))
 	switch {
-	case err != nil:
-		return nil, errors.New("it has an open quote or bracket")
-	case parser.Position >= 0:
-		return nil, errors.New(`it needs a shell; write it as [sh, -c, "…"]`)
-	case len(split) == 0:
-		return nil, errors.New("it is empty")
+	case err != nil || parser.Position >= 0:
+		return fault.Refuse("it has an open quote, or needs a shell").WithHint("for pipes and redirections, write it as: sh -c '…'")
+	case len(words) == 0:
+		return errors.New("it is empty")
 	}
-	return split, nil
+	*c = words
+	return nil
+}
+
+// String leaves out the arguments, which may hold a secret.
+func (c Command) String() string {
+	if len(c) > 1 {
+		return c[0] + " …"
+	}
+	return strings.Join(c, "")
 }
 
 // Run feeds input to the command and returns what it prints. An error names
