@@ -1,6 +1,95 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/healer"
+	"github.com/kbal/kbal/internal/notify"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+)
 
 // autoCommands returns the commands that watch and heal.
-func (a *app) autoCommands() []*cobra.Command { return nil }
+func (a *app) autoCommands() []*cobra.Command {
+	return []*cobra.Command{a.checkCommand(), a.autoCommand(), a.manualCommand()}
+}
+
+func (a *app) autoCommand() *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "auto",
+		Short: "Check, notify and heal, in one pass fit for cron",
+		Long: `Look for anomalies, tell the configured receivers of each once, heal what --heal
+allows, and carry on any pending change. --heal takes:
+
+  brokers  rebuild the replicas of a broker that has been down for --heal-after
+  disks    the same for a failed log directory
+  leaders  elect preferred leaders, which moves no data
+  balance  rebalance when a goal is violated
+  rf       give topics the replication factor that the config declares
+
+or all, or none. It moves nothing when a whole rack or over 40% of the brokers
+are down. In a pipe it prints only when something changes. It exits 4 if it
+leaves a critical anomaly that is past its grace period.`,
+		Example: `  */5 * * * * kbal auto        # in a crontab
+  kbal auto --dry-run --heal all
+  kbal auto --heal-after 0     # repair now`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			result, err := s.Auto(ctx, a.autoRequest(s, dryRun))
+			switch {
+			case err != nil && result.Time.IsZero():
+				return err
+			case a.output == outputJSON:
+				if err := render.JSON(a.out, result); err != nil {
+					return err
+				}
+			case a.out.Terminal || dryRun:
+				render.Pass(a.out, result)
+				render.AnomalyNotes(a.err, &result.CheckResult)
+			}
+			if err != nil {
+				return err
+			}
+			return reported(result.Err())
+		}),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	setting(flags, "auto.heal", "what may be mended")
+	complete(cmd, "heal", "brokers", "disks", "leaders", "balance", "rf", "all", "none")
+	setting(flags, "auto.alert-after", "announce a broker that has been down this long")
+	setting(flags, "auto.heal-after", "repair a broker or disk that has been down this long")
+	setting(flags, "auto.max-runtime", "stop after this long, with exit 3; the next run carries on")
+	goalListFlags(cmd)
+	throttleFlag(flags, "copy at most this much per second and broker, or none")
+	flags.BoolVar(&dryRun, "dry-run", false, "say what would be done and why; change and send nothing")
+	a.fromFlags(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
+// autoRequest prints what happens as it happens. A terminal is spared the starts, which the verdict repeats.
+func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
+	news := a.out
+	if a.output == outputJSON {
+		news = a.err
+	}
+	return ops.AutoRequest{
+		DryRun: dryRun,
+		Told: func(event notify.Event) {
+			if event.Stage != notify.Started || !news.Terminal {
+				render.Told(news, event)
+			}
+		},
+		Acting: func(step healer.Step, address string) {
+			render.Acting(news, s.Clock.Now(), step, address)
+			for _, warning := range step.Warnings {
+				a.err.Warn(warning)
+			}
+		},
+		Progress: render.NewProgress(a.err),
+	}
+}

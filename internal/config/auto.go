@@ -17,7 +17,6 @@ import (
 	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/internal/units"
 	"github.com/kbal/kbal/internal/words"
-	"github.com/kbal/kbal/pkg/planner"
 )
 
 // Auto holds the settings for check and auto. See healer.Policy and detector.Settings.
@@ -25,23 +24,22 @@ type Auto struct {
 	Heal       []healer.Scope `key:"heal"`
 	AlertAfter time.Duration  `key:"alert-after"`
 	HealAfter  time.Duration  `key:"heal-after"`
-	Goals      []string       `key:"goals"`
+	Goals      []Goal         `key:"goals"`
 
-	MaxRuntime   time.Duration   `key:"max-runtime"`
-	MaxMoves     *int64          `key:"max-moves"`
-	MaxBytes     *units.Bytes    `key:"max-bytes"`
-	CoolDown     time.Duration   `key:"cool-down"`
-	Windows      []healer.Window `key:"windows"`
-	TimeZone     string          `key:"time-zone"`
-	PollInterval time.Duration   `key:"poll-interval"`
-	RFLinger     time.Duration   `key:"rf-linger"`
-	RFBatch      int             `key:"rf-batch"`
+	MaxRuntime    time.Duration   `key:"max-runtime"`
+	MaxMoves      *int64          `key:"max-moves"`
+	MaxBytes      *units.Bytes    `key:"max-bytes"`
+	CoolDown      time.Duration   `key:"cool-down"`
+	Windows       []healer.Window `key:"windows"`
+	TimeZone      string          `key:"time-zone"`
+	WatchInterval time.Duration   `key:"watch-interval"`
+	RFLinger      time.Duration   `key:"rf-linger"`
+	RFBatch       int             `key:"rf-batch"`
 
-	Imbalance        units.Share   `key:"imbalance"`
-	MaxPartitionSize units.Bytes   `key:"max-partition-size"`
-	StallAfter       time.Duration `key:"stall-after"`
-	Ignore           []Ignore      `key:"ignore"`
-	Detectors        []Detector    `key:"detectors"`
+	Imbalance        units.Share `key:"imbalance"`
+	MaxPartitionSize units.Bytes `key:"max-partition-size"`
+	Ignore           []Ignore    `key:"ignore"`
+	Detectors        []Detector  `key:"detectors"`
 
 	Notify   []Receiver `key:"notify"`
 	Textfile string     `key:"textfile"`
@@ -70,12 +68,11 @@ type Receiver struct {
 
 func defaultAuto() Auto {
 	return Auto{
-		Heal:         []healer.Scope{healer.Brokers, healer.Disks, healer.Leaders},
-		AlertAfter:   15 * time.Minute,
-		HealAfter:    30 * time.Minute,
-		PollInterval: 30 * time.Second,
-		Imbalance:    0.1,
-		StallAfter:   30 * time.Minute,
+		Heal:          []healer.Scope{healer.Brokers, healer.Disks, healer.Leaders},
+		AlertAfter:    15 * time.Minute,
+		HealAfter:     30 * time.Minute,
+		WatchInterval: 30 * time.Second,
+		Imbalance:     0.1,
 	}
 }
 
@@ -96,11 +93,8 @@ func (a *Auto) Validate() error {
 	switch {
 	case len(a.Heal) > 1 && slices.Contains(a.Heal, healer.None):
 		return errors.New("auto.heal: none cannot be listed with anything else")
-	case a.PollInterval == 0:
-		return errors.New("auto.poll-interval must be more than 0")
-	}
-	if _, err := planner.ParseGoals(a.Goals...); err != nil {
-		return fmt.Errorf("auto.goals: %w", err)
+	case a.WatchInterval == 0:
+		return errors.New("auto.watch-interval must be more than 0")
 	}
 	var kinds []string
 	for _, kind := range detector.Kinds {

@@ -43,6 +43,8 @@ type Look struct {
 	Awaited []int32
 	// Changing says that kbal is in the middle of a change, so that balance and replication factors are in flux and not judged.
 	Changing bool
+	// Stalls gives the cause of each stall that the executor has seen in its own change.
+	Stalls map[cluster.PartitionID]string
 	// Found holds what detectors outside this package found, and Silent the sources among them that could not judge.
 	Found  []Anomaly
 	Silent []string
@@ -62,7 +64,7 @@ type Findings struct {
 // Detect runs every built-in detector. It leaves its arguments as they are.
 func Detect(look Look, memory Memory, settings Settings) Findings {
 	memory = memory.at(look.Now)
-	d := detection{Settings: settings, s: memory.withRacks(look.Snapshot), now: memory.LookedAt, silent: slices.Clone(look.Silent)}
+	d := detection{Settings: settings, s: memory.withRacks(look.Snapshot), now: memory.LookedAt, stalls: look.Stalls, silent: slices.Clone(look.Silent)}
 	d.brokers(look.Awaited)
 	d.disks()
 	d.health()
@@ -74,7 +76,12 @@ func Detect(look Look, memory Memory, settings Settings) Findings {
 		d.add(a)
 	}
 	Sort(d.found)
-	d.found = slices.CompactFunc(d.found, func(a, b Anomaly) bool { return a.ID() == b.ID() })
+	seen := map[string]bool{}
+	d.found = slices.DeleteFunc(d.found, func(a Anomaly) bool {
+		repeated := seen[a.ID()]
+		seen[a.ID()] = true
+		return repeated
+	})
 	memory.Racks = racksOf(d.s)
 	memory.date(d.found, d.silent)
 	return Findings{Anomalies: d.found, Notes: d.notes, Snapshot: d.s, Memory: memory}
@@ -83,10 +90,11 @@ func Detect(look Look, memory Memory, settings Settings) Findings {
 // detection gathers the findings of one look.
 type detection struct {
 	Settings
-	s     *cluster.Snapshot
-	now   time.Time
-	found []Anomaly
-	notes []string
+	s      *cluster.Snapshot
+	now    time.Time
+	stalls map[cluster.PartitionID]string
+	found  []Anomaly
+	notes  []string
 	// silent lists the sources, and the ids of single anomalies, that this look cannot judge.
 	silent []string
 }

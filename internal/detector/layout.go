@@ -88,7 +88,14 @@ func (d *detection) judgeGoals() error {
 		return err
 	}
 	c := comparison{detection: d, planned: planned, before: before, after: planned.Usage(), reached: proposal.Goals}
-	c.emptyBrokers()
+	if c.emptyBrokers() {
+		// An empty broker upsets every balance goal, and is one piece of news.
+		d.silent = append(d.silent, string(ReplicaImbalance), string(LeaderImbalance), string(DiskImbalance))
+		for _, goal := range unmet {
+			d.silent = append(d.silent, new(goalViolation(goal)).ID())
+		}
+		return nil
+	}
 	for _, goal := range unmet {
 		c.judge(goal)
 	}
@@ -107,7 +114,9 @@ type comparison struct {
 	reached       []planner.Standing
 }
 
-func (c *comparison) emptyBrokers() {
+// emptyBrokers reports the brokers that a plan would begin to fill, and whether there are any.
+func (c *comparison) emptyBrokers() bool {
+	known := len(c.found)
 	for i, u := range c.before {
 		if share := c.after[i].Replicas; u.Replicas == 0 && share > 0 {
 			c.violation(Anomaly{
@@ -116,6 +125,7 @@ func (c *comparison) emptyBrokers() {
 			})
 		}
 	}
+	return len(c.found) > known
 }
 
 func (c *comparison) judge(goal planner.Standing) {

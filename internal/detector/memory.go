@@ -11,7 +11,7 @@ const (
 	// clockSkew is how far the clocks of hosts that share a memory may differ. Within it, time stands still.
 	clockSkew = time.Minute
 	// mostRemembered and mostMoves keep the memory within one state record.
-	mostRemembered = 400
+	mostRemembered = 250
 	mostMoves      = 250
 )
 

@@ -41,11 +41,11 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 	if len(stalled) > 0 {
 		cause := d.obstacle(d.s.Partition(stalled[0]))
 		if cause == "" {
-			cause = "has gained nothing for " + units.Span(d.StallAfter)
+			cause = "it has gained nothing for " + units.Span(d.StallAfter)
 		}
 		d.add(Anomaly{
 			Kind: MoveStalled, Severity: severity, Partitions: len(stalled),
-			Message: fmt.Sprintf("%s; %s %s", sentence(stalled, "stalled in mid-move"), stalled[0], cause),
+			Message: fmt.Sprintf("%s; for %s, %s", sentence(stalled, "stalled in mid-move"), stalled[0], cause),
 			Hint:    "look with kbal status; raise the rate with kbal throttle RATE, or stop with kbal cancel",
 		})
 	}
@@ -55,12 +55,12 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 // obstacle says what keeps a move from copying, or returns "".
 func (d *detection) obstacle(p *cluster.Partition) string {
 	if p.Leaderless() {
-		return "has no leader"
+		return "there is no leader"
 	}
 	if i := slices.IndexFunc(p.Adding, func(id int32) bool { return !d.s.Alive(id) }); i >= 0 {
-		return fmt.Sprintf("is bound for broker %d, which is down", p.Adding[i])
+		return fmt.Sprintf("its target, broker %d, is down", p.Adding[i])
 	}
-	return ""
+	return d.stalls[p.PartitionID]
 }
 
 // bytesLeft is the gap between the leader and the new copies, which grows if producers outrun the move.

@@ -109,7 +109,11 @@ func (d *decider) repairOptions(damage *damage) (options planner.Options, manual
 		case !due:
 		case d.Manual(p.Topic):
 			manual = append(manual, planner.Unfixed{Topic: p.Topic, Partitions: []int32{p.Number}, Reason: "the config marks it as manual"})
-		case !p.Moving() && !slices.ContainsFunc(p.Replicas, awaited):
+		case p.Moving():
+			d.postpone(damage.due, fmt.Sprintf("the repair of %s waits for its move to end", p.PartitionID))
+		case slices.ContainsFunc(p.Replicas, awaited):
+			d.postpone(damage.due, fmt.Sprintf("the repair of %s waits to see if another of its brokers returns", p.PartitionID))
+		default:
 			continue
 		}
 		options.Skip = append(options.Skip, p.PartitionID)

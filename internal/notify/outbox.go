@@ -16,7 +16,7 @@ const (
 	outboxPrefix  = "auto/outbox/"
 	outboxVersion = 1
 	// mostWaiting and longestWait bound what is kept for a target that stays away.
-	mostWaiting = 400
+	mostWaiting = 250
 	longestWait = 24 * time.Hour
 )
 
