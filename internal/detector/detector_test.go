@@ -294,8 +294,8 @@ func TestMemoryFitsOneRecord(t *testing.T) {
 	}
 	found := detect(down(s, 1), noon, detector.Memory{})
 	stored, err := json.Marshal(found.Memory)
-	// The healer keeps an id beside each anomaly.
-	if size := len(stored) + 300*len(found.Memory.Open); err != nil || size > state.MaxRecordBytes {
+	// The healer keeps an id beside each anomaly, and up to 55 KB of its own.
+	if size := len(stored) + 300*len(found.Memory.Open) + 55_000; err != nil || size > state.MaxRecordBytes {
 		t.Errorf("the memory takes %d bytes: %v", size, err)
 	}
 	if len(found.Anomalies) < 3000 || found.Memory.Open[0].Kind != detector.BrokerDown {

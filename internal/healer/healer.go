@@ -101,6 +101,8 @@ type Memory struct {
 	// RebalancedAt is when a rebalance last ran. Unfinished says that it left more to do.
 	RebalancedAt time.Time `json:"rebalanced_at,omitzero"`
 	Unfinished   bool      `json:"unfinished,omitzero"`
+	// Departures are the recent rebalances' moves, newest first.
+	Departures []Departures `json:"departures,omitempty"`
 }
 
 // Decision is what to tell and what to do.

@@ -73,6 +73,7 @@ func (d *decider) tell(before []detector.Anomaly) []notify.Event {
 func (d *Decision) Begun() []notify.Event {
 	if d.Step.Action == Rebalance {
 		d.Memory.RebalancedAt, d.Memory.Unfinished = d.Memory.LookedAt, d.Step.Capped
+		d.Memory.Departures = withDepartures(d.Memory.Departures, d.Step.Plan, d.Memory.LookedAt)
 	}
 	var events []notify.Event
 	for _, a := range d.Anomalies {

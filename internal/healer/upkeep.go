@@ -162,7 +162,7 @@ func (d *decider) rebalance() Step {
 	if len(d.Policy.Goals) > 0 {
 		options.Goals = d.Policy.Goals
 	}
-	result, err := planner.Plan(d.s, options)
+	result, err := d.planOnwards(options)
 	if err != nil {
 		d.postpone(violations, "left alone: "+err.Error())
 		return Step{}

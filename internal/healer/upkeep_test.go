@@ -202,3 +202,18 @@ func TestCustomDetectorIsToldOnceAndItsFailureResolvesNothing(t *testing.T) {
 		w.wantTold(c.told...)
 	}
 }
+
+func TestRebalanceIsNotUndoneWithinADay(t *testing.T) {
+	w := newWorld(t, "..", "{ignore-sizes: true, auto: {heal: [all]}, topics: [{match: 'fixed*', manual: true}]}")
+	w.stripe("fixed1", 2, 1, small, 1)
+	w.stripe("t", 1, 1, small, 1)
+	w.cronFor(time.Hour)
+	w.wantCopies(1)
+	w.DeleteTopic("fixed1")
+	w.stripe("fixed2", 2, 1, small, 2)
+	w.wantSays(w.cronFor(time.Hour).Verdicts, "would send t-0 back")
+	w.wantCopies(1)
+	w.Advance(23 * time.Hour)
+	w.auto()
+	w.wantCopies(2)
+}

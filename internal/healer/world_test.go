@@ -85,7 +85,7 @@ func (w *world) configure(yaml string) {
 	w.must(os.WriteFile(file, []byte(yaml), 0o600))
 	settings, err := config.Read(file, nil)
 	w.must(err)
-	settings.Auto.TimeZone = "UTC"
+	settings.Auto.TimeZone, settings.Execution.PollInterval = "UTC", 10*time.Second
 	w.session.Settings = settings
 }
 
