@@ -126,7 +126,7 @@ the cluster from cron.`,
 	}{
 		{"Look:", slices.Concat([]*cobra.Command{a.describeCommand(), a.brokersCommand(), a.snapshotCommand()}, a.goalCommands(), a.loadCommands())},
 		{"Change:", append([]*cobra.Command{a.planCommand()}, a.changeCommands()...)},
-		{"Unattended:", a.autoCommands()},
+		{"Unattended:", append(a.autoCommands(), a.serveCommand())},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -3,6 +3,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -94,6 +95,11 @@ func (s *Session) Store(ctx context.Context) (state.Store, error) {
 func (s *Session) Address(ctx context.Context) (string, error) {
 	id, err := s.ClusterID(ctx)
 	return fmt.Sprintf("cluster %s at %s", id, strings.Join(s.Settings.BootstrapServer, ",")), err
+}
+
+// ClusterName returns the cluster's name in the config, or else its address.
+func (s *Session) ClusterName() string {
+	return cmp.Or(s.Settings.Cluster, strings.Join(s.Settings.BootstrapServer, ","))
 }
 
 // Close closes the store, if one was opened.

@@ -1,0 +1,131 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/ingest"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// outcome answers a request for a plan or a change. With the plan's own keys at
+// its top it is a valid plan too, for /v1/execute, kbal execute and Kafka's tool.
+type outcome struct {
+	DryRun    bool             `json:"dry_run"`
+	Change    *executor.Change `json:"change,omitzero"`
+	Summary   *ops.Proposal    `json:"summary,omitzero"`
+	Rehearsal *ops.Rehearsal   `json:"rehearsal,omitzero"`
+	Plan      jsontext.Value   `json:",embed"`
+}
+
+func (o outcome) with(plan *reassignment.Plan) (answer, error) {
+	var text bytes.Buffer
+	if err := plan.Write(&text); err != nil {
+		return answer{}, err
+	}
+	o.Plan = text.Bytes()
+	// Indenting would treble the size of a large plan.
+	body, err := json.Marshal(o, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	a := answer{status: http.StatusOK, contentType: "application/json", body: append(body, '\n')}
+	if o.Change != nil {
+		a.status, a.location = http.StatusAccepted, fmt.Sprint("/v1/changes/", o.Change.ID)
+	}
+	return a, err
+}
+
+// planAndRun makes a plan, and starts it unless the request is a dry run.
+func (s *Server) planAndRun(ctx context.Context, c *call) (answer, error) {
+	if !c.dryRun {
+		if err := c.session.RefusePending(ctx); err != nil {
+			return answer{}, err
+		}
+	}
+	proposal, err := c.session.Plan(ctx, c.plan)
+	if err != nil {
+		return answer{}, err
+	}
+	result := outcome{DryRun: c.dryRun, Summary: proposal}
+	if c.dryRun {
+		return result.with(proposal.Plan)
+	}
+	if result.Change, err = s.launch(ctx, c, proposal.Plan); err != nil {
+		return answer{}, err
+	}
+	if len(c.plan.Add) > 0 {
+		if err := c.session.Release(ctx, c.plan.Add); err != nil {
+			proposal.Warnings = append(proposal.Warnings, "later plans may keep the brokers empty: "+err.Error())
+		}
+	}
+	return result.with(proposal.Plan)
+}
+
+// postPlan rehearses or starts a plan that the client has reviewed.
+func (s *Server) postPlan(ctx context.Context, c *call) (answer, error) {
+	giveBack, err := s.plans.turns.take(ctx)
+	if err != nil {
+		return answer{}, err
+	}
+	defer giveBack()
+	text, err := textfile.Decode(c.body)
+	if err != nil {
+		return answer{}, err
+	}
+	plan, err := ingest.Plan(ingest.Input{Name: "the body", Text: text})
+	if err != nil {
+		return answer{}, err
+	}
+	result := outcome{DryRun: c.dryRun}
+	if c.execute.Plan = plan; c.dryRun {
+		result.Rehearsal, err = c.session.Rehearse(ctx, c.execute, nil)
+	} else {
+		result.Change, err = s.launch(ctx, c, plan)
+	}
+	if err != nil {
+		return answer{}, err
+	}
+	return result.with(plan)
+}
+
+// launch starts a change, and returns nil if the plan has nothing to do.
+func (s *Server) launch(ctx context.Context, c *call, plan *reassignment.Plan) (*executor.Change, error) {
+	c.execute.Plan, c.execute.Reason = plan, c.route
+	// The change outlives the request, and reports to the server's own log.
+	session := *c.session
+	session.Log = s.session.Log
+	change, err := s.service.Launch(ctx, &session, c.execute)
+	if err != nil || change.ID == 0 {
+		return nil, err
+	}
+	return &change, nil
+}
+
+func postCancel(ctx context.Context, c *call) (answer, error) {
+	// A cancel that has begun is seen through, even if its client leaves.
+	return ok(c.session.Cancel(context.WithoutCancel(ctx), ops.CancelRequest{}))
+}
+
+func postThrottle(ctx context.Context, c *call) (answer, error) {
+	return ok(c.session.SetThrottle(ctx, c.rate))
+}
+
+func postPause(ctx context.Context, c *call) (answer, error) {
+	if err := c.session.Pause(ctx, c.duration); err != nil {
+		return answer{}, err
+	}
+	return getState(ctx, c)
+}
+
+func postResume(ctx context.Context, c *call) (answer, error) {
+	if err := c.session.Resume(ctx); err != nil {
+		return answer{}, err
+	}
+	return getState(ctx, c)
+}

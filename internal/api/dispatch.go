@@ -1,0 +1,118 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/units"
+)
+
+// strayBodyLimit is how much is read of a body where none belongs, to tell "{}" from misplaced parameters.
+const strayBodyLimit = 4096
+
+// handler returns the routes. Work that requests share runs under ctx.
+func (s *Server) handler(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern string, public bool, work func(http.ResponseWriter, *http.Request) (answer, error)) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			var a answer
+			var err error
+			if !public {
+				err = s.admit(r)
+			}
+			if err == nil {
+				a, err = work(w, r)
+			}
+			if err != nil {
+				a = failure(err)
+			}
+			if a.status == http.StatusInternalServerError {
+				s.session.Log.Warn(fmt.Sprintf("%s %s: %v", r.Method, r.URL.Path, err))
+			}
+			a.send(w)
+		})
+	}
+	for _, rt := range s.routes() {
+		handle(rt.method+" "+rt.path, rt.public, func(w http.ResponseWriter, r *http.Request) (answer, error) { return s.serve(ctx, rt, w, r) })
+		handle(rt.path, rt.public, func(w http.ResponseWriter, r *http.Request) (answer, error) {
+			w.Header().Set("Allow", rt.method)
+			return answer{}, fmt.Errorf("%w: %s takes %s", errMethod, r.URL.Path, rt.method)
+		})
+	}
+	handle("/", false, func(_ http.ResponseWriter, r *http.Request) (answer, error) {
+		return answer{}, fault.Refuse("%w: %s", errNoRoute, r.URL.Path).WithHint("/openapi.yaml lists the routes")
+	})
+	return mux
+}
+
+func (s *Server) serve(ctx context.Context, rt route, w http.ResponseWriter, r *http.Request) (answer, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return answer{}, fault.Refuse("the query cannot be read: %w", err).WithHint("write %% as %%25")
+	}
+	c := &call{session: new(*s.session), dryRun: true, route: rt.method + " " + rt.path, id: r.PathValue("id")}
+	if err := c.readQuery(query, rt.params); err != nil {
+		return answer{}, err
+	}
+	if rt.takesPlan {
+		giveBack, err := s.uploads.take(r.Context())
+		if err != nil {
+			return answer{}, err
+		}
+		defer giveBack()
+		if c.body, err = s.readBody(w, r, int64(s.session.Settings.Serve.MaxBody)); err != nil {
+			return answer{}, err
+		}
+	} else if err := s.refuseBody(w, r); err != nil {
+		return answer{}, err
+	}
+	if rt.shared == nil {
+		return rt.handle(r.Context(), c)
+	}
+	key := rt.path + "?" + query.Encode()
+	if !c.dryRun {
+		// Each request to change the cluster gets its own answer: the second is a conflict.
+		key = fmt.Sprintf("%p", c)
+	}
+	return rt.shared.do(ctx, r.Context(), key, func(ctx context.Context) (answer, error) { return rt.handle(ctx, c) })
+}
+
+func (s *Server) refuseBody(w http.ResponseWriter, r *http.Request) error {
+	body, err := s.readBody(w, r, strayBodyLimit)
+	if body = bytes.TrimSpace(body); err == nil && len(body) > 0 && string(body) != "{}" {
+		return fault.Refuse("%s takes no body", r.URL.Path).WithHint("put parameters in the query string, and post a plan to /v1/execute")
+	}
+	return err
+}
+
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	tooLarge := fault.Refuse("%w: %s takes at most %s", errTooLarge, r.URL.Path, units.Size(limit)).
+		WithHint("only /v1/execute takes a body, of up to serve.max-body")
+	if r.ContentLength > limit {
+		return nil, tooLarge
+	}
+	// The client's time starts now, not while it waited for its turn, and ends with its body.
+	deadlines := http.NewResponseController(w)
+	if err := deadlines.SetReadDeadline(time.Now().Add(s.bodyTimeout)); err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, errSlow
+	}
+	if err != nil {
+		return nil, fault.Refuse("the body cannot be read: %w", err)
+	}
+	return body, deadlines.SetReadDeadline(time.Time{})
+}

@@ -1,0 +1,397 @@
+openapi: 3.0.3
+info:
+  title: kbal
+  version: "1"
+  description: >-
+    Proposals, changes and controls for one Kafka cluster. Parameters go in the query string and have the names of
+    kbal's flags; an unknown one is refused. A POST that would change replicas is a dry run unless it says
+    dry-run=false. Sizes in answers are bytes, and a figure that is not known is absent.
+security: [{token: []}, {}]
+paths:
+  /v1/state:
+    get:
+      operationId: getState
+      summary: The pending change, any pause, and the history, as kbal status gives them
+      responses:
+        "200": {$ref: "#/components/responses/State"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/load:
+    get:
+      operationId: getLoad
+      summary: Each broker's state, replicas, disks and traffic, as kbal brokers gives them
+      responses:
+        "200": {description: The brokers, content: {application/json: {schema: {$ref: "#/components/schemas/Load"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/partitions:
+    get:
+      operationId: getPartitions
+      summary: Partitions, as kbal describe gives them
+      parameters:
+        - $ref: "#/components/parameters/topics"
+        - {name: under-replicated-partitions, in: query, schema: {type: boolean}}
+        - {name: under-min-isr-partitions, in: query, schema: {type: boolean}}
+        - {name: unavailable-partitions, in: query, schema: {type: boolean}}
+        - {name: reassigning, in: query, schema: {type: boolean}}
+      responses:
+        "200": {description: The partitions, content: {application/json: {schema: {$ref: "#/components/schemas/Partitions"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/anomalies:
+    get:
+      operationId: getAnomalies
+      summary: What is wrong with the cluster, as kbal check gives it
+      responses:
+        "200": {description: The anomalies, content: {application/json: {schema: {$ref: "#/components/schemas/Anomalies"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/proposal:
+    get:
+      operationId: getProposal
+      summary: A plan, as kbal plan makes it. The answer can be posted to /v1/execute as it is
+      parameters:
+        - $ref: "#/components/parameters/brokers"
+        - $ref: "#/components/parameters/remove-brokers"
+        - $ref: "#/components/parameters/demote-brokers"
+        - $ref: "#/components/parameters/drain-log-dirs"
+        - $ref: "#/components/parameters/topics"
+        - $ref: "#/components/parameters/replication-factor"
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/strategy"
+        - $ref: "#/components/parameters/exclude-topics"
+        - $ref: "#/components/parameters/goals"
+        - $ref: "#/components/parameters/hard-goals"
+        - $ref: "#/components/parameters/tolerance"
+        - $ref: "#/components/parameters/topic-slack"
+        - $ref: "#/components/parameters/ignore-sizes"
+        - $ref: "#/components/parameters/disable-rack-aware"
+        - $ref: "#/components/parameters/max-moves"
+        - $ref: "#/components/parameters/max-bytes"
+        - $ref: "#/components/parameters/max-disk-usage"
+        - $ref: "#/components/parameters/keep-larger-than"
+        - $ref: "#/components/parameters/throttle"
+      responses:
+        "200": {$ref: "#/components/responses/Outcome"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/changes/{id}:
+    get:
+      operationId: getChange
+      summary: One change and its progress
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: integer}}
+      responses:
+        "200": {$ref: "#/components/responses/Change"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/rebalance:
+    post:
+      operationId: rebalance
+      summary: Plan as /v1/proposal does, and run the plan
+      parameters:
+        - $ref: "#/components/parameters/brokers"
+        - $ref: "#/components/parameters/remove-brokers"
+        - $ref: "#/components/parameters/demote-brokers"
+        - $ref: "#/components/parameters/drain-log-dirs"
+        - $ref: "#/components/parameters/topics"
+        - $ref: "#/components/parameters/replication-factor"
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/strategy"
+        - $ref: "#/components/parameters/exclude-topics"
+        - $ref: "#/components/parameters/goals"
+        - $ref: "#/components/parameters/hard-goals"
+        - $ref: "#/components/parameters/tolerance"
+        - $ref: "#/components/parameters/topic-slack"
+        - $ref: "#/components/parameters/ignore-sizes"
+        - $ref: "#/components/parameters/disable-rack-aware"
+        - $ref: "#/components/parameters/max-moves"
+        - $ref: "#/components/parameters/max-bytes"
+        - $ref: "#/components/parameters/max-disk-usage"
+        - $ref: "#/components/parameters/keep-larger-than"
+        - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/dry-run"
+        - $ref: "#/components/parameters/additional"
+        - $ref: "#/components/parameters/concurrency"
+        - $ref: "#/components/parameters/concurrency-per-broker"
+      responses: &changeAnswers
+        "200": {$ref: "#/components/responses/Outcome"}
+        "202": {$ref: "#/components/responses/Started"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/add-brokers:
+    post:
+      operationId: addBrokers
+      summary: Rebalance onto brokers that have joined, or that were drained or demoted
+      parameters: &onBrokers
+        - $ref: "#/components/parameters/named-brokers"
+        - $ref: "#/components/parameters/topics"
+        - $ref: "#/components/parameters/strategy"
+        - $ref: "#/components/parameters/exclude-topics"
+        - $ref: "#/components/parameters/goals"
+        - $ref: "#/components/parameters/hard-goals"
+        - $ref: "#/components/parameters/tolerance"
+        - $ref: "#/components/parameters/topic-slack"
+        - $ref: "#/components/parameters/ignore-sizes"
+        - $ref: "#/components/parameters/disable-rack-aware"
+        - $ref: "#/components/parameters/max-moves"
+        - $ref: "#/components/parameters/max-bytes"
+        - $ref: "#/components/parameters/max-disk-usage"
+        - $ref: "#/components/parameters/keep-larger-than"
+        - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/dry-run"
+        - $ref: "#/components/parameters/additional"
+        - $ref: "#/components/parameters/concurrency"
+        - $ref: "#/components/parameters/concurrency-per-broker"
+      responses: *changeAnswers
+  /v1/remove-brokers:
+    post:
+      operationId: removeBrokers
+      summary: Empty brokers, and keep them empty
+      parameters: *onBrokers
+      responses: *changeAnswers
+  /v1/demote-brokers:
+    post:
+      operationId: demoteBrokers
+      summary: Take leadership off brokers, and keep it off
+      parameters: *onBrokers
+      responses: *changeAnswers
+  /v1/replication-factor:
+    post:
+      operationId: changeReplicationFactor
+      summary: Give topics another replication factor
+      parameters:
+        - {name: replication-factor, in: query, required: true, schema: {type: integer, minimum: 1}}
+        - {name: topics, in: query, required: true, description: "Shell globs between commas; * for all", schema: {type: string}}
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/strategy"
+        - $ref: "#/components/parameters/exclude-topics"
+        - $ref: "#/components/parameters/goals"
+        - $ref: "#/components/parameters/hard-goals"
+        - $ref: "#/components/parameters/tolerance"
+        - $ref: "#/components/parameters/topic-slack"
+        - $ref: "#/components/parameters/ignore-sizes"
+        - $ref: "#/components/parameters/disable-rack-aware"
+        - $ref: "#/components/parameters/max-moves"
+        - $ref: "#/components/parameters/max-bytes"
+        - $ref: "#/components/parameters/max-disk-usage"
+        - $ref: "#/components/parameters/keep-larger-than"
+        - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/dry-run"
+        - $ref: "#/components/parameters/additional"
+        - $ref: "#/components/parameters/concurrency"
+        - $ref: "#/components/parameters/concurrency-per-broker"
+      responses: *changeAnswers
+  /v1/execute:
+    post:
+      operationId: execute
+      summary: Run a reviewed plan as it is. A dry run rehearses it on a model of the cluster
+      parameters:
+        - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/max-disk-usage"
+        - $ref: "#/components/parameters/force"
+        - $ref: "#/components/parameters/dry-run"
+        - $ref: "#/components/parameters/additional"
+        - $ref: "#/components/parameters/concurrency"
+        - $ref: "#/components/parameters/concurrency-per-broker"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
+      responses: *changeAnswers
+  /v1/cancel:
+    post:
+      operationId: cancel
+      summary: Stop the pending change, and restore replica order and throttles. The id is 0 if none was pending
+      responses:
+        "200": {$ref: "#/components/responses/Change"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/throttle:
+    post:
+      operationId: setThrottle
+      summary: Change the pending change's rate
+      parameters:
+        - {name: rate, in: query, required: true, description: "Such as 80MB, or none", schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Change"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/pause:
+    post:
+      operationId: pause
+      summary: Start no new move. Those in flight finish
+      parameters:
+        - {name: duration, in: query, description: "Such as 30m; by default until /v1/resume", schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/State"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/resume:
+    post:
+      operationId: resume
+      summary: End a pause
+      responses:
+        "200": {$ref: "#/components/responses/State"}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: The last pass of auto and the pending change, for Prometheus
+      responses:
+        "200": {description: Metrics, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether this process answers. It does not ask Kafka
+      security: []
+      responses:
+        "200": {description: It does, content: {application/json: {schema: {type: object, properties: {status: {type: string}}}}}}
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: This description
+      security: []
+      responses:
+        "200": {description: OpenAPI, content: {application/yaml: {schema: {type: string}}}}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed where the server has a token}
+  parameters:
+    strategy: {name: strategy, in: query, schema: {type: string, enum: [balance, round-robin, repair, leaders]}}
+    brokers: {name: brokers, in: query, description: "Use only these, such as 1,2,3", schema: {type: string}}
+    named-brokers: {name: brokers, in: query, required: true, description: "The brokers to act on, such as 4,5", schema: {type: string}}
+    remove-brokers: {name: remove-brokers, in: query, description: Empty these, schema: {type: string}}
+    demote-brokers: {name: demote-brokers, in: query, description: Take leadership off these, schema: {type: string}}
+    drain-log-dirs: {name: drain-log-dirs, in: query, description: "Empty these, such as 3:/data/k2", schema: {type: string}}
+    topics: {name: topics, in: query, description: Shell globs between commas, schema: {type: string}}
+    exclude-topics: {name: exclude-topics, in: query, description: Shell globs between commas, schema: {type: string}}
+    replication-factor: {name: replication-factor, in: query, schema: {type: integer, minimum: 1}}
+    force: {name: force, in: query, description: Allow a replication factor that kbal would refuse as unsafe, schema: {type: boolean}}
+    goals: {name: goals, in: query, description: "In order, between commas; kbal's names or Cruise Control's", schema: {type: string}}
+    hard-goals: {name: hard-goals, in: query, description: Those of the goals that must be met, schema: {type: string}}
+    tolerance: {name: tolerance, in: query, description: "Such as 5%, with % written as %25", schema: {type: string}}
+    topic-slack: {name: topic-slack, in: query, schema: {type: integer, minimum: 0}}
+    ignore-sizes: {name: ignore-sizes, in: query, schema: {type: boolean}}
+    disable-rack-aware: {name: disable-rack-aware, in: query, schema: {type: boolean}}
+    max-moves: {name: max-moves, in: query, schema: {type: integer, minimum: 0}}
+    max-bytes: {name: max-bytes, in: query, description: Such as 500GB, schema: {type: string}}
+    max-disk-usage: {name: max-disk-usage, in: query, description: "Such as 85%, with % written as %25", schema: {type: string}}
+    keep-larger-than: {name: keep-larger-than, in: query, description: Such as 100GB, schema: {type: string}}
+    throttle: {name: throttle, in: query, description: "For each broker, such as 80MB, or none", schema: {type: string}}
+    dry-run: {name: dry-run, in: query, schema: {type: boolean, default: true}}
+    additional: {name: additional, in: query, description: Run beside moves that are not kbal's, schema: {type: boolean}}
+    concurrency: {name: concurrency, in: query, description: Moves in flight in all, schema: {type: integer, minimum: 1}}
+    concurrency-per-broker: {name: concurrency-per-broker, in: query, description: Moves into and out of each broker, schema: {type: integer, minimum: 1}}
+  responses:
+    State: {description: The state, content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
+    Change: {description: The change, content: {application/json: {schema: {$ref: "#/components/schemas/Change"}}}}
+    Outcome:
+      description: A dry run, or a plan with nothing to do
+      content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+    Started:
+      description: The change has started
+      headers: {Location: {description: Where to poll it, schema: {type: string}}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+    Problem:
+      description: >-
+        400 refused, 401 missing or wrong token, 403 another site's page, 404 no such route or change, 405 wrong method,
+        408 slow body, 409 another change is pending (or none is, for /v1/throttle), 413 body too large, 500 failed,
+        503 try again
+      content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
+  schemas:
+    Problem:
+      type: object
+      properties: {error: {type: string}, hint: {type: string, description: The way out}}
+    Plan:
+      type: object
+      required: [partitions]
+      properties:
+        version: {type: integer}
+        kbal: {type: object, description: The cluster's id and what was asked for}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Target"}}
+    Target:
+      type: object
+      required: [topic, partition, replicas]
+      properties:
+        topic: {type: string}
+        partition: {type: integer}
+        replicas: {type: array, items: {type: integer}}
+        log_dirs: {type: array, items: {type: string}}
+        from: {type: array, items: {type: integer}}
+        topic_id: {type: string}
+    Outcome:
+      type: object
+      description: A valid plan, with what it costs and what became of it
+      properties:
+        dry_run: {type: boolean}
+        change: {$ref: "#/components/schemas/Change"}
+        summary: {$ref: "#/components/schemas/Summary"}
+        rehearsal: {type: object, description: What kbal execute --dry-run -o json prints}
+        version: {type: integer}
+        kbal: {type: object}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Target"}}
+    Summary:
+      type: object
+      properties:
+        strategy: {type: string}
+        partitions: {type: integer}
+        moves: {type: integer}
+        dir_moves: {type: integer}
+        bytes: {type: integer, format: int64}
+        leader_changes: {type: integer}
+        seconds: {type: number, description: The least time that copying takes at the throttle}
+        throttle_bytes_per_sec: {type: integer, format: int64}
+        capped: {type: boolean}
+        brokers: {type: array, items: {type: object}, description: Each broker before and after}
+        goals: {type: array, items: {type: object}}
+        notes: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+        unfixed: {type: array, items: {type: object}, description: What was left out and why; with any the plan is partial}
+    Change:
+      type: object
+      properties:
+        id: {type: integer}
+        state: {type: string, description: "pending, held or cancelling until it ends; then done, cancelled, replaced or failed"}
+        origin: {type: string}
+        reason: {type: string}
+        lost: {type: array, items: {type: integer}, description: The brokers that it repairs}
+        fingerprint: {type: string}
+        started: {type: string, format: date-time}
+        ended: {type: string, format: date-time}
+        throttle_bytes_per_sec: {type: integer, format: int64, description: 0 is no limit}
+        progress: {$ref: "#/components/schemas/Progress"}
+        stalls: {type: array, items: {type: object}}
+    Progress:
+      type: object
+      properties:
+        moves: {type: integer}
+        done: {type: integer}
+        running: {type: integer}
+        queued: {type: integer}
+        dropped: {type: integer}
+        stalled: {type: integer}
+        bytes: {type: integer, format: int64}
+        bytes_copied: {type: integer, format: int64}
+        bytes_left: {type: integer, format: int64}
+        bytes_per_sec: {type: number}
+        seconds_left: {type: number}
+    State:
+      type: object
+      properties:
+        pending: {allOf: [{$ref: "#/components/schemas/Change"}], nullable: true}
+        paused: {type: boolean}
+        paused_until: {type: string, format: date-time}
+        held_until: {type: string, format: date-time, description: Until when a cancel holds auto}
+        owed: {type: array, items: {type: string}, description: Clean-ups that wait for a broker}
+        partitions: {type: array, items: {type: object}, description: Those of the pending change}
+        others_moving: {type: integer}
+        history: {type: array, items: {$ref: "#/components/schemas/Change"}}
+    Load:
+      type: object
+      properties:
+        cluster_id: {type: string}
+        brokers: {type: array, items: {type: object}}
+        load_coverage: {type: object}
+        notes: {type: array, items: {type: string}}
+    Partitions:
+      type: object
+      properties:
+        partitions: {type: array, items: {type: object}}
+    Anomalies:
+      type: object
+      properties:
+        time: {type: string, format: date-time}
+        cluster_id: {type: string}
+        anomalies: {type: array, items: {type: object}}
+        notes: {type: array, items: {type: string}}

@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+// ask sends n requests at once, under the keys that key gives, and lets the work end once all of them wait.
+func ask(t *testing.T, n int, key func(int) string) (worked, mostAtOnce, busy int32) {
+	t.Helper()
+	var works, working, most, refused atomic.Int32
+	synctest.Test(t, func(t *testing.T) {
+		shared, gate := sharedWork{turns: make(turns, 1)}, make(chan struct{})
+		var clients sync.WaitGroup
+		for i := range n {
+			clients.Go(func() {
+				a, err := shared.do(t.Context(), t.Context(), key(i), func(context.Context) (answer, error) {
+					works.Add(1)
+					most.Store(max(most.Load(), working.Add(1)))
+					defer working.Add(-1)
+					<-gate
+					return answer{body: []byte(key(i))}, nil
+				})
+				if errors.Is(err, errBusy) {
+					refused.Add(1)
+				} else if err != nil || string(a.body) != key(i) {
+					t.Errorf("request %d got %q, %v", i, a.body, err)
+				}
+			})
+		}
+		synctest.Wait()
+		close(gate)
+		clients.Wait()
+	})
+	return works.Load(), most.Load(), refused.Load()
+}
+
+func TestEqualRequestsShareOneAnswer(t *testing.T) {
+	if worked, _, busy := ask(t, 200, func(int) string { return "same" }); worked != 1 || busy != 0 {
+		t.Errorf("worked %d times, and refused %d", worked, busy)
+	}
+}
+
+func TestDifferentRequestsTakeTurnsUpToALimit(t *testing.T) {
+	worked, atOnce, busy := ask(t, mostJobs+6, func(i int) string { return fmt.Sprint(i) })
+	if worked != mostJobs || atOnce != 1 || busy != 6 {
+		t.Errorf("worked %d times, %d at once, and refused %d", worked, atOnce, busy)
+	}
+}
+
+func TestOfManyChangesAtOnceOneStarts(t *testing.T) {
+	f := newFixture(t, nil)
+	var started, conflicts atomic.Int32
+	var clients sync.WaitGroup
+	for range 20 {
+		clients.Go(func() {
+			switch f.send("POST /v1/rebalance?dry-run=false", "").status {
+			case http.StatusAccepted:
+				started.Add(1)
+			case http.StatusConflict:
+				conflicts.Add(1)
+			}
+		})
+	}
+	if clients.Wait(); started.Load() != 1 || conflicts.Load() != 19 {
+		t.Errorf("%d started, and %d were conflicts", started.Load(), conflicts.Load())
+	}
+}

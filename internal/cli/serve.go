@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/api"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/render"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run auto and sample on a timer, with a REST API and /metrics",
+		Long: `Run auto and sample on a timer, and serve proposals, changes and controls over
+HTTP. /openapi.yaml describes the routes. A POST that would move data is a dry
+run unless it says dry-run=false.
+
+It listens on loopback by default. Any other address needs a token, from
+--token-file or KBAL_SERVE_TOKEN. With --state kafka, several instances can
+serve one cluster: one acts, all answer, and another takes over if it dies.`,
+		Example: `  kbal serve
+  curl localhost:9090/v1/proposal > reassign.json
+  curl --data-binary @reassign.json 'localhost:9090/v1/execute?dry-run=false'`,
+		Args: cobra.NoArgs,
+		RunE: a.run(a.serve),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	setting(flags, "serve.listen", "listen on this `HOST:PORT`")
+	setting(flags, "serve.token-file", "require the bearer token in this `file`")
+	setting(flags, "serve.tls-cert", "serve HTTPS with the PEM certificate chain in this `file`")
+	setting(flags, "serve.tls-key", "the `file` with that certificate's key")
+	setting(flags, "serve.interval", "time between passes of auto")
+	setting(flags, "serve.sample-interval", "time between load samples, or 0 for none")
+	setting(flags, "auto.heal", "what auto may mend")
+	setting(flags, "auto.alert-after", "announce a broker that has been down this long")
+	setting(flags, "auto.heal-after", "repair a broker or disk that has been down this long")
+	goalListFlags(cmd)
+	throttleFlag(flags, "copy at most this much per second and broker, or none")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, s *ops.Session, _ []string) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// A server writes one log, of timestamped lines, even to a terminal.
+	a.err.Terminal, a.out = false, a.err
+	s.Log = render.TimedLog{Printer: a.err, Clock: s.Clock}
+	service := s.NewService(ctx, a.autoRequest(s, false))
+	server, err := api.New(s, service)
+	if err != nil {
+		return err
+	}
+	// A wrong address or password shows now, rather than in every answer.
+	address, err := s.Address(ctx)
+	if err != nil {
+		return err
+	}
+	listener, url, err := server.Listen(ctx)
+	if err != nil {
+		return err
+	}
+	a.err.Event(s.Clock.Now(), render.Text(fmt.Sprintf("serving %s on %s", address, url)))
+	service.StartTimers()
+	err = server.Serve(ctx, listener)
+	stop()
+	service.Wait()
+	return err
+}

@@ -1,0 +1,151 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/metrics"
+	"github.com/kbal/kbal/internal/state"
+)
+
+const (
+	// A pass of auto that finds nothing to do holds the lock for seconds, and a change waits that out.
+	lockPatience = 30 * time.Second
+	lockRetry    = 250 * time.Millisecond
+)
+
+// Service is the work that a server does between requests: auto and sampling
+// on timers, and the changes that requests start. Instances that share a store
+// need nothing more to take over from each other, since auto carries on any
+// pending change as soon as it gets the lock.
+type Service struct {
+	// Metrics holds the last pass of auto.
+	Metrics metrics.Collector
+
+	session *Session
+	auto    AutoRequest
+	// life ends the background work, and work counts what is left of it.
+	life context.Context
+	work sync.WaitGroup
+}
+
+// NewService returns a service whose work ends with life. auto says where its passes and changes report.
+func (s *Session) NewService(life context.Context, auto AutoRequest) *Service {
+	return &Service{session: s, auto: auto, life: life}
+}
+
+// StartTimers starts sampling and auto, each with a first run at once.
+func (v *Service) StartTimers() {
+	settings := v.session.Settings.Serve
+	v.every(settings.Interval, "auto", func(ctx context.Context, s *Session) error {
+		result, err := s.Auto(ctx, v.auto)
+		if result.Metrics != nil {
+			v.Metrics.Observe(*result.Metrics)
+		}
+		return err
+	})
+	if settings.SampleInterval > 0 {
+		v.every(settings.SampleInterval, "sampling", func(ctx context.Context, s *Session) error {
+			sampled, err := s.Sample(ctx)
+			for _, warning := range sampled.Warnings {
+				s.Log.Warn(warning)
+			}
+			return err
+		})
+	}
+}
+
+// Wait returns when life has ended and the background work has stopped.
+func (v *Service) Wait() { v.work.Wait() }
+
+func (v *Service) every(interval time.Duration, name string, job func(context.Context, *Session) error) {
+	log := &newsLog{Log: v.session.Log}
+	session := *v.session
+	session.Log = log
+	v.work.Go(func() {
+		for slept := error(nil); slept == nil; slept = session.Clock.Sleep(v.life, interval) {
+			if err := job(v.life, &session); err != nil && !errors.Is(err, context.Canceled) {
+				log.Warn(name + ": " + withHint(err))
+			}
+			log.nextRound()
+		}
+	})
+}
+
+// Launch checks and records a change under the request's own session, and runs it in the background.
+func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest) (executor.Change, error) {
+	request.Report = v.auto.Progress
+	giveUp := s.Clock.Now().Add(lockPatience)
+	for {
+		if err := s.RefusePending(ctx); err != nil {
+			return executor.Change{}, err
+		}
+		run, err := s.Start(ctx, request)
+		if err == nil {
+			started := run.Change
+			v.work.Go(func() {
+				if _, err := run.Finish(v.life); err != nil {
+					v.session.Log.Warn(fmt.Sprintf("change %d: %s", started.ID, withHint(err)))
+				}
+			})
+			return started, nil
+		}
+		if !errors.Is(err, state.ErrLocked) || s.Clock.Now().After(giveUp) {
+			return executor.Change{}, err
+		}
+		if err := s.Clock.Sleep(ctx, lockRetry); err != nil {
+			return executor.Change{}, err
+		}
+	}
+}
+
+// RefusePending returns a refusal that wraps executor.ErrPending while a change is pending.
+func (s *Session) RefusePending(ctx context.Context) error {
+	standing, err := s.Standing(ctx)
+	if err != nil || standing.Pending == nil {
+		return err
+	}
+	return fault.Refuse("%w: change %d", executor.ErrPending, standing.Pending.ID).WithHint("wait for its end, or cancel it")
+}
+
+func withHint(err error) string {
+	if hint := fault.HintOf(err); hint != "" {
+		return fmt.Sprintf("%v; %s", err, hint)
+	}
+	return err.Error()
+}
+
+// newsLog drops what was said in the round before too, so that a lasting trouble is logged once.
+type newsLog struct {
+	Log
+
+	mu          sync.Mutex
+	before, now map[string]bool
+}
+
+func (l *newsLog) Note(text string) { l.pass(l.Log.Note, text) }
+
+func (l *newsLog) Warn(text string) { l.pass(l.Log.Warn, text) }
+
+func (l *newsLog) pass(say func(string), text string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.now == nil {
+		l.now = map[string]bool{}
+	}
+	if !l.before[text] && !l.now[text] {
+		say(text)
+	}
+	l.now[text] = true
+}
+
+func (l *newsLog) nextRound() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.before, l.now = l.now, nil
+}
