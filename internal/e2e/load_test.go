@@ -17,7 +17,11 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-const flowRecordBytes = 4000
+const (
+	flowRecordBytes = 4000
+	// flowTick is how often clients write, read and commit.
+	flowTick = 250 * time.Millisecond
+)
 
 // meter counts the bytes that the test's clients send or receive.
 type meter struct {
@@ -81,7 +85,7 @@ func (f *flow) produce(topic string, perSecond ...int) {
 	client, start, written := f.c.client(), time.Now(), make([]int, len(perSecond))
 	value := make([]byte, flowRecordBytes)
 	_, _ = rand.Read(value)
-	f.every(50*time.Millisecond, func() {
+	f.every(flowTick, func() {
 		for partition, rate := range perSecond {
 			for ; written[partition] < int(time.Since(start).Seconds()*float64(rate)); written[partition]++ {
 				record := &kgo.Record{Topic: topic, Partition: int32(partition), Key: fmt.Append(nil, written[partition]%10), Value: value}
@@ -96,15 +100,15 @@ func (f *flow) produce(topic string, perSecond ...int) {
 }
 
 func (f *flow) consume(group string, topics ...string) {
-	client := f.c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.AutoCommitInterval(200*time.Millisecond),
-		kgo.GreedyAutoCommit(), kgo.FetchMaxWait(100*time.Millisecond))
-	f.every(50*time.Millisecond, func() { client.PollFetches(f.ctx).EachRecord(f.read.count) })
+	client := f.c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.AutoCommitInterval(flowTick),
+		kgo.GreedyAutoCommit(), kgo.FetchMaxWait(flowTick))
+	f.every(flowTick, func() { client.PollFetches(f.ctx).EachRecord(f.read.count) })
 }
 
 // purge keeps deleting all of a topic's records, as Kafka Streams does.
 func (f *flow) purge(topic string) {
 	admin := kadm.NewClient(f.c.client())
-	f.every(time.Second, func() {
+	f.every(2*time.Second, func() {
 		if ends, err := admin.ListEndOffsets(f.ctx, topic); err == nil {
 			_, _ = admin.DeleteRecords(f.ctx, ends.Offsets())
 		}
@@ -141,28 +145,27 @@ func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
 	c := ownCluster(t, clusterSpec{properties: []string{
 		"log.retention.check.interval.ms=500", "log.initial.task.delay.ms=0", "log.cleaner.backoff.ms=500",
 	}})
-	even := [][]int32{{1, 2}, {2, 3}, {3, 1}}
 	c.createTopic("hot", [][]int32{{1, 2}, {1, 3}, {1, 2}, {2, 3}, {2, 1}, {2, 3}, {3, 1}, {3, 2}, {3, 1}})
-	c.createTopic("aged", even, "segment.bytes=1048576", "retention.bytes=1048576")
-	c.createTopic("keyed", even, "segment.ms=12000", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01")
-	c.createTopic("purged", even, "segment.ms=12000")
+	c.createTopic("aged", [][]int32{{1, 2}}, "segment.bytes=1048576", "retention.bytes=1048576")
+	c.createTopic("keyed", [][]int32{{2, 3}}, "segment.ms=12000", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01")
+	c.createTopic("purged", [][]int32{{3, 1}}, "segment.ms=12000")
 
 	f := startFlow(t, c)
-	f.produce("hot", 100, 100, 100, 10, 10, 10, 10, 10, 10)
-	f.produce("aged", 75, 75, 75)
-	f.produce("keyed", 25, 25, 25)
-	f.produce("purged", 25, 25, 25)
+	f.produce("hot", 48, 48, 48, 12, 12, 12, 12, 12, 12)
+	f.produce("aged", 48)
+	f.produce("keyed", 16)
+	f.produce("purged", 16)
 	f.consume("billing", "hot")
 	f.consume("audit", "hot", "aged")
 	f.purge("purged")
 	eventually(t, "both groups to catch up", func() error {
 		lags, err := c.adm.Lag(t.Context(), "billing", "audit")
 		for _, group := range lags {
-			if err == nil && (group.Error() != nil || group.State != "Stable" || group.Lag.IsEmpty() || group.Lag.Total() > 250) {
-				err = fmt.Errorf("group %s is %s and lags by %d", group.Group, group.State, group.Lag.Total())
+			if err == nil && (group.Error() != nil || group.State != "Stable" || group.Lag.IsEmpty() || group.Lag.Total() > 500) {
+				err = fmt.Errorf("group %s is %s and lags by %d, having read %v", group.Group, group.State, group.Lag.Total(), f.read.rates())
 			}
 		}
-		if err == nil && len(f.read.rates()) < 12 {
+		if err == nil && len(f.read.rates()) < 10 {
 			err = fmt.Errorf("%d partitions are being read", len(f.read.rates()))
 		}
 		return err

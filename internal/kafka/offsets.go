@@ -51,7 +51,7 @@ func (c *Client) Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.
 }
 
 func startTimestamp(t *cluster.Topic) int64 {
-	if t.Configs["remote.storage.enable"] == "true" {
+	if t.Configs[admin.RemoteStorage] == "true" {
 		return earliestLocalOffset
 	}
 	return earliestOffset

@@ -13,6 +13,7 @@ import (
 // Backfill fills the time that no valid window covers from h, and fits the CPU model to it.
 // After a measurement on the spot it only fits the model.
 func (e *Estimate) Backfill(h *History) {
+	e.prepare()
 	inShares := e.shares(h.In, e.in)
 	if len(h.CPU) > 0 {
 		e.fitCPU(h, inShares)

@@ -65,33 +65,55 @@ func (c *busyCluster) Offsets(context.Context, *cluster.Snapshot) (map[cluster.P
 
 func (c *busyCluster) Commits(context.Context) (admin.Commits, error) { return c.commits, nil }
 
-// BenchmarkWeekOfWindows samples 200,000 partitions every hour for a week and two hours, and fails if the state outgrows 500 MB.
-func BenchmarkWeekOfWindows(b *testing.B) {
-	const hours, limit = 7*24 + 2, 500e6
+func weekMonitor(b *testing.B, c *busyCluster) Monitor {
+	return Monitor{Settings: Settings{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}, Records: state.Dir(b.TempDir()), Clock: c}
+}
+
+func (c *busyCluster) sampleAfter(b *testing.B, m Monitor, d time.Duration) {
+	b.StopTimer()
+	check(b, c.Sleep(b.Context(), d))
+	b.StartTimer()
+	_, err := m.Sample(b.Context(), c)
+	check(b, err)
+}
+
+// BenchmarkSample records one more sample of 200,000 partitions and 20,000 groups. The brokers' part is left out.
+func BenchmarkSample(b *testing.B) {
+	c := newBusyCluster(b, 20_000, 10)
+	m := weekMonitor(b, c)
+	c.sampleAfter(b, m, time.Minute)
+	c.sampleAfter(b, m, time.Minute)
 	for b.Loop() {
-		c, ctx := newBusyCluster(b, 20_000, 10), b.Context()
-		m := Monitor{Settings: Settings{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}, Records: state.Dir(b.TempDir()), Clock: c}
-		var sampling time.Duration
-		for range hours {
-			check(b, c.Sleep(ctx, time.Hour))
-			start := time.Now()
-			_, err := m.Sample(ctx, c)
-			check(b, err)
-			sampling += time.Since(start)
-		}
-		start := time.Now()
+		c.sampleAfter(b, m, time.Minute)
+	}
+}
+
+// BenchmarkWeekOfWindows reads a week of hourly windows for 200,000 partitions, and fails if they take over 500 MB.
+func BenchmarkWeekOfWindows(b *testing.B) {
+	c, ctx := newBusyCluster(b, 20_000, 10), b.Context()
+	m := weekMonitor(b, c)
+	for range 3 {
+		c.sampleAfter(b, m, 20*time.Minute)
+	}
+	// Each window is compressed alone, so one that was really sampled stands for every hour.
+	h, _, err := loadHead(ctx, m.Records)
+	check(b, err)
+	w := h.window()
+	for range m.Windows {
+		w.Start, w.End = w.Start.Add(-time.Hour), w.End.Add(-time.Hour)
+		check(b, saveRecord(ctx, m.Records, newKey(windowPrefix, w.Start.Unix()), w))
+	}
+	for b.Loop() {
 		e, err := m.Recall(ctx, c.snapshot)
 		check(b, err)
-		if coverage := e.Apply(); coverage.MeasuredOut != 200_000 || coverage.Windows < 7*24 {
+		if _, coverage := e.Apply(); coverage.MeasuredOut != 200_000 || coverage.Windows != m.Windows+1 {
 			b.Fatal(coverage)
 		}
-		b.ReportMetric(time.Since(start).Seconds(), "s/recall")
-		b.ReportMetric(sampling.Seconds()/hours, "s/sample")
-		stored := storedBytes(b, m.Records)
-		b.ReportMetric(stored/1e6, "MB-stored")
-		if stored > limit {
-			b.Errorf("the state holds %.0f MB", stored/1e6)
-		}
+	}
+	stored := storedBytes(b, m.Records)
+	b.ReportMetric(stored/1e6, "MB-stored")
+	if stored > 500e6 {
+		b.Errorf("the state holds %.0f MB", stored/1e6)
 	}
 }
 

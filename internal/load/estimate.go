@@ -13,12 +13,12 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// Estimate gathers what is known of one snapshot's load, until [Estimate.Apply] writes it there.
+// Estimate gathers what is known of one snapshot's load, for [Estimate.Apply].
 type Estimate struct {
 	snapshot *cluster.Snapshot
 	settings Settings
 	topics   map[string]*topicEstimate
-	// in and out follow the order of the snapshot's partitions.
+	// in and out follow the order of the snapshot's partitions. They are nil until there is something to count.
 	in, out []sum
 	// sampled lists the stretches of time that valid windows cover.
 	sampled []stretch
@@ -43,10 +43,17 @@ type topicEstimate struct {
 type stretch struct{ from, to time.Time }
 
 func newEstimate(s *cluster.Snapshot, settings Settings) *Estimate {
-	e := &Estimate{
-		snapshot: s, settings: settings, topics: make(map[string]*topicEstimate, len(s.Topics)),
-		in: make([]sum, len(s.Partitions)), out: make([]sum, len(s.Partitions)),
+	return &Estimate{snapshot: s, settings: settings}
+}
+
+// prepare makes room for figures, which most runs never need.
+func (e *Estimate) prepare() {
+	if e.topics != nil {
+		return
 	}
+	s := e.snapshot
+	e.topics = make(map[string]*topicEstimate, len(s.Topics))
+	e.in, e.out = make([]sum, len(s.Partitions)), make([]sum, len(s.Partitions))
 	first := 0
 	for i := range s.Topics {
 		t := &s.Topics[i]
@@ -56,7 +63,6 @@ func newEstimate(s *cluster.Snapshot, settings Settings) *Estimate {
 		}
 		first += len(partitions)
 	}
-	return e
 }
 
 // Warn adds sentences to the warnings, each once.
@@ -80,6 +86,7 @@ func (e *Estimate) tolerate(err error) error {
 }
 
 func (e *Estimate) addWindow(w *window, minSamples int) {
+	e.prepare()
 	e.mostSamples = max(e.mostSamples, w.Samples)
 	if w.Samples < minSamples || w.Seconds == 0 {
 		return
@@ -122,15 +129,33 @@ func (e *Estimate) noteAge(now time.Time) {
 	}
 }
 
-// Apply writes the figures into the snapshot, and says how far they can be trusted.
-func (e *Estimate) Apply() Coverage {
-	missing := gaps{}
+// Apply returns a copy of the snapshot with the figures in it, and says how far
+// they can be trusted. Where nothing is known, it returns the snapshot itself.
+func (e *Estimate) Apply() (*cluster.Snapshot, Coverage) {
+	loaded := e.snapshot
+	if e.topics != nil {
+		loaded = loaded.Clone()
+		e.write(loaded)
+	}
+	coverage := CoverageOf(loaded)
+	e.describeSources(&coverage)
+	if e.cpu != nil {
+		coverage.CPU = e.cpu.apply(loaded)
+	}
+	coverage.Warnings = e.warnings
+	return loaded, coverage
+}
+
+// write fills in the bytes in and out, and warns of those that are missing.
+func (e *Estimate) write(s *cluster.Snapshot) {
+	missing, all := gaps{}, 0
 	var recreatedTopics []string
 	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
 		t, whole := e.topics[name], true
-		for i := range t.partitions {
-			p := &t.partitions[i]
-			p.BytesInPerSec, p.BytesOutPerSec = e.in[t.first+i].rate(), e.out[t.first+i].rate()
+		all += len(t.partitions)
+		for i := t.first; i < t.first+len(t.partitions); i++ {
+			p := &s.Partitions[i]
+			p.BytesInPerSec, p.BytesOutPerSec = e.in[i].rate(), e.out[i].rate()
 			if !p.BytesInPerSec.Known || !p.BytesOutPerSec.Known {
 				missing.add(e.whyMissing(t, p), p.PartitionID)
 				whole = false
@@ -144,18 +169,11 @@ func (e *Estimate) Apply() Coverage {
 		e.Warn(fmt.Sprintf("%s %s %s deleted and created again, so earlier samples are left out",
 			words.Choose(n, "topic", "topics"), words.List(recreatedTopics), words.Choose(n, "was", "were")))
 	}
-	coverage := CoverageOf(e.snapshot)
-	e.describeSources(&coverage)
-	if len(missing[tooFewSamples]) == coverage.Partitions {
+	if len(missing[tooFewSamples]) == all {
 		e.warnOfTooFewSamples()
 	} else {
 		e.Warn(missing.warnings()...)
 	}
-	if e.cpu != nil {
-		coverage.CPU = e.cpu.apply(e.snapshot)
-	}
-	coverage.Warnings = e.warnings
-	return coverage
 }
 
 func (e *Estimate) whyMissing(t *topicEstimate, p *cluster.Partition) gap {
@@ -171,7 +189,7 @@ func (e *Estimate) whyMissing(t *topicEstimate, p *cluster.Partition) gap {
 	return tooFewSamples
 }
 
-// warnOfTooFewSamples is silent where nobody has ever sampled, and where the samples are too old to count.
+// warnOfTooFewSamples is silent where only Prometheus was asked.
 func (e *Estimate) warnOfTooFewSamples() {
 	if e.mostSamples > 0 && len(e.topics) > 0 {
 		e.Warn(fmt.Sprintf("too few samples to tell the load: a window of %s needs %d, and the fullest has %d",

@@ -141,7 +141,7 @@ func (c *fakeCluster) Snapshot(context.Context, admin.Query) (*cluster.Snapshot,
 	s := &cluster.Snapshot{Brokers: []cluster.Broker{{ID: 1}, {ID: 2}}}
 	for _, name := range slices.Sorted(maps.Keys(c.topics)) {
 		t := c.topics[name]
-		s.Topics = append(s.Topics, cluster.Topic{Name: name, ID: t.id, Configs: map[string]string{"cleanup.policy": t.policy}})
+		s.Topics = append(s.Topics, cluster.Topic{Name: name, ID: t.id, Configs: map[string]string{admin.CleanupPolicy: t.policy}})
 	}
 	c.each(func(id cluster.PartitionID, l *fakeLog) {
 		s.Partitions = append(s.Partitions, cluster.Partition{
@@ -215,7 +215,7 @@ func (r *rig) recall() (*cluster.Snapshot, Coverage) {
 	s := r.snapshot()
 	e, err := r.monitor.Recall(r.t.Context(), s)
 	check(r.t, err)
-	return s, e.Apply()
+	return e.Apply()
 }
 
 func check(t testing.TB, err error) {

@@ -30,7 +30,7 @@ func (r *rig) backfill(h *History) (*cluster.Snapshot, Coverage) {
 	e, err := r.monitor.Recall(r.t.Context(), s)
 	check(r.t, err)
 	e.Backfill(h)
-	return s, e.Apply()
+	return e.Apply()
 }
 
 func TestHistoryIsSplitByLeaderAndThenBySize(t *testing.T) {

@@ -64,7 +64,8 @@ func TestRatesHoldWhateverLeavesTheLog(t *testing.T) {
 			s := r.snapshot()
 			e, err := r.monitor.Measure(t.Context(), r, s, 4*time.Minute)
 			check(t, err)
-			verify(t, s, e.Apply())
+			s, coverage := e.Apply()
+			verify(t, s, coverage)
 		})
 	}
 }
@@ -81,7 +82,7 @@ func TestRatesHoldUnderAnyRetention(t *testing.T) {
 		s := r.snapshot()
 		e, err := r.monitor.Measure(t.Context(), r, s, time.Duration(rapid.IntRange(1, 60).Draw(rt, "length"))*4*time.Second)
 		check(t, err)
-		e.Apply()
+		s, _ = e.Apply()
 		if got := s.Partitions[0].BytesInPerSec; !got.Known || !near(got.Value, float64(rate), 0.001) {
 			rt.Fatalf("bytes in are %+v, want %d", got, rate)
 		}

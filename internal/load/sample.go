@@ -133,7 +133,7 @@ func newSample(at time.Time, snapshot *cluster.Snapshot, offsets map[cluster.Par
 				logs[p.Number] = logSample{Seen: true, Leader: leaderOf(p), Start: span.Start, End: span.End, Size: p.SizeBytes.Value}
 			}
 		}
-		s.Topics[t.Name] = topicSample{ID: incarnationOf(t), Policy: t.Configs["cleanup.policy"], Logs: logs}
+		s.Topics[t.Name] = topicSample{ID: incarnationOf(t), Policy: t.Configs[admin.CleanupPolicy], Logs: logs}
 	}
 	return s
 }

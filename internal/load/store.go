@@ -106,16 +106,19 @@ func windowKeys(ctx context.Context, r state.Records, from, until time.Time) ([]
 	}), err
 }
 
+// Neither constructor can fail with these options.
+var (
+	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+)
+
+// saveRecord stores a value as compressed gob.
 func saveRecord[T head | window](ctx context.Context, r state.Records, key string, value *T) error {
-	var packed bytes.Buffer
-	packer, err := zstd.NewWriter(&packed, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	if err == nil {
-		err = errors.Join(gob.NewEncoder(packer).Encode(value), packer.Close())
-	}
-	if err != nil {
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(value); err != nil {
 		return fmt.Errorf("encode state record %s: %w", key, err)
 	}
-	return state.SaveLarge(ctx, r, key, formatVersion, packed.Bytes())
+	return state.SaveLarge(ctx, r, key, formatVersion, packer.EncodeAll(encoded.Bytes(), nil))
 }
 
 func loadRecord[T head | window](ctx context.Context, r state.Records, key string) (*T, error) {
@@ -124,10 +127,9 @@ func loadRecord[T head | window](ctx context.Context, r state.Records, key strin
 		return nil, err
 	}
 	value := new(T)
-	unpacker, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1))
+	encoded, err := unpacker.DecodeAll(packed, nil)
 	if err == nil {
-		defer unpacker.Close()
-		err = gob.NewDecoder(unpacker).Decode(value)
+		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(value)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("state record %s: %w: %w", key, state.ErrDamaged, err)

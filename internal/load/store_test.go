@@ -128,8 +128,9 @@ func TestAReaderIsNotUpsetBySamplers(t *testing.T) {
 		s := r.snapshot()
 		e, err := m.Recall(t.Context(), s)
 		check(t, err)
-		if warnings := e.Apply().Warnings; len(warnings) > 0 {
-			t.Errorf("the reader warns %q", warnings)
+		s, coverage := e.Apply()
+		if len(coverage.Warnings) > 0 {
+			t.Errorf("the reader warns %q", coverage.Warnings)
 		}
 		wantRate(t, "bytes in", s.Partitions[0].BytesInPerSec, 1000, 0)
 	})

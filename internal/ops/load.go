@@ -39,19 +39,18 @@ func (s *Session) WithLoad(ctx context.Context, snapshot *cluster.Snapshot, samp
 	if err != nil {
 		return nil, Coverage{}, err
 	}
-	loaded := snapshot.Clone()
-	estimate, err := s.estimate(ctx, loaded, sample)
+	estimate, err := s.estimate(ctx, snapshot, sample)
 	if err != nil {
 		return nil, Coverage{}, err
 	}
 	if metrics != nil {
-		if err := s.backfill(ctx, metrics, loaded, estimate); ctx.Err() != nil {
+		if err := s.backfill(ctx, metrics, snapshot, estimate); ctx.Err() != nil {
 			return nil, Coverage{}, ctx.Err()
 		} else if err != nil {
 			estimate.Warn(fmt.Sprintf("load goes without Prometheus: %v", err))
 		}
 	}
-	coverage := estimate.Apply()
+	loaded, coverage := estimate.Apply()
 	for _, warning := range coverage.Warnings {
 		s.Log.Warn(warning)
 	}
