@@ -24,6 +24,8 @@ type shape struct {
 	topicSize int
 	// rfs are the replication factors from which each topic draws one. The default is 3.
 	rfs []int
+	// ring puts each partition on neighbouring brokers, as a round-robin layout does.
+	ring bool
 	// sized gives the partitions sizes, which differ widely between topics and a little within one.
 	sized bool
 }
@@ -56,6 +58,9 @@ func (sh shape) generate() *cluster.Snapshot {
 		first, size := random.IntN(len(old)), 1e9*math.Exp(1.2*random.NormFloat64())
 		for number := range min(count, sh.partitions-len(s.Partitions)) {
 			replicas := place(random, old, (first+number)%len(old), rf, racks)
+			for i := 1; sh.ring && i < rf; i++ {
+				replicas[i] = old[(first+number+i)%len(old)].ID
+			}
 			p := cluster.Partition{
 				PartitionID: cluster.PartitionID{Topic: topic, Number: int32(number)},
 				Replicas:    replicas, ISR: replicas, Leader: cluster.Known(replicas[0]),

@@ -18,7 +18,7 @@ const (
 )
 
 func randomProblem(random *rand.Rand, brokers int32, partitions int) *Problem {
-	p := &Problem{Brokers: brokers, Load: make([]int32, brokers)}
+	p := &Problem{Brokers: brokers, Load: make([]int32, brokers), Hopeful: random.IntN(2) == 0}
 	for first := int32(0); first < brokers; {
 		end := first + 1 + random.Int32N(brokers-first)
 		p.Racks, first = append(p.Racks, layout.Rack{First: first, End: end}), end

@@ -58,7 +58,7 @@ type network struct {
 }
 
 func newNetwork(p *Problem) *network {
-	n := &network{Problem: p, words: int(p.Brokers+63) / 64, order: p.Order}
+	n := &network{Problem: p, words: int(p.Brokers+63) / 64, order: p.slotOrder()}
 	n.stride = int32(n.words * 64)
 	n.everyBroker = make(bitset, n.words)
 	for r, rack := range p.Racks {
@@ -66,9 +66,6 @@ func newNetwork(p *Problem) *network {
 			n.everyBroker.add(b)
 			n.rackOf = append(n.rackOf, int32(r))
 		}
-	}
-	if n.order == nil {
-		n.order = shuffled(len(p.parts))
 	}
 	n.at, n.terms, n.partOf = make([]int32, p.slots), make([]Terms, p.slots), make([]int32, p.slots)
 	for i, pt := range p.parts {
@@ -85,22 +82,33 @@ func newNetwork(p *Problem) *network {
 	}
 	n.count = make([]int32, len(p.groups)*int(p.Brokers))
 	n.under, n.over, n.canTake, n.canGive, n.level = n.newCells(), n.newCells(), n.newCells(), n.newCells(), n.newCells()
-	for w := range n.level {
-		n.level[w] = ^uint64(0)
-	}
+	n.unprice()
 	n.total, n.band, n.class = make([]int32, p.Brokers), make([]layout.Range, p.Brokers), make([]int32, p.Brokers)
 	n.initSearch()
 	n.initPaths()
 	return n
 }
 
-// shuffled gives the order in which moves spread over all groups.
-func shuffled(count int) []int32 {
-	order := make([]int32, count)
-	random := rand.New(rand.NewPCG(1, 1))
-	for i := range order {
-		j := random.IntN(i + 1)
-		order[i], order[j] = order[j], int32(i)
+// slotOrder lists the slots in the order in which their replicas are offered.
+func (p *Problem) slotOrder() []int32 {
+	order := make([]int32, 0, p.slots)
+	if p.Order != nil {
+		for _, i := range p.Order {
+			for s := range p.parts[i].replicas {
+				order = append(order, p.parts[i].slot+s)
+			}
+		}
+		return order
+	}
+	// Shuffling spreads the moves over groups and partitions. A large problem is shuffled in
+	// runs of every fourth slot, which are close in memory and seldom share a partition.
+	const lanes = 4
+	span := lanes * (1 + p.slots>>16)
+	for _, run := range rand.New(rand.NewPCG(1, 1)).Perm(int((p.slots + span - 1) / span * lanes)) {
+		first := int32(run/lanes) * span
+		for s := first + int32(run%lanes); s < min(first+span, p.slots); s += lanes {
+			order = append(order, s)
+		}
 	}
 	return order
 }
@@ -220,6 +228,14 @@ func (n *network) settled() bool {
 		}
 	}
 	return slices.Max(n.surplus) <= 0 && n.over.empty()
+}
+
+// unprice makes every move free, and every height 0.
+func (n *network) unprice() {
+	n.priced, n.cellHeight, n.brokerHeight = false, nil, nil
+	for w := range n.level {
+		n.level[w] = ^uint64(0)
+	}
 }
 
 // raise lifts all that the last search reached.

@@ -35,6 +35,7 @@ func (n *network) initPaths() {
 func (n *network) saturate() {
 	for n.explore() {
 		wanted := n.wanted
+		n.prune()
 		n.listSlots()
 		n.pushAll()
 		if n.wanted == wanted {
@@ -56,20 +57,17 @@ func (n *network) listSlots() {
 			heads[i] = none
 		}
 	}
-	for _, p := range slices.Backward(n.order) {
-		pt := &n.parts[p]
-		for s := pt.slot; s < pt.slot+pt.replicas; s++ {
-			if n.slotDepth[s] == unreached {
-				continue
-			}
-			b := n.at[s]
-			if n.brokersAt[n.slotDepth[s]].has(b) {
-				n.nextOnBroker[s], n.brokerHead[b] = n.brokerHead[b], s
-			}
-			if cell := n.cell(pt.group, b); n.listed.has(cell) {
-				head := n.headOf(cell)
-				n.nextInCell[s], *head = *head, s
-			}
+	for _, s := range slices.Backward(n.order) {
+		if n.slotDepth[s] == unreached {
+			continue
+		}
+		b := n.at[s]
+		if n.brokersAt[n.slotDepth[s]].has(b) {
+			n.nextOnBroker[s], n.brokerHead[b] = n.brokerHead[b], s
+		}
+		if cell := n.cell(n.parts[n.partOf[s]].group, b); n.listed.has(cell) {
+			head := n.headOf(cell)
+			n.nextInCell[s], *head = *head, s
 		}
 	}
 	for len(n.choices) < len(n.brokersAt) {
@@ -120,13 +118,16 @@ func (n *network) reachCell(g, b, depth int32) bool {
 }
 
 func (n *network) reachBroker(b, depth int32) bool {
-	c := n.class[b]
-	toClass := n.total[b] < n.band[b].Hi && n.classDepth[c] == depth && n.levelWithClass(b)
+	c, toClass := n.class[b], n.leadsToClass(b, depth)
 	if n.total[b] < n.band[b].Lo || (toClass && n.surplus[c] < 0) || n.leaveBroker(b, depth) || (toClass && n.leaveClass(c, depth)) {
 		return true
 	}
 	n.brokersAt[depth].remove(b)
 	return false
+}
+
+func (n *network) leadsToClass(b, depth int32) bool {
+	return n.total[b] < n.band[b].Hi && n.classDepth[n.class[b]] == depth && n.levelWithClass(b)
 }
 
 func (n *network) leaveClass(c, depth int32) bool {

@@ -64,6 +64,8 @@ type Problem struct {
 	Rows [][]layout.Range
 	// Order lists the partitions that should be the first to move first. By default they are shuffled.
 	Order []int32
+	// Hopeful says that the totals can probably all come within one of each other. It changes only the speed.
+	Hopeful bool
 
 	groups  []group
 	parts   []part

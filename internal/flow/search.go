@@ -15,8 +15,9 @@ type search struct {
 	// front holds the cells that a replica entered at the current depth, and entered lists their groups.
 	front   bitset
 	entered []int32
-	// brokersAt holds the brokers of each depth.
+	// brokersAt holds the brokers of each depth, and groupsAt the groups that have slots there.
 	brokersAt  []bitset
+	groupsAt   [][]int32
 	classDepth []int32
 	slotDepth  []int32
 	// listed holds the cells that a replica can both enter and leave, and those with an excess.
@@ -125,6 +126,7 @@ func (n *network) canSpare(b int32) bool {
 // leaveCells replaces the front with the cells that are one move from it, or from a cell of the brokers.
 func (n *network) leaveCells(brokers bitset, depth int32) {
 	entered := n.entered
+	n.groupsAt = append(n.groupsAt[:depth], nil)
 	n.entered = n.entered[:0]
 	if brokers.empty() {
 		for _, g := range entered {
@@ -149,6 +151,7 @@ func (n *network) leaveGroup(g int32, brokers bitset, depth int32) {
 	if some == 0 {
 		return
 	}
+	n.groupsAt[depth] = append(n.groupsAt[depth], g)
 	first, end := n.groups[g].first, n.groups[g].end
 	for i, b := range n.at[first:end] {
 		if s := first + int32(i); leaving.has(b) && n.movable(s) {

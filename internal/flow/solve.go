@@ -6,34 +6,55 @@ import (
 	"github.com/kbal/kbal/internal/layout"
 )
 
+// hopefulRounds is how many heights a hopeful problem gets to bear out the hope.
+const hopefulRounds = 4
+
 // Balance finds, in this order: the best rack spread, each group within its
 // row, the totals with the least sum of squares if evenTotals is set, and the least cost.
 func (p *Problem) Balance(evenTotals bool) *Solution {
 	n := newNetwork(p)
 	n.start()
 	restart := n.bookmark()
-	n.recount()
-	if stuck := n.meetRows(); len(stuck) > 0 {
+	target := n.oneBand(layout.Range{Hi: plenty})
+	if evenTotals {
+		target = n.oneBand(layout.Range{Lo: n.units() / n.Brokers, Hi: (n.units() + n.Brokers - 1) / n.Brokers})
+	}
+	if !p.Hopeful || !n.settleCheaply(target, hopefulRounds) {
+		// A run without costs finds the bounds that are within reach.
+		restart()
+		restart = n.reachRows()
+		if evenTotals {
+			target = n.evenTotals()
+		}
+		restart()
+		if !n.settleCheaply(target, n.slots+2) {
+			panic("flow: bounds that were met once are out of reach")
+		}
+	}
+	solution := &Solution{Rows: n.rows, RowOf: n.rowOf, parts: p.parts, slots: n.at}
+	if evenTotals {
+		solution.Totals, solution.Class = target.ranges, target.class
+	}
+	return solution
+}
+
+// reachRows brings every group within its row, and relaxes the rows that are out
+// of reach. It returns the way back to a start that suits the final rows.
+func (n *network) reachRows() (restart func()) {
+	n.unprice()
+	for {
+		restart = n.bookmark()
+		n.recount()
+		stuck := n.meetRows()
+		if len(stuck) == 0 {
+			return restart
+		}
 		for _, g := range stuck {
 			n.relax(g)
 		}
 		clear(n.count)
 		n.start()
-		restart = n.bookmark()
-		n.recount()
-		n.meetRows()
 	}
-	solution := &Solution{Rows: n.rows, RowOf: n.rowOf, parts: p.parts, slots: n.at}
-	target := n.freeBands()
-	if evenTotals {
-		target = n.evenTotals()
-		solution.Totals, solution.Class = target.ranges, target.class
-	}
-	restart()
-	n.recount()
-	n.setBands(target)
-	n.settleCheaply()
-	return solution
 }
 
 // Spread finds the best rack spread, then the totals with the least sum of
@@ -113,19 +134,21 @@ func (n *network) relax(g int32) {
 	}
 }
 
-// settleCheaply removes every excess at the least cost. The bounds must be within reach.
-func (n *network) settleCheaply() {
+// settleCheaply goes from the start to the bands at the least cost, and reports whether so many rounds sufficed.
+func (n *network) settleCheaply(target bands, rounds int32) bool {
+	n.recount()
+	n.setBands(target)
 	n.priced = true
 	anchors := slices.Contains(n.terms, Anchored)
-	for height := int32(0); !n.settled(); height++ {
-		if height > n.slots {
-			panic("flow: bounds that were met once are out of reach")
-		}
+	for range rounds {
 		if n.anchored = anchors; anchors {
 			n.saturate()
 			n.anchored = false
 		}
-		n.saturate()
+		if n.saturate(); n.settled() {
+			return true
+		}
 		n.raise()
 	}
+	return false
 }

@@ -73,15 +73,20 @@ func (n *network) findBands() bands {
 	return found
 }
 
-// freeBands admits any totals.
-func (n *network) freeBands() bands {
+// units returns what all brokers hold together.
+func (n *network) units() int32 {
 	sum := n.slots
 	for _, load := range n.Load {
 		sum += load
 	}
+	return sum
+}
+
+// oneBand puts every broker in one class, with the same range.
+func (n *network) oneBand(band layout.Range) bands {
 	return bands{
-		ranges: slices.Repeat([]layout.Range{{Hi: plenty}}, int(n.Brokers)),
+		ranges: slices.Repeat([]layout.Range{band}, int(n.Brokers)),
 		class:  make([]int32, n.Brokers),
-		sums:   []int32{sum},
+		sums:   []int32{n.units()},
 	}
 }

@@ -59,6 +59,7 @@ func (pl *planning) flowLeaders() {
 	posed := pl.pose(func(p int32, c *choice) { pl.leaderChoice(p, c, even) }, pl.leaderRows())
 	var solution *flow.Solution
 	if even {
+		posed.Hopeful = pl.possibleLeaders() == l.Candidates
 		solution = posed.Balance(true)
 		pl.leaderBounds = posed.bounds(solution, true)
 	} else {
@@ -130,60 +131,5 @@ func (pl *planning) leaderRows() rower {
 			rowBySize[partitions] = addRow(rows, row, partitions)
 		}
 		return rowBySize[partitions], 0
-	}
-}
-
-// orderFollowers puts the fittest followers first in the lists that change anyway, and
-// spreads each leader's second replicas, so that its leaderships scatter when it fails.
-func (pl *planning) orderFollowers() {
-	l := pl.layout
-	led, reordered := make([][]int32, len(l.Brokers)), make([]bool, len(l.Brokers))
-	for p := range int32(len(l.Partitions)) {
-		replicas := l.Replicas(p)
-		if len(replicas) < 2 {
-			continue
-		}
-		led[replicas[0]] = append(led[replicas[0]], p)
-		if len(replicas) > 2 && l.Changed(p) {
-			slices.SortStableFunc(replicas[1:], func(a, b int32) int { return int(pl.fitnessOf(p, a)) - int(pl.fitnessOf(p, b)) })
-			reordered[replicas[0]] = true
-		}
-	}
-	for leader, partitions := range led {
-		if reordered[leader] {
-			pl.spreadSeconds(partitions)
-		}
-	}
-}
-
-// spreadSeconds evens out the second replicas of partitions that have one leader.
-func (pl *planning) spreadSeconds(partitions []int32) {
-	l := pl.layout
-	ps := posed{Problem: flow.Problem{Brokers: l.Candidates, Racks: l.Racks, Load: make([]int32, l.Candidates)}}
-	ps.AddGroup(flow.Unbounded, 0)
-	var c choice
-	for _, p := range partitions {
-		chooser(pl.secondChoice).into(&c, p)
-		ps.addOrLoad(p, &c)
-	}
-	solution := ps.Balance(true)
-	for i, p := range ps.partitions {
-		leader := l.Replicas(p)[0]
-		l.Lead(p, solution.Replicas(int32(i))[0])
-		l.Lead(p, leader)
-	}
-}
-
-func (pl *planning) secondChoice(p int32, c *choice) {
-	followers, origin := pl.layout.Replicas(p)[1:], pl.layout.Origin(p)
-	switch {
-	case followers[0] >= pl.layout.Candidates:
-	case len(followers) == 1 || !pl.layout.Changed(p):
-		c.fix(followers[0])
-	case pl.options.Strategy == Repair && len(origin) > 1 && followers[0] == origin[1]:
-		// A repair reorders no more than it must.
-		c.fix(followers[0])
-	default:
-		pl.offerFittest(c, p, followers, followers[0])
 	}
 }

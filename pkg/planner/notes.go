@@ -89,7 +89,7 @@ func (pl *planning) noteUnevenRacks() {
 	if len(l.Racks) < 2 || (pl.options.Strategy == Repair && len(pl.result.Plan.Partitions) == 0) {
 		return
 	}
-	fair := l.FairShares(func(int32) float64 { return 1 })
+	fair := pl.fairCounts()
 	fullest, emptiest := slices.Index(fair, slices.Max(fair)), slices.Index(fair, slices.Min(fair))
 	if fair[fullest]-fair[emptiest] < 1+1e-6 {
 		return

@@ -14,6 +14,8 @@ type choice struct {
 	options []flow.Option
 }
 
+func (c *choice) reset() { *c = choice{options: c.options[:0]} }
+
 // offer adds an option.
 func (c *choice) offer(b int32, terms flow.Terms) {
 	c.options = append(c.options, flow.Option{Broker: b, Terms: terms})
@@ -39,7 +41,7 @@ func (c *choice) open() bool {
 type chooser func(p int32, c *choice)
 
 func (choose chooser) into(c *choice, p int32) {
-	*c = choice{options: c.options[:0]}
+	c.reset()
 	choose(p, c)
 }
 

@@ -29,9 +29,16 @@ func (pl *planning) flowReplicas() {
 	if pl.layout.Sized {
 		posed.Order = pl.smallestFirst(posed.partitions)
 	}
+	fair := pl.fairCounts()
+	posed.Hopeful = !pl.counts.replicas || slices.Max(fair)-slices.Min(fair) < 1
 	solution := posed.Balance(pl.counts.replicas)
 	pl.adoptReplicas(posed, solution)
 	pl.replicaBounds = posed.bounds(solution, pl.counts.topics)
+}
+
+// fairCounts returns each candidate's fair share of all replicas.
+func (pl *planning) fairCounts() []float64 {
+	return pl.layout.FairShares(func(int32) float64 { return 1 })
 }
 
 // slack returns how far a broker may be from its share of a topic with so many partitions.

@@ -1,0 +1,66 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/kbal/kbal/internal/flow"
+)
+
+// followed is the partitions of one leader.
+type followed struct {
+	// fixed lists the second replicas that are settled, and open the partitions whose second is not.
+	fixed, open []int32
+}
+
+// orderFollowers puts the fittest followers first in the lists that change anyway, and
+// spreads each leader's second replicas, so that its leaderships scatter when it fails.
+func (pl *planning) orderFollowers() {
+	l := pl.layout
+	led := make([]followed, len(l.Brokers))
+	for p := range int32(len(l.Partitions)) {
+		replicas := l.Replicas(p)
+		changed := len(replicas) > 2 && l.Changed(p)
+		if changed {
+			slices.SortStableFunc(replicas[1:], func(a, b int32) int { return int(pl.fitnessOf(p, a)) - int(pl.fitnessOf(p, b)) })
+		}
+		switch of := &led[replicas[0]]; {
+		case len(replicas) < 2 || replicas[1] >= l.Candidates:
+		case changed && !pl.keepsSecond(p):
+			of.open = append(of.open, p)
+		default:
+			of.fixed = append(of.fixed, replicas[1])
+		}
+	}
+	for _, of := range led {
+		if len(of.open) > 0 {
+			pl.spreadSeconds(of)
+		}
+	}
+}
+
+// keepsSecond reports whether a repair, which reorders no more than it must, leaves the second replica as it was.
+func (pl *planning) keepsSecond(p int32) bool {
+	origin := pl.layout.Origin(p)
+	return pl.options.Strategy == Repair && len(origin) > 1 && pl.layout.Replicas(p)[1] == origin[1]
+}
+
+func (pl *planning) spreadSeconds(of followed) {
+	l := pl.layout
+	problem := flow.Problem{Brokers: l.Candidates, Racks: l.Racks, Load: make([]int32, l.Candidates)}
+	for _, b := range of.fixed {
+		problem.Load[b]++
+	}
+	problem.AddGroup(flow.Unbounded, 0)
+	var c choice
+	for _, p := range of.open {
+		c.reset()
+		pl.offerFittest(&c, p, l.Replicas(p)[1:], l.Replicas(p)[1])
+		problem.Add(c.count, c.roams, c.options)
+	}
+	solution := problem.Balance(true)
+	for i, p := range of.open {
+		leader := l.Replicas(p)[0]
+		l.Lead(p, solution.Replicas(int32(i))[0])
+		l.Lead(p, leader)
+	}
+}
