@@ -59,7 +59,7 @@ func (e *Executor) Begin(ctx context.Context, lock state.Lock, r Request) (Chang
 		return e.resume(ctx, lock, j, r)
 	case !r.Replace:
 		p := pending.Progress
-		return Change{}, fault.Refuse("%w: change %d has %d of %s done", ErrPending, pending.ID, p.Done, words.Count(p.Moves, "move")).
+		return Change{}, fault.Refuse("%w: change %d has %d of %s done", ErrPending, pending.ID, p.Done, words.Count(p.Moves, "partition")).
 			WithHint("finish it with kbal execute (and no file), stop it with kbal cancel, or add --replace")
 	}
 	return e.beginNew(ctx, lock, j, pendingPlan, r)

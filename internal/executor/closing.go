@@ -41,6 +41,9 @@ type ending struct {
 
 // noteIdleness begins to close once nothing is in flight and nothing more will start.
 func (m *machine) noteIdleness() {
+	if m.halt == nil && len(m.window) == 0 && m.queue.len() > 0 && m.hopeless() {
+		m.halt = m.stalledError()
+	}
 	stopping := m.halt != nil || m.errand.tend || (m.paused && m.errand.Unattended)
 	if !m.closing.begun() && len(m.window) == 0 && (m.queue.len() == 0 || stopping) {
 		m.closing.since = m.now
@@ -136,7 +139,7 @@ func (m *machine) verdict() *ending {
 	case m.queue.len() > 0 && (m.halt != nil || m.errand.tend):
 		return &ending{err: m.halt}
 	case m.queue.len() > 0:
-		return &ending{err: fault.Suspend("%w, with %s queued", ErrPaused, words.Count(m.queue.len(), "move")).WithHint("kbal resume")}
+		return &ending{err: fault.Suspend("%w, with %s queued", ErrPaused, words.Count(m.queue.len(), "partition")).WithHint("kbal resume")}
 	}
 	end := &ending{state: Done, err: m.halt}
 	if len(m.problems) > 0 {

@@ -68,21 +68,21 @@ func measureDisks(s *cluster.Snapshot, settings Settings, held map[int32]int64) 
 
 func (d *disks) measureDirs(b *cluster.Broker) {
 	var open []string
-	var volumes []*space
-	for _, dir := range b.LogDirs {
+	volumes := map[int]*space{}
+	for i, dir := range b.LogDirs {
 		if dir.Offline || dir.TotalBytes.Value <= 0 || !dir.UsableBytes.Known {
 			continue
 		}
-		volume := &space{total: dir.TotalBytes.Value, used: dir.TotalBytes.Value - dir.UsableBytes.Value}
-		d.spaces[disk{b.ID, dir.Path}] = volume
+		volume := b.Volume(i)
+		if volumes[volume] == nil {
+			volumes[volume] = &space{total: dir.TotalBytes.Value, used: dir.TotalBytes.Value - dir.UsableBytes.Value}
+		}
+		d.spaces[disk{b.ID, dir.Path}] = volumes[volume]
 		if !dir.Cordoned {
-			open, volumes = append(open, dir.Path), append(volumes, volume)
+			open = append(open, dir.Path)
 		}
 	}
-	// Directories on one volume are measured moments apart, so their figures differ a little.
-	if slices.ContainsFunc(volumes, func(v *space) bool {
-		return v.total != volumes[0].total || max(v.used-volumes[0].used, volumes[0].used-v.used) > v.total/1000
-	}) {
+	if len(volumes) > 1 {
 		d.choices[b.ID] = open
 	}
 }

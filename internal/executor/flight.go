@@ -178,6 +178,11 @@ func (m *machine) start(f *flight, p *cluster.Partition) {
 	if m.justStopped(f) {
 		return
 	}
+	if down := downAmong(m.seen.Snapshot, f.Replicas); f.refusals > 0 && down != nil {
+		// A ZooKeeper controller refuses even a reorder that names a dead broker.
+		m.sendBack(f, downText(down))
+		return
+	}
 	if f.refusals >= mostRefusals {
 		m.giveUp(f, fmt.Sprintf("refused by Kafka (%v)", f.lastErr))
 		return
@@ -308,7 +313,7 @@ func (m *machine) followUndo(f *flight, p *cluster.Partition) {
 		f.leaders, f.followers = nil, nil
 		m.next.targets[f.PartitionID] = f.From
 	case sameBrokers(p.Replicas, f.From):
-		m.giveUp(f, "back on its first brokers, but Kafka cannot put them in their first order now")
+		m.giveUp(f, fmt.Sprintf("back on its first brokers, but while one is down Kafka refuses their first order, [%s]", words.IDs(f.From)))
 	case f.odd.outlasts(patience, m.now):
 		m.giveUp(f, "changed by someone else")
 	}

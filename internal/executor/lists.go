@@ -187,7 +187,7 @@ func (m *machine) missingEntries(l *listState, wanted []string, have map[string]
 			delete(l.missed, entry)
 		case !wasMissed && !m.seen.extra:
 			l.missed[entry] = m.now
-		case wasMissed && m.now.Sub(missed) >= settleTime:
+		case wasMissed && m.now.Sub(missed) >= pollGap:
 			m.vanished()
 			missing = append(missing, entry)
 		}

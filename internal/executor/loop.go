@@ -90,7 +90,7 @@ func (l *loop) pollUntilEnd(ctx context.Context) error {
 		if err := l.betweenPolls(ctx); err != nil {
 			return err
 		}
-		if err := l.Clock.Sleep(ctx, max(l.m.untilNextPoll()-l.Clock.Now().Sub(began), l.Settings.Poll/10)); err != nil {
+		if err := l.Clock.Sleep(ctx, l.m.rest(l.Clock.Now().Sub(began))); err != nil {
 			return err
 		}
 	}
@@ -240,7 +240,7 @@ func (l *loop) suspend(ctx context.Context, cause error, hint string) error {
 	}
 	p := l.m.change.Progress
 	return fault.Suspend("%w; change %d has %d of %s done, and Kafka goes on with the %d in flight",
-		cause, l.m.change.ID, p.Done, words.Count(p.Moves, "move"), p.Running).WithHint("%s", hint)
+		cause, l.m.change.ID, p.Done, words.Count(p.Moves, "partition"), p.Running).WithHint("%s", hint)
 }
 
 // interrupted ends a run whose context has ended.

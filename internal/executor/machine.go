@@ -14,7 +14,9 @@ import (
 
 const (
 	// settleTime is how long a write may take to show in what any broker answers.
-	settleTime = 900 * time.Millisecond
+	settleTime = time.Second
+	// pollGap is the least time between two looks that count as two polls.
+	pollGap = 900 * time.Millisecond
 	// patience is how long a partition may look wrong before that is believed.
 	patience = 15 * time.Second
 )

@@ -45,7 +45,7 @@ func (t *meter) rate(now time.Time) (float64, bool) {
 	}
 	first := t.samples[0]
 	span := now.Sub(first.at)
-	if span < settleTime {
+	if span < pollGap {
 		return 0, false
 	}
 	return float64(t.copied-first.copied) / span.Seconds(), span >= rateSpan/2
@@ -99,11 +99,19 @@ func (m *machine) estimate(p *Progress) {
 	}
 }
 
-// untilNextPoll returns the poll interval. A rehearsal waits on while no copy is near its end.
-func (m *machine) untilNextPoll() time.Duration {
-	if !m.settings.FastForward || len(m.window) == 0 || m.change.Rate == units.NoLimit {
-		return m.settings.Poll
+// rest returns how long to sleep after a poll that took some time.
+func (m *machine) rest(took time.Duration) time.Duration {
+	switch {
+	case m.closing.begun():
+		return settleTime
+	case m.settings.FastForward && len(m.window) > 0 && m.change.Rate != units.NoLimit:
+		return m.untilFirstEnd()
 	}
+	return max(m.settings.Poll-took, m.settings.Poll/10)
+}
+
+// untilFirstEnd returns a time before which no move in flight can end, in whole polls.
+func (m *machine) untilFirstEnd() time.Duration {
 	soonest := m.settings.GiveUpAfter.Seconds() / 4
 	for _, f := range m.window {
 		ends := 0.0

@@ -104,7 +104,7 @@ func (m *machine) holdRate(id rateID, r *rateState, seen, want string, running, 
 	case r.confirmed != want:
 	case seen != "":
 		return
-	case !m.seen.extra && running && r.missing.outlasts(settleTime, m.now):
+	case !m.seen.extra && running && r.missing.outlasts(pollGap, m.now):
 		m.vanished()
 	case !starting:
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,9 @@ type gauge struct {
 	stall Stall
 	// outrun says that the partition grows as fast as it is copied.
 	outrun bool
+	// written and copied are then its rates in bytes per second, and followers counts those that fetch it.
+	written, copied float64
+	followers       int
 	// reported is the kind of cause that was last told.
 	reported string
 }
@@ -53,11 +57,9 @@ func (m *machine) gaugeFlight(f *flight, p *cluster.Partition) {
 		m.change.LastGain = m.now.UTC()
 	case elapsed >= m.settings.StallAfter:
 		g.outrun = !f.blocked && f.accepted && grown > 0
-		cause := blockage
-		if g.outrun {
-			cause = m.outrunText(f, p, float64(grown)/elapsed.Seconds(), float64(copied)/elapsed.Seconds())
-		}
-		g.stall = Stall{PartitionID: f.PartitionID, Since: cmp.Or(g.stall.Since, g.mark.at.UTC()), Cause: cmp.Or(cause, m.idleText(f))}
+		g.written, g.copied = float64(grown)/elapsed.Seconds(), float64(copied)/elapsed.Seconds()/float64(max(1, len(f.copies)))
+		g.followers = max(1, len(p.Replicas)-1)
+		g.stall = Stall{PartitionID: f.PartitionID, Since: cmp.Or(g.stall.Since, g.mark.at.UTC()), Cause: cmp.Or(blockage, m.idleText(f))}
 		g.mark = now
 	}
 }
@@ -102,16 +104,29 @@ func (m *machine) blockage(f *flight, p *cluster.Partition) string {
 
 const outrunOpening = "it cannot finish"
 
-// outrunText explains a move that producers outrun. What in-sync followers fetch counts against the source's throttle too.
-func (m *machine) outrunText(f *flight, p *cluster.Partition, written, copied float64) string {
-	text := fmt.Sprintf("%s: producers write %s and it is copied at %s", outrunOpening, units.Speed(written), units.Speed(copied/float64(max(1, len(f.copies)))))
-	rate := m.change.Rate
-	if rate == units.NoLimit {
-		return text
+// explainOutrun words the stalls that producers cause. What in-sync followers fetch counts
+// against a source's throttle too, so the rate that it suggests is twice what all that comes to.
+func (m *machine) explainOutrun() {
+	outrun := filter(m.window, func(f *flight) bool { return f.gauge.outrun && f.gauge.written > 0 })
+	load := map[laneID]float64{}
+	for _, f := range outrun {
+		load[laneID{f.source, outbound}] += f.gauge.written * float64(f.gauge.followers)
+		for _, c := range f.copies {
+			load[laneID{c.broker, inbound}] += f.gauge.written
+		}
+	}
+	enough := float64(m.change.Rate)
+	for _, bytesPerSec := range load {
+		enough = max(enough, bytesPerSec)
 	}
 	const megabyte = 1e6
-	enough := max(2*written*float64(max(1, len(p.Replicas)-1)), 2*float64(rate))
-	return fmt.Sprintf("%s under a throttle of %s; raise it with: kbal throttle %dMB", text, rate, int64(enough/megabyte)+1)
+	for _, f := range outrun {
+		g := &f.gauge
+		g.stall.Cause = fmt.Sprintf("%s: producers write %s and it is copied at %s", outrunOpening, units.Speed(g.written), units.Speed(g.copied))
+		if m.change.Rate != units.NoLimit {
+			g.stall.Cause += fmt.Sprintf(" under a throttle of %s; raise it with: kbal throttle %.0fMB", m.change.Rate, math.Ceil(2*enough/megabyte))
+		}
+	}
 }
 
 func (m *machine) idleText(f *flight) string {
@@ -141,6 +156,7 @@ const recalled = "recalled"
 
 // reportStalls tells of each stall once for each cause, and lists them in the journal.
 func (m *machine) reportStalls() {
+	m.explainOutrun()
 	var stalls []Stall
 	news := map[string][]cluster.PartitionID{}
 	note := func(stall Stall, reported *string) {

@@ -47,7 +47,7 @@ func progressBar(p executor.Progress) string {
 }
 
 func moveCounts(p executor.Progress) string {
-	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, words.Count(p.Moves, "move"), p.Running, p.Queued)
+	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, words.Count(p.Moves, "partition"), p.Running, p.Queued)
 	if p.Stalled > 0 {
 		text += fmt.Sprintf(", %d stalled", p.Stalled)
 	}
@@ -87,9 +87,9 @@ func throttleText(rate units.Rate) string {
 // Beginning prints what a run is about to do.
 func Beginning(p *Printer, c executor.Change, now time.Time) {
 	left := c.Progress.Queued + c.Progress.Running
-	text := fmt.Sprintf("change %d: %s", c.ID, words.Count(c.Progress.Moves, "move"))
+	text := fmt.Sprintf("change %d: %s", c.ID, words.Count(c.Progress.Moves, "partition"))
 	if left < c.Progress.Moves || c.Progress.Running > 0 {
-		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, words.Count(c.Progress.Moves, "move"))
+		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, words.Count(c.Progress.Moves, "partition"))
 	}
 	if c.Progress.BytesLeft > 0 {
 		text += ", " + units.Size(c.Progress.BytesLeft) + " to copy"
@@ -105,10 +105,10 @@ func Ending(p *Printer, c executor.Change, now time.Time) {
 		p.Event(now, Good("nothing to move: "), Text("the cluster matches the plan"))
 		return
 	case c.State != executor.Done:
-		p.Event(now, Caution(fmt.Sprintf("change %d %s: ", c.ID, c.State)), Text(fmt.Sprintf("%d of %s done", done.Done, words.Count(done.Moves, "move"))))
+		p.Event(now, Caution(fmt.Sprintf("change %d %s: ", c.ID, c.State)), Text(fmt.Sprintf("%d of %s done", done.Done, words.Count(done.Moves, "partition"))))
 		return
 	}
-	text := words.Count(done.Done, "move")
+	text := words.Count(done.Done, "partition")
 	if done.BytesCopied > 0 {
 		text += " and " + units.Size(done.BytesCopied)
 	}
@@ -129,7 +129,7 @@ func Cancellation(p *Printer, c executor.Change) {
 	case done == 0:
 		p.Line("Change %d is cancelled, and no partition has moved.", c.ID)
 	default:
-		p.Line("Change %d is cancelled. %d of its %s had finished; to undo %s: kbal rollback %d",
-			c.ID, done, words.Count(c.Progress.Moves, "move"), words.Choose(done, "it", "them"), c.ID)
+		p.Line("Change %d is cancelled. %d of its %s had moved; to undo %s: kbal rollback %d",
+			c.ID, done, words.Count(c.Progress.Moves, "partition"), words.Choose(done, "it", "them"), c.ID)
 	}
 }

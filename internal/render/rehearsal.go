@@ -24,7 +24,7 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	if b := r.Bottleneck; b != nil {
 		p.Line("Bottleneck: broker %d, with %s %s.", b.Broker, units.Size(b.Bytes), b.Direction)
 	}
-	text := "Dry run: " + words.Count(r.Moves, "move")
+	text := "Dry run: " + words.Count(r.Moves, "partition")
 	switch {
 	case r.Trouble != "":
 		text += fmt.Sprintf(", of which %d would finish.", r.Done)

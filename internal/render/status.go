@@ -155,7 +155,7 @@ func (p *Printer) history(changes []executor.Change) {
 			Text(string(c.Origin)), Text(cmp.Or(c.Reason, unknown)),
 		}
 	}
-	p.Table([]Column{Right("ID"), Left("STATE"), Left("STARTED"), Right("TOOK"), Right("MOVES"), Right("COPIED"), Left("BY"), Left("REASON")}, rows)
+	p.Table([]Column{Right("ID"), Left("STATE"), Left("STARTED"), Right("TOOK"), Right("PARTITIONS"), Right("COPIED"), Left("BY"), Left("REASON")}, rows)
 }
 
 // Verdict prints where a plan's partitions stand.

@@ -1,0 +1,212 @@
+package executor_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/roster"
+	"github.com/kbal/kbal/internal/state"
+)
+
+// impatient is the clock of a second terminal whose command is ended at its first wait.
+type impatient struct{ *world }
+
+func (c impatient) Now() time.Time { return c.model.Now() }
+
+func (impatient) Sleep(context.Context, time.Duration) error { return context.Canceled }
+
+func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
+	w := simple(t, 6)
+	w.Settings.PerBroker = 1
+	plan := w.plan("t", on(4, 3, 2))
+	second := *w.Executor
+	second.Clock = impatient{w}
+	at := func(seconds time.Duration, do func()) { w.model.After(seconds*time.Second, do) }
+	at(5, func() {
+		_, err := second.SetRate(t.Context(), mb/2, "second")
+		w.must(err)
+	})
+	at(7, func() {
+		if got := w.throttles()["4 "+admin.FollowerRate]; got != "500000" {
+			t.Errorf("the rate is %s", got)
+		}
+		w.must(second.Pause(t.Context(), 0))
+	})
+	at(100, func() {
+		if p := w.standing().Pending.Progress; p.Done != 1 || w.moving() != 0 {
+			t.Errorf("while paused: %+v", p)
+		}
+		w.must(second.Resume(t.Context()))
+	})
+	at(110, func() {
+		w.must(second.Pause(t.Context(), time.Hour))
+		if _, err := second.Cancel(t.Context(), executor.CancelRequest{}); w.moving() != 1 || !errors.Is(err, context.Canceled) {
+			t.Errorf("%d moving, error %v", w.moving(), err)
+		}
+	})
+	change := w.mustExecute(plan)
+	standing := w.standing()
+	if change.State != executor.Cancelled || w.model.Record().Elapsed > 117*time.Second || standing.Paused || !strings.Contains(standing.Bar(), "after a cancel") {
+		t.Errorf("change %+v, standing %+v", change, standing)
+	}
+	w.wantThrottles(nil)
+
+	back, err := w.Rollback(t.Context(), 0)
+	w.must(err)
+	w.mustExecute(back.Plan)
+	for _, target := range plan.Partitions {
+		w.wantAt(target.PartitionID, target.From)
+	}
+	if w.model.Advance(time.Hour); len(back.Plan.Partitions) != 1 || w.standing().Bar() != "" {
+		t.Errorf("rollback %+v, bar %q", back.Plan, w.standing().Bar())
+	}
+}
+
+func TestCancelGivesUpOnARunThatDoesNotAnswer(t *testing.T) {
+	w := simple(t, 1)
+	w.executeFor(time.Second, executor.Request{Plan: w.plan("t", on(4, 2, 3))})
+	_, err := w.locked(func(state.Lock) (executor.Change, error) { return w.Cancel(t.Context(), executor.CancelRequest{}) })
+	w.wantFault(err, fault.Unfinished, "after a minute")
+}
+
+func TestCancelAllStopsEveryonesMoves(t *testing.T) {
+	w := simple(t, 2)
+	w.executeFor(time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2), nil)})
+	w.setList("t", admin.FollowerReplicas, "0:4,1:5")
+	w.setRate(5, admin.FollowerRate, "1000")
+	w.reassign(id("t", 1), 1, 2, 5)
+	_, err := w.Cancel(t.Context(), executor.CancelRequest{Plan: w.plan("t", nil, on(1, 2, 5))})
+	w.wantFault(err, fault.Refused, "--all")
+	_, err = w.Cancel(t.Context(), executor.CancelRequest{All: true})
+	w.must(err)
+	w.wantAt(id("t", 0), on(1, 2, 3))
+	w.wantAt(id("t", 1), on(1, 2, 3))
+	w.wantThrottles(nil)
+}
+
+func TestOnlyCtrlCHoldsTheChange(t *testing.T) {
+	for cause, want := range map[error]executor.State{fault.ErrInterrupted: executor.Held, errors.New("terminated"): executor.Pending} {
+		w := simple(t, 1)
+		plan := w.plan("t", on(4, 2, 3))
+		ctx, signal := context.WithCancelCause(t.Context())
+		w.model.After(3*time.Second, func() { signal(cause) })
+		_, err := w.executeIn(ctx, executor.Request{Plan: plan}, executor.RunOptions{})
+		w.wantFault(err, fault.Unfinished, "kbal execute")
+		if standing := w.standing(); standing.Pending.State != want || (standing.Bar() != "") != (want == executor.Held) {
+			t.Errorf("after %v: %s, bar %q", cause, standing.Pending.State, standing.Bar())
+		}
+		w.mustExecute(nil)
+		w.wantDone(plan)
+	}
+}
+
+func TestAnUnattendedRunEndsWhenPaused(t *testing.T) {
+	w := simple(t, 2)
+	w.Settings.PerBroker = 1
+	w.model.After(time.Second, func() { w.must(w.Pause(t.Context(), time.Hour)) })
+	_, err := w.executeIn(t.Context(), executor.Request{Plan: w.plan("t", on(4, 2, 3))}, executor.RunOptions{Unattended: true})
+	w.wantFault(err, fault.Unfinished, "paused, with 1 partition queued")
+	w.wantThrottles(nil)
+	// A person's run sits the pause out, and that is no stall.
+	if change := w.mustExecute(nil); change.State != executor.Done || w.model.Record().Elapsed < time.Hour {
+		t.Errorf("change %+v", change)
+	}
+}
+
+func TestYieldEndsOnlyTheRunUnderWay(t *testing.T) {
+	w := simple(t, 1)
+	w.model.After(3*time.Second, func() { w.must(w.Yield(t.Context(), "a repair")) })
+	_, err := w.execute(w.plan("t", on(4, 2, 3)))
+	w.wantFault(err, fault.Unfinished, "made way for a repair")
+	w.mustExecute(nil)
+}
+
+func TestReplaceNeverRetargetsAMove(t *testing.T) {
+	w := simple(t, 4)
+	w.Settings.PerBroker = 3
+	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2))})
+	plan := w.plan("t", on(5, 2, 3), on(4, 3, 2), nil, nil)
+	_, err := w.execute(plan)
+	w.wantFault(err, fault.Refused, "another change is pending", "--replace")
+	_, err = w.request(executor.Request{Plan: plan, Replace: true})
+	w.must(err)
+	w.wantDone(plan)
+	w.wantAt(id("t", 2), on(4, 3, 2))
+	w.wantAt(id("t", 3), on(1, 2, 3))
+	w.wantThrottles(nil)
+	w.wantAlwaysThrottled()
+	for _, change := range []int{2, 1} {
+		back, err := w.Rollback(t.Context(), change)
+		w.must(err)
+		w.mustExecute(back.Plan)
+	}
+	for number := range 4 {
+		w.wantAt(id("t", number), on(1, 2, 3))
+	}
+}
+
+func TestTrimMakesWayForARepair(t *testing.T) {
+	w := simple(t, 4)
+	w.Settings.PerBroker = 2
+	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2), on(5, 3, 2))})
+	w.model.StopBroker(4)
+	change, err := w.locked(func(lock state.Lock) (executor.Change, error) { return w.Trim(t.Context(), lock, on(4)) })
+	w.must(err)
+	w.wantAt(id("t", 0), on(1, 2, 3))
+	queued, running, err := w.Remaining(t.Context())
+	if w.must(err); change.Progress.Dropped != 3 || queued != nil || len(running) != 1 {
+		t.Errorf("progress %+v, queued %v, running %v", change.Progress, queued, running)
+	}
+	if change := w.mustExecute(nil); change.State != executor.Replaced {
+		t.Errorf("the change is %s", change.State)
+	}
+	w.wantAlwaysThrottled()
+}
+
+func TestRollbackNamesWhatHasChangedSince(t *testing.T) {
+	w := simple(t, 2)
+	plan := w.plan("t", on(3, 2, 1, 4))
+	w.executeFor(time.Second, executor.Request{Plan: plan})
+	_, err := w.Rollback(t.Context(), 0)
+	w.wantFault(err, fault.Refused, "kbal cancel")
+	w.mustExecute(nil)
+	_, err = w.request(executor.Request{Plan: w.plan("t", nil, on(1, 2, 3, 5)), Origin: executor.Auto})
+	w.must(err)
+	back, err := w.Rollback(t.Context(), 0)
+	w.must(err)
+	if back.Change.ID != 1 || len(back.Plan.Partitions) != 1 || len(back.Changed) != 1 || back.Changed[0] != id("t", 1) {
+		t.Fatalf("rollback %+v", back)
+	}
+	w.mustExecute(back.Plan)
+	w.wantAt(id("t", 0), on(1, 2, 3))
+	_, err = w.Rollback(t.Context(), 99)
+	w.wantFault(err, fault.Refused, "no such change: 99")
+}
+
+func TestADrainIsRememberedUntilItIsUndone(t *testing.T) {
+	w := simple(t, 2)
+	w.model.CreateTopic("left", mb, on(2))
+	plan := w.plan("t", on(1, 4, 5))
+	plan.Intent.Removed, plan.Intent.Demoted = on(2, 3), on(6)
+	w.mustExecute(plan)
+	known, err := roster.Load(t.Context(), w.Store)
+	if w.must(err); !slices.Equal(known.Drained, on(3)) || !slices.Equal(known.Demoted, on(6)) {
+		t.Errorf("roster %+v", known)
+	}
+	if left := w.verify(plan).Drained; len(left) != 2 || len(left[0].Partitions) != 1 || left[1].Partitions != nil {
+		t.Errorf("left %+v", left)
+	}
+	back, err := w.Rollback(t.Context(), 0)
+	w.must(err)
+	w.mustExecute(back.Plan)
+	if known, _ := roster.Load(t.Context(), w.Store); known.Drained != nil {
+		t.Errorf("after the rollback, roster %+v", known)
+	}
+}
