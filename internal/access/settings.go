@@ -56,10 +56,15 @@ func (s setting) refuse(format string, args ...any) *fault.Error {
 // path returns the setting as a path. Kafka's tools start a relative one from the working folder.
 // Cron has another, so a file that is not there is looked for beside the one that names it.
 func (s setting) path() string {
-	if _, err := os.Stat(s.text()); errors.Is(err, fs.ErrNotExist) && s.file != "" && !filepath.IsAbs(s.text()) {
-		return filepath.Join(filepath.Dir(s.file), s.text())
+	if beside := filepath.Join(filepath.Dir(s.file), s.text()); !filepath.IsAbs(s.text()) && !exists(s.text()) && exists(beside) {
+		return beside
 	}
 	return s.text()
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // read returns the content of the file that the setting names.

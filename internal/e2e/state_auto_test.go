@@ -1,0 +1,143 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kbal/kbal/internal/kafka"
+	"github.com/kbal/kbal/internal/state"
+)
+
+// pod returns an operator with the state in Kafka, and a home that no run has used.
+func (c *testCluster) pod() *operator { return c.kbal().withEnv("KBAL_STATE=kafka") }
+
+// wantNothingOn requires that no topic, kbal's own included, has a replica on the broker.
+func (c *testCluster) wantNothingOn(broker int32) {
+	c.t.Helper()
+	c.awaitWhole()
+	for topic, partitions := range c.view().topics {
+		for i, p := range partitions {
+			if slices.Contains(p.replicas, broker) || len(p.replicas) != 3 {
+				c.t.Errorf("%s-%d is on %v", topic, i, p.replicas)
+			}
+		}
+	}
+	c.awaitThrottles(nil)
+}
+
+func TestStateInKafkaKeepsTheGracePeriodAndRepairsItsOwnLeader(t *testing.T) {
+	const grace = 20 * time.Second
+	c := sharedCluster(t, 1, 2, 3, 4)
+	first := rotations(4, 3, 1, 2, 3, 4)
+	c.createTopic("orders", first)
+	records := c.produce("orders", 50, 1000)
+	auto := []string{"auto", "--alert-after", "0", "--heal-after", grace.String()}
+	c.pod().ok(auto...)
+	// The broker to be lost leads the state topic and coordinates the lock.
+	lost := c.lockCoordinator()
+	c.leadFrom(kafka.StateTopic, lost, lost%3+1, 4)
+
+	c.kill(lost)
+	c.pod().ok(auto...).wantOutput(fmt.Sprint("broker ", lost, " is down"))
+	missed := time.Now()
+	if lists := c.replicas("orders"); !slices.EqualFunc(lists, first, slices.Equal) {
+		t.Fatalf("within the grace period the lists become %v", lists)
+	}
+	time.Sleep(time.Until(missed.Add(grace)))
+
+	repairer := c.pod()
+	t.Log(repairer.ok(auto...))
+	c.wantNothingOn(lost)
+	c.checkRecords(records)
+	if last := c.pod().ok(auto...); last.stdout+last.stderr != "" {
+		t.Errorf("the next run has something to say: %v", last)
+	}
+	if files, err := os.ReadDir(repairer.home); err != nil || len(files) > 0 {
+		t.Errorf("the home folder holds %v, error %v", files, err)
+	}
+}
+
+func TestStateInKafkaStopsARunThatWakesPastItsLock(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3, 4), t.Context()
+	c.createTopic("orders", rotations(4, 3, 1, 2, 3, 4))
+	records := c.fill("orders", heldBytes)
+	c.pod().ok("auto")
+	c.leadFrom(kafka.StateTopic, 1, 2, 3)
+	c.stop(4)
+	sleeper := c.pod().withEnv("KBAL_CONCURRENCY=1").start("auto", "--heal-after", "0", "--throttle", holdingRate)
+	c.awaitMoving(1)
+	sleeper.signal(syscall.SIGSTOP)
+
+	var successor state.Lock
+	store := c.openStore()
+	eventually(t, "the frozen run's session to end", func() (err error) {
+		successor, err = store.Lock(ctx, "successor")
+		return err
+	})
+	// Without its throttles the move ends. A run that went on would put them back and start the next.
+	c.clearThrottledLists("orders")
+	eventually(t, "the move to end", func() error {
+		if len(c.moving()) > 0 {
+			return errors.New("it runs")
+		}
+		return nil
+	})
+	picture := func() string {
+		ends, err := c.adm.ListEndOffsets(ctx, kafka.StateTopic)
+		must(t, errors.Join(err, ends.Error()))
+		return fmt.Sprint(c.replicas("orders"), c.moving(), c.throttles(), ends[kafka.StateTopic][0].Offset)
+	}
+	before := picture()
+	sleeper.signal(syscall.SIGCONT)
+	t.Log(sleeper.wait().wantExit(3).wantOutput("the lock was lost"))
+	if after := picture(); after != before {
+		t.Errorf("the woken run has changed\n%s to\n%s", before, after)
+	}
+	must(t, errors.Join(successor.Held(ctx), successor.Release(ctx)))
+
+	c.pod().ok("throttle", "50MB")
+	c.pod().ok("auto", "--heal-after", "0")
+	c.wantNothingOn(4)
+	c.checkRecords(records)
+}
+
+func (c *testCluster) clearThrottledLists(topic string) {
+	c.t.Helper()
+	c.setConfigs(onTopic(topic), map[string]string{"leader.replication.throttled.replicas": "", "follower.replication.throttled.replicas": ""})
+}
+
+func TestStateIsCopiedToKafkaAndBack(t *testing.T) {
+	c := sharedCluster(t, 1, 2, 3)
+	c.createTopic("orders", [][]int32{{1, 2}})
+	laptop := c.kbal()
+	laptop.run("state", "copy", "--to", "kafka").wantExit(2).wantOutput("no state to copy")
+	laptop.write("reassign.json", planOf("orders", [][]int32{{3, 2}}))
+	laptop.ok("execute")
+	laptop.ok("sample")
+	undo := laptop.ok("rollback").wantOutput("[1,2]").stdout
+
+	t.Log(laptop.ok("state", "copy", "--to", "kafka"))
+	laptop.ok("state", "copy", "--to", "kafka")
+	pod := c.pod()
+	pod.ok("state", "copy", "--to", "back")
+	for _, elsewhere := range []*operator{pod, pod.withEnv("KBAL_STATE=back")} {
+		if got := elsewhere.ok("rollback").stdout; got != undo {
+			t.Errorf("the copy's way back is %s, want %s", got, undo)
+		}
+	}
+	if keys, err := c.openStore().List(t.Context(), state.LoadPrefix); err != nil || len(keys) == 0 || len(c.partitions(kafka.LoadTopic)) != 1 {
+		t.Errorf("load samples are %v, error %v", keys, err)
+	}
+
+	pod.ok("pause")
+	t.Log(laptop.run("state", "copy", "--to", "kafka").wantExit(2).wantOutput("has state of its own", "--force"))
+	laptop.ok("state", "copy", "--to", "kafka", "--force")
+	pod.run("state", "copy", "--to", "kafka").wantExit(2).wantOutput("already")
+}
