@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/healer"
 	"github.com/kbal/kbal/internal/notify"
 	"github.com/kbal/kbal/internal/ops"
@@ -39,6 +40,7 @@ leaves a critical anomaly that is past its grace period.`,
 		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			result, err := s.Auto(ctx, a.autoRequest(s, dryRun))
+			a.err.Redraw()
 			switch {
 			case err != nil && result.Time.IsZero():
 				return err
@@ -72,6 +74,7 @@ leaves a critical anomaly that is past its grace period.`,
 }
 
 // autoRequest prints what happens as it happens. A terminal is spared the starts, which the verdict repeats.
+// Redraw clears the progress, which would otherwise later erase what stdout has put under it.
 func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
 	news := a.out
 	if a.output == outputJSON {
@@ -81,15 +84,18 @@ func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
 		DryRun: dryRun,
 		Told: func(event notify.Event) {
 			if event.Stage != notify.Started || !news.Terminal {
+				a.err.Redraw()
 				render.Told(news, event)
 			}
 		},
 		Acting: func(step healer.Step, address string) {
+			a.err.Redraw()
 			render.Acting(news, s.Clock.Now(), step, address)
 			for _, warning := range step.Warnings {
 				a.err.Warn(warning)
 			}
 		},
 		Progress: render.NewProgress(a.err),
+		Finished: func(change executor.Change) { render.Ending(a.err, change, s.Clock.Now()) },
 	}
 }

@@ -194,6 +194,21 @@ func TestAutoFillsANewBrokerWithinItsBudget(t *testing.T) {
 	c.checkRecords(records)
 }
 
+func TestAutoSamplesWhenItsGoalsNeedLoad(t *testing.T) {
+	c := sharedCluster(t, 1, 2, 3)
+	c.createTopic("orders", stripedOver(c.live(), 3, 3))
+	k := c.kbal().withEnv("KBAL_GOALS=default,leader-bytes-in", "KBAL_LOAD_MIN_SAMPLES=1")
+	k.ok("check").wantOutput("goal leader-bytes-in is not judged")
+	eventually(t, "auto has sampled enough to judge the goal", func() error {
+		c.produce("orders", 100, 1000, 0)
+		k.ok("auto")
+		if r := k.ok("check"); strings.Contains(r.stderr, "leader-bytes-in is not judged") {
+			return fmt.Errorf("%s", r)
+		}
+		return nil
+	})
+}
+
 func TestManualModePlansAndExecutes(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3, 4)
 	c.createTopic("orders", stripedOver([]int32{1, 2, 3}, 6, 3))

@@ -94,6 +94,8 @@ func (d Done) took(action Action) bool {
 // Memory is what one decision hands to the next.
 type Memory struct {
 	detector.Memory
+	// Heal is what the last run was allowed to mend.
+	Heal []Scope `json:"heal,omitempty"`
 	// Told is the last stage told of each open anomaly.
 	Told map[string]notify.Stage `json:"told,omitempty"`
 	// BrakedAt is when the brake was last seen on for a lasting outage.
@@ -140,7 +142,7 @@ func Decide(situation Situation, memory Memory, policy Policy) Decision {
 		Policy: &policy, Situation: situation, s: findings.Snapshot, now: findings.Memory.LookedAt,
 		anomalies: findings.Anomalies, memory: memory, outlook: map[string]string{},
 	}
-	d.memory.Memory = findings.Memory
+	d.memory.Memory, d.memory.Heal = findings.Memory, policy.Heal
 	d.keepTimes()
 	step := d.choose()
 	detector.Sort(d.anomalies)
@@ -219,10 +221,17 @@ func (d *decider) postponeAll(why string) {
 }
 
 // options returns the planner's options, capped by what is left of the budget.
-func (d *decider) options(strategy planner.Strategy) planner.Options {
+// A repair has first call on it: what the run took on for other ends does not count.
+func (d *decider) options(action Action) planner.Options {
 	options := d.Planning
-	options.Strategy, options.MaxMoves, options.MaxBytes = strategy, d.Budget.Moves, d.Budget.Bytes
+	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Repair, d.Budget.Moves, d.Budget.Bytes
+	if action == Rebalance {
+		options.Strategy = planner.Balance
+	}
 	for _, step := range d.Done {
+		if action == Repair && step.Action != Repair {
+			continue
+		}
 		if options.MaxMoves.Known {
 			options.MaxMoves.Value = max(0, options.MaxMoves.Value-int64(step.Moves))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/notify"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -205,6 +206,27 @@ func TestBrokerDiesDuringARebalanceThatAutoCarriesOn(t *testing.T) {
 	w.wantSays(w.told, "broker-down/9 healing")
 	if w.held(9) != 0 || w.held(7) == 8 {
 		t.Errorf("broker 9 holds %d replicas, and broker 7 %d, as if the rebalance had gone on", w.held(9), w.held(7))
+	}
+}
+
+func TestRebalanceThatSpentTheBudgetHoldsUpNoRepair(t *testing.T) {
+	w := joined(t, 10*large, "{concurrency-per-broker: 1, auto: {heal: [all], max-moves: 6}}")
+	died := w.Now().Add(time.Minute)
+	w.After(time.Minute, func() { w.StopBroker(3) })
+	events := w.auto().Events
+	i := slices.IndexFunc(events, func(e notify.Event) bool { return e.Stage == notify.Healing && e.Anomaly.Subject == "3" })
+	if i < 0 || events[i].Time.Sub(died) > 32*time.Minute {
+		t.Errorf("events: %+v", events)
+	}
+}
+
+func TestSignalEndsTheRunAsUnfinished(t *testing.T) {
+	w := six(t, large, "auto: {heal-after: 0}")
+	w.StopBroker(3)
+	ctx, terminate := context.WithCancel(t.Context())
+	w.After(time.Minute, terminate)
+	if _, err := w.try(ctx); fault.KindOf(err) != fault.Unfinished {
+		t.Errorf("the run ends with %v", err)
 	}
 }
 

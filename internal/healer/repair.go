@@ -71,7 +71,7 @@ func (d *decider) repair() Step {
 	}
 	options, stuck := d.repairOptions(&damage)
 	result, err := planner.Plan(d.s, options)
-	if err == nil && result.Capped && len(result.Plan.Partitions) == 0 && len(d.Done) == 0 {
+	if err == nil && result.Capped && len(result.Plan.Partitions) == 0 && !d.Done.took(Repair) {
 		result, err = firstOfRepair(d.s, options)
 	}
 	if err != nil {
@@ -94,7 +94,7 @@ func (d *decider) repair() Step {
 // yet return, since all of its dead replicas go in one move. It also returns
 // the manual topics that need repair.
 func (d *decider) repairOptions(damage *damage) (options planner.Options, manual []planner.Unfixed) {
-	options = d.options(planner.Repair)
+	options = d.options(Repair)
 	for _, b := range d.s.Brokers {
 		if b.Down && !slices.Contains(damage.lost, b.ID) {
 			options.AwaitBrokers = append(options.AwaitBrokers, b.ID)
@@ -109,6 +109,7 @@ func (d *decider) repairOptions(damage *damage) (options planner.Options, manual
 		case !due:
 		case d.Manual(p.Topic):
 			manual = append(manual, planner.Unfixed{Topic: p.Topic, Partitions: []int32{p.Number}, Reason: "the config marks it as manual"})
+		case p.Moving() && d.Pending != nil:
 		case p.Moving():
 			d.postpone(damage.due, fmt.Sprintf("the repair of %s waits for its move to end", p.PartitionID))
 		case slices.ContainsFunc(p.Replicas, awaited):

@@ -130,7 +130,7 @@ func (d *decider) planRF(batch []detector.Anomaly, rf int) Step {
 	if len(batch) == 0 {
 		return Step{}
 	}
-	options := d.options(planner.Repair)
+	options := d.options(ChangeRF)
 	options.ReplicationFactor = rf
 	for _, a := range batch {
 		options.Topics = append(options.Topics, a.Topic)
@@ -158,7 +158,7 @@ func (d *decider) rebalance() Step {
 		d.postpone(violations, "left alone: "+why)
 		return Step{}
 	}
-	options := d.options(planner.Balance)
+	options := d.options(Rebalance)
 	if len(d.Policy.Goals) > 0 {
 		options.Goals = d.Policy.Goals
 	}

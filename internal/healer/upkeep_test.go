@@ -3,8 +3,6 @@ package healer_test
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -128,9 +126,9 @@ topics: [{match: "a-wide", replication-factor: 4}, {match: "down", replication-f
 		w.stripe(topic, 3, 2, small, 1, 2, 3)
 	}
 	queued := func() string {
-		queue, err := w.session.QueuedRFChanges(t.Context(), w.State())
+		status, err := w.session.Status(t.Context())
 		w.must(err)
-		return fmt.Sprint(queue)
+		return fmt.Sprint(status.QueuedRF)
 	}
 	w.wantSays(w.cronFor(10*time.Minute).Verdicts, "queued until 00:10")
 	w.wantSays([]string{queued()}, "down from RF 2 to 1 up1 from RF 2 to 3 up2 from RF 2 to 3")
@@ -183,24 +181,6 @@ func TestInterruptedChangeWaitsButHoldsUpNoRepair(t *testing.T) {
 	w.StopBroker(2)
 	w.must(w.cronFor(time.Hour).Err())
 	w.wantWhole()
-}
-
-func TestCustomDetectorIsToldOnceAndItsFailureResolvesNothing(t *testing.T) {
-	script := filepath.Join(t.TempDir(), "detector")
-	w := newWorld(t, "abc", fmt.Sprintf(`auto: {detectors: [{name: mine, command: "sh %s"}]}`, script))
-	w.stripe("orders", 3, 3, small, 1, 2, 3)
-	for _, c := range []struct {
-		script string
-		told   []string
-	}{
-		{`grep -q '"topic":"orders"' && echo '{"kind":"lag","topic":"orders","message":"behind"}'`, []string{"mine:lag/orders started"}},
-		{"exit 1", []string{"detector-failed/mine started"}},
-		{"", []string{"mine:lag/orders ended", "detector-failed/mine ended"}},
-	} {
-		w.must(os.WriteFile(script, []byte(c.script), 0o600))
-		w.cronFor(15 * time.Minute)
-		w.wantTold(c.told...)
-	}
 }
 
 func TestRebalanceIsNotUndoneWithinADay(t *testing.T) {

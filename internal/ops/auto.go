@@ -33,8 +33,9 @@ type AutoRequest struct {
 	Told func(notify.Event)
 	// Acting gets each step before it changes the cluster, with the cluster's address.
 	Acting func(step healer.Step, address string)
-	// Progress gets what the executor reports.
+	// Progress gets what the executor reports, and Finished each change that the run brings to its end.
 	Progress func(executor.Event)
+	Finished func(executor.Change)
 }
 
 // AutoResult is what a run did, and the cluster as it last saw it.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/detector"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/healer"
@@ -58,13 +59,17 @@ func needsPerson(critical []detector.Anomaly) error {
 	return fault.Escalate("%s, the first: %s", words.Count(len(critical), "critical anomaly"), critical[0].Message).WithHint("%s", critical[0].Hint)
 }
 
-// QueuedRFChanges returns the declared changes of replication factor that auto
-// has yet to make.
-func (s *Session) QueuedRFChanges(ctx context.Context, snapshot *cluster.Snapshot) ([]healer.QueuedRF, error) {
+// queuedRF returns the declared changes of replication factor that auto has yet to make.
+func (s *Session) queuedRF(ctx context.Context, snapshot *cluster.Snapshot) ([]healer.QueuedRF, error) {
+	if !slices.ContainsFunc(s.Settings.Topics, func(t config.Topic) bool { return t.ReplicationFactor > 0 }) {
+		return nil, nil
+	}
 	policy, err := s.policy(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}
 	memory, err := s.recall(ctx, nil)
+	// The cron line may allow more than the config does.
+	policy.Heal = slices.Concat(policy.Heal, memory.Heal)
 	return policy.RFQueue(snapshot, memory.Open, s.Clock.Now().UTC()), err
 }

@@ -104,8 +104,11 @@ func (p *pass) take(ctx context.Context, e *executor.Executor, decision *healer.
 	if err := p.commit(ctx, decision.Begun(), decision.Memory); err != nil || step.Action == healer.Elect || step.Action == healer.Trim {
 		return err
 	}
-	_, err := e.Run(ctx, p.lock, executor.RunOptions{Deadline: p.deadline(), Unattended: true, Watch: p.watch, WatchEvery: p.watchEvery()})
-	if errors.Is(err, executor.ErrStopped) || errors.Is(err, executor.ErrPaused) {
+	change, err := e.Run(ctx, p.lock, executor.RunOptions{Deadline: p.deadline(), Unattended: true, Watch: p.watch, WatchEvery: p.watchEvery()})
+	if err == nil && change.ID != 0 && p.Finished != nil {
+		p.Finished(change)
+	}
+	if ctx.Err() == nil && (errors.Is(err, executor.ErrStopped) || errors.Is(err, executor.ErrPaused)) {
 		return nil
 	}
 	return err

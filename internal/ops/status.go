@@ -5,6 +5,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/healer"
 )
 
 // The words that a status has for the stages of a move.
@@ -19,8 +20,10 @@ type Status struct {
 	// Partitions are those of the pending change.
 	Partitions []executor.Placement `json:"partitions"`
 	// OthersMoving counts the moves that are not the pending change's.
-	OthersMoving int               `json:"others_moving"`
-	History      []executor.Change `json:"history"`
+	OthersMoving int `json:"others_moving"`
+	// QueuedRF lists the declared changes of replication factor that auto has yet to make.
+	QueuedRF []healer.QueuedRF `json:"queued_replication_factors"`
+	History  []executor.Change `json:"history"`
 }
 
 // Standing returns what is pending, paused and owed, from the state alone.
@@ -47,6 +50,9 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	}
 	snapshot, err := s.Snapshot(ctx, admin.Query{Sizes: status.Pending != nil})
 	if err != nil {
+		return nil, err
+	}
+	if status.QueuedRF, err = s.queuedRF(ctx, snapshot); err != nil {
 		return nil, err
 	}
 	if status.Pending != nil {

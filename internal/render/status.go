@@ -55,6 +55,9 @@ func (p *Printer) standing(s *ops.Status) {
 	if s.OthersMoving > 0 {
 		p.Line("%s of someone else's %s running: see kbal describe --reassigning.", words.Count(s.OthersMoving, "move"), words.Choose(s.OthersMoving, "is", "are"))
 	}
+	for _, change := range s.QueuedRF {
+		p.Line("Queued for kbal auto: %s, due %s.", change, p.moment(change.Due))
+	}
 	for _, debt := range s.Owed {
 		p.Cells(Caution("Still owed: "), Text(debt+"."))
 	}
