@@ -105,12 +105,13 @@ func (f *flow) consume(group string, topics ...string) {
 	f.every(flowTick, func() { client.PollFetches(f.ctx).EachRecord(f.read.count) })
 }
 
-// purge keeps deleting all of a topic's records, as Kafka Streams does.
+// purge keeps deleting all but the last record of a topic's first partition, as Kafka Streams deletes what it has read.
 func (f *flow) purge(topic string) {
 	admin := kadm.NewClient(f.c.client())
 	f.every(2*time.Second, func() {
-		if ends, err := admin.ListEndOffsets(f.ctx, topic); err == nil {
-			_, _ = admin.DeleteRecords(f.ctx, ends.Offsets())
+		ends, _ := admin.ListEndOffsets(f.ctx, topic)
+		if end, ok := ends.Lookup(topic, 0); ok && end.Offset > 0 {
+			_, _ = admin.DeleteRecords(f.ctx, kadm.OffsetsList{{Topic: topic, At: end.Offset - 1}}.Offsets())
 		}
 	})
 }
@@ -124,7 +125,7 @@ func (f *flow) sample(t *testing.T, over time.Duration) (k *operator, s *cluster
 	k.ok("brokers").wantOutput("too few samples")
 	for range 4 {
 		time.Sleep(over / 4)
-		t.Log(k.ok("sample").wantOutput(" in"))
+		t.Log(k.ok("sample").wantOutput("/s in"))
 	}
 	sent, read = f.sent.rates(), f.read.rates()
 	s, err := cluster.Parse([]byte(k.ok("snapshot").wantOutput("load covers").stdout))
@@ -146,13 +147,13 @@ func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
 		"log.retention.check.interval.ms=500", "log.initial.task.delay.ms=0", "log.cleaner.backoff.ms=500",
 	}})
 	c.createTopic("hot", [][]int32{{1, 2}, {1, 3}, {1, 2}, {2, 3}, {2, 1}, {2, 3}, {3, 1}, {3, 2}, {3, 1}})
-	c.createTopic("aged", [][]int32{{1, 2}}, "segment.bytes=1048576", "retention.bytes=1048576")
+	c.createTopic("aged", [][]int32{{1, 2}}, "segment.ms=2000", "retention.ms=6000")
 	c.createTopic("keyed", [][]int32{{2, 3}}, "segment.ms=12000", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01")
-	c.createTopic("purged", [][]int32{{3, 1}}, "segment.ms=12000")
+	c.createTopic("purged", [][]int32{{3, 1}})
 
 	f := startFlow(t, c)
 	f.produce("hot", 48, 48, 48, 12, 12, 12, 12, 12, 12)
-	f.produce("aged", 48)
+	f.produce("aged", 16)
 	f.produce("keyed", 16)
 	f.produce("purged", 16)
 	f.consume("billing", "hot")
@@ -176,9 +177,13 @@ func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
 		p := before.Partition(id)
 		wantWithinTenPercent(t, id.String()+" in", p.BytesInPerSec, rate)
 		wantWithinTenPercent(t, id.String()+" out", p.BytesOutPerSec, read[id])
-		if id.Topic != "hot" && float64(p.SizeBytes.Value) > 20*rate {
+		if (id.Topic == "aged" || id.Topic == "keyed") && float64(p.SizeBytes.Value) > 20*rate {
 			t.Errorf("%s holds %d bytes, so nothing has left its log", id, p.SizeBytes.Value)
 		}
+	}
+	starts, err := c.adm.ListStartOffsets(t.Context(), "purged")
+	if start, _ := starts.Lookup("purged", 0); err != nil || start.Offset <= 0 {
+		t.Errorf("nothing was purged: %+v, %v", start, err)
 	}
 	if usage := before.Usage(); usage[0].LeaderBytesInPerSec.Value < 2*usage[1].LeaderBytesInPerSec.Value {
 		t.Fatalf("broker 1 is not hot: %+v", usage)

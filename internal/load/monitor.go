@@ -17,6 +17,8 @@ const (
 	MinInterval = time.Second
 	// clockSkew is how far ahead the stored sample may be before a clock counts as wrong.
 	clockSkew = time.Minute
+	// probeInterval is long enough for a busy log to grow, and too short for it to be likely to lose a segment.
+	probeInterval = 3 * time.Second
 	// spotIntervals is how many intervals a measurement on the spot has, so that one lost to compaction costs little.
 	spotIntervals = 4
 )
@@ -84,13 +86,49 @@ func (m Monitor) Sample(ctx context.Context, source Source) (Sampled, error) {
 	if h, err = m.roll(ctx, h, s.At); err != nil {
 		return Sampled{}, err
 	}
-	result.count(h, s)
+	if err := m.describe(ctx, source, h.Last, s, &result); err != nil {
+		return Sampled{}, err
+	}
+	h.add(s)
 	result.SamplesNeeded = m.needed(h)
 	if err := saveRecord(ctx, m.Records, newKey(headPrefix, number+1), h); err != nil {
 		return Sampled{}, err
 	}
 	// The head before stays, so that a listing made meanwhile finds one or the other.
 	return result, errors.Join(prune(ctx, m.Records, headPrefix, number), prune(ctx, m.Records, windowPrefix, m.oldest(s.At).Unix()))
+}
+
+// describe measures the interval between two samples by itself, and notes in result what it shows.
+func (m Monitor) describe(ctx context.Context, source Source, before, now *sample, result *Sampled) error {
+	alone := head{Last: before}
+	missed := alone.add(now)
+	if hidden := missed[sizeUnknown]; len(hidden) > 0 {
+		if err := m.probe(ctx, source, hidden, before, now); err != nil {
+			return err
+		}
+		alone = head{Last: before}
+		missed = alone.add(now)
+	}
+	result.note(&alone, missed)
+	return nil
+}
+
+// probe watches some logs for a moment after now, and gives the earlier sample the size of their records.
+func (m Monitor) probe(ctx context.Context, source Source, hidden []cluster.PartitionID, before, now *sample) error {
+	if err := m.Clock.Sleep(ctx, probeInterval); err != nil {
+		return err
+	}
+	later, _, _, err := take(ctx, source, m.Clock)
+	if err != nil {
+		return err
+	}
+	for _, id := range hidden {
+		from, to := now.log(id), later.log(id)
+		if to != nil && to.Seen && to.Leader == from.Leader && to.Start == from.Start && to.End > from.End && to.Size > from.Size {
+			before.log(id).RecordBytes = float64(to.Size-from.Size) / float64(to.End-from.End)
+		}
+	}
+	return nil
 }
 
 // needed returns how many more samples make h's window count. However few are asked for, a rate takes two.
@@ -114,11 +152,8 @@ func (m Monitor) roll(ctx context.Context, h *head, now time.Time) (*head, error
 	return &head{Last: h.Last, Start: h.Start.Add(passed)}, err
 }
 
-// count adds s to h, and notes what the interval showed.
-func (r *Sampled) count(h *head, s *sample) {
-	alone := head{Last: h.Last}
-	missed := alone.add(s)
-	h.add(s)
+// note takes the totals and the warnings from a head that holds one interval.
+func (r *Sampled) note(alone *head, missed gaps) {
 	r.Recorded, r.Seconds = true, alone.Seconds
 	for _, tallies := range alone.Tallies {
 		for _, t := range tallies {

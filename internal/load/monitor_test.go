@@ -101,6 +101,19 @@ func TestPurgingInStepWithSamplingDoesNotInflateTheRate(t *testing.T) {
 	wantRate(t, "bytes in", s.Partitions[0].BytesInPerSec, 1000, 0)
 }
 
+func TestALogThatLosesBytesInEveryIntervalIsWatchedForAMoment(t *testing.T) {
+	r := newRig(t)
+	// Every half minute it is purged to a point inside its last segment.
+	r.create("repartition", "delete", &fakeLog{perSecond: 101, recordBytes: 100, segmentBytes: 410_000, tidy: func(l *fakeLog) {
+		if l.end%(30*101) == 0 {
+			purge(l)
+		}
+	}})
+	r.pass(time.Hour + 10*time.Second)
+	r.sample(1)
+	wantRate(t, "bytes in", r.sample(1).BytesInPerSec, 10_100, 0.001)
+}
+
 func TestSmallerRecordsInACompactedTopicAreFollowed(t *testing.T) {
 	r, log := newRig(t), steady()
 	r.create("profiles", "compact", log)
