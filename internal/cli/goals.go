@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/render"
 	"github.com/kbal/kbal/internal/words"
@@ -100,17 +99,9 @@ func (l *logDirList) Set(text string) error {
 	if *l == nil {
 		*l = logDirList{}
 	}
-	// Kafka's own log.dirs is split at commas, so no path has one.
-	for item := range strings.SplitSeq(text, ",") {
-		broker, path, _ := strings.Cut(strings.TrimSpace(item), ":")
-		ids, err := words.ParseIDs(broker)
-		if err != nil || len(ids) != 1 || path == "" {
-			return fault.Refuse("%q is not a broker id and a path", item).WithHint("write it like 3:/data/kafka-2")
-		}
-		if len(path) > 1 {
-			path = strings.TrimSuffix(path, "/")
-		}
-		(*l)[ids[0]] = append((*l)[ids[0]], path)
+	dirs, err := words.ParseLogDirs(text)
+	for id, paths := range dirs {
+		(*l)[id] = append((*l)[id], paths...)
 	}
-	return nil
+	return err
 }

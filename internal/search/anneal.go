@@ -15,85 +15,162 @@ const (
 	weightStep  = 1.05
 )
 
-const (
-	rounds = 400
-	// cooling is the last temperature as a fraction of the first.
-	cooling = 0.01
-	// meltSteps is the number of steps for each replica that it takes to recover from the full heat.
-	meltSteps = 1000
-)
-
 // schedule says how long and how hot a run is.
 type schedule struct {
-	stepsPerReplica, mostSteps float64
-	// heat is the first temperature, in copies of mean size.
-	heat       float64
-	weightStep float64
+	rounds, stepsPerRound int
+	// heat is the first temperature, in copies of mean size. The last is a hundredth of it.
+	heat float64
+	// A target is settled for once it has, at a weight of heavy or more,
+	// gone patience rounds without shrinking to the fraction progress.
+	heavy, progress float64
+	patience        int
+	// descent marks a run that has no time to melt and set again. It stops soon after it meets its targets.
+	descent bool
 }
 
-var (
-	thorough = schedule{stepsPerReplica: 2000, mostSteps: 4e6, heat: 0.4, weightStep: weightStep}
-	brief    = schedule{stepsPerReplica: 1000, mostSteps: 1e6, heat: 0.2, weightStep: weightStep * weightStep}
-)
+// scheduleFor spends up to 2,000 steps on each replica and 3 million in all, times the effort.
+func scheduleFor(replicas int, effort float64) schedule {
+	const rounds, meltingSteps = 400, 700
+	n := float64(max(replicas, 20))
+	steps := effort * min(2000*n, 3e6)
+	heat := 0.4 * min(1, steps/n/meltingSteps)
+	if n > 30_000 {
+		return schedule{rounds: 150, stepsPerRound: int(4000 + n/200), heat: heat / 4, heavy: 10, patience: 3, progress: 0.96, descent: true}
+	}
+	return schedule{rounds: rounds, stepsPerRound: int(steps/rounds) + 1, heat: heat, heavy: 500, patience: 12, progress: 0.99}
+}
 
 // anneal runs the search once, and leaves the best layout that it saw.
-func (pr *Problem) anneal(targets []*Target, plan schedule) {
-	s := pr.start(targets, 1)
+func (pr *Problem) anneal(targets []*Target, effort float64) {
+	pr.runs++
+	s := pr.start(targets)
 	if len(s.movable) == 0 || pr.Layout.Candidates < 2 {
 		return
 	}
-	replicas, effort := float64(len(s.movable)), cmp.Or(pr.Effort, 1)
-	steps := min(plan.stepsPerReplica*max(replicas, 20), plan.mostSteps*effort)
-	// A large cluster has no time to melt and set again: it descends, and stops soon after it meets the targets.
-	melted := min(1, steps/replicas/meltSteps)
-	last := rounds
+	s.schedule = scheduleFor(len(s.movable), effort*cmp.Or(pr.Effort, 1))
+	last := s.rounds
 	for round := 0; round < last; round++ {
-		temperature := plan.heat * melted * math.Pow(cooling, float64(round)/rounds)
-		s.round(int(steps/rounds)+1, temperature, plan.weightStep)
-		if melted < 0.1 && s.bestMeetsAll() {
-			last = min(last, round+round/2+10)
+		s.round(s.heat * math.Pow(0.01, float64(round)/float64(s.rounds)))
+		if s.descent && s.bestMeetsAll() {
+			// The cheaper a round is, the more of them go to saving bytes.
+			last = min(last, round+5+2_000_000/len(s.movable))
 		}
 	}
 	copy(s.l.Slots, s.best)
-	pr.start(targets, 2).tidy()
+	if !s.descent {
+		pr.start(targets).tidy()
+	}
 }
 
-func (s *state) round(steps int, temperature, weightStep float64) {
-	for _, m := range s.meters {
-		m.metInRound = false
-	}
-	for range steps {
+func (s *state) round(temperature float64) {
+	for range s.stepsPerRound {
 		if s.propose() {
-			s.judge(-temperature * math.Log(1-s.fraction()))
+			s.judge(temperature * s.exponential.ExpFloat64())
 		} else {
 			s.drop()
 		}
 	}
-	// Once an earlier target is at its heaviest and still missed, the later ones give way to it.
-	yield := false
-	for _, m := range s.meters {
-		if m.missed() && !yield {
-			m.weight = min(m.weight*weightStep, mostWeight)
-			yield = m.weight == mostWeight
-		} else {
-			m.weight = max(m.weight/weightStep, leastWeight)
-		}
+	s.settleStuck()
+	if s.descent {
+		s.press()
+	} else {
+		s.reweigh()
 	}
 	s.review()
+}
+
+// reweigh adapts the weights. A target that is heavy and still missed gets ahead of the later ones.
+func (s *state) reweigh() {
+	limit := float64(mostWeight)
+	for _, m := range s.meters {
+		if !m.missed() {
+			m.weight, m.missedRounds = max(m.weight/weightStep, leastWeight), 0
+			continue
+		}
+		step := weightStep
+		if m.missedRounds++; m.missedRounds > s.rounds/8 {
+			step = math.Pow(step, 3)
+		}
+		if m.weight = min(m.weight*step, limit); m.weight >= s.heavy/4 {
+			limit = max(m.weight/4, firstWeight)
+		}
+	}
+}
+
+// press sets the weights of a descent. They only rise, and slowly while the
+// excess falls, so that the cheapest ways to cut it are used up first. Once they
+// are high, the first missed target gets ahead of the later ones and stays behind the earlier.
+func (s *state) press() {
+	const slowly, fast, lead = 1.03, 1.3, 3
+	var shortfall float64
+	for _, m := range s.meters {
+		shortfall += m.shortfall()
+	}
+	if shortfall < 0.95*s.shortfall {
+		s.pressure *= slowly
+	} else if shortfall > 0 {
+		s.pressure = min(s.pressure*fast, 4*s.heavy)
+	}
+	s.shortfall = shortfall
+	first := slices.IndexFunc(s.meters, func(m *meter) bool { return m.best > 0 })
+	for i, m := range s.meters {
+		m.weight = s.pressure
+		if s.pressure > 2 && i <= first {
+			m.weight *= lead
+		}
+		if s.pressure > 2 && i < first {
+			m.weight *= lead
+		}
+	}
+}
+
+// settleStuck lowers its sights for the first target that no layout has met, once it has stopped getting closer.
+func (s *state) settleStuck() {
+	i := slices.IndexFunc(s.meters, func(m *meter) bool { return m.best > 0 })
+	if i < 0 {
+		return
+	}
+	m := s.meters[i]
+	if m.stuckRounds++; m.weight < s.heavy || m.best < s.progress*m.stuckAt {
+		m.stuckRounds, m.stuckAt = 0, m.best
+	}
+	// The present layout takes the place of the best, so it must be as good.
+	if m.stuckRounds < s.patience || m.shortfall() > m.best/s.progress || slices.ContainsFunc(s.meters[:i], (*meter).missed) {
+		return
+	}
+	m.stuckRounds = s.patience / 2
+	if !s.giveUpAim(m) {
+		m.target.allowed = m.excess * concession
+		m.allowed, m.weight = m.target.allowed, s.heavy/8
+	}
+	s.keepAsBest()
+	m.stuckAt = m.best
+}
+
+// giveUpAim has a gauge go by its limits from now on. It reports whether that is a change.
+func (s *state) giveUpAim(m *meter) bool {
+	for _, g := range s.gauges {
+		if &g.meter == m && g.Aim != nil && !m.target.plain {
+			m.target.plain, g.bands = true, g.Limits
+			g.excess = g.outside(g.values, g.bands)
+			return true
+		}
+	}
+	return false
 }
 
 func (s *state) bestMeetsAll() bool {
 	return !slices.ContainsFunc(s.meters, func(m *meter) bool { return m.best > 0 })
 }
 
-// tidy takes back every change that no target needs, alone or with a partner.
+// tidy takes back the changes that no target needs, alone or with a partner.
 func (s *state) tidy() {
 	const tries = 8
 	for _, m := range s.meters {
-		m.weight = math.MaxFloat32
+		m.weight = 1e9
 	}
 	s.review()
-	for range min(tries*len(s.changed.members), 200_000) {
+	for range tries * len(s.changed.members) {
 		if len(s.changed.members) > 0 && s.proposeReturn(s.draw(s.changed.members)) {
 			s.judge(-epsilon)
 		} else {

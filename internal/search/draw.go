@@ -1,17 +1,12 @@
 package search
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // This file draws the slots and brokers that steps are made of.
 
 func (s *state) below(n int) int32 { return int32((s.random.Uint64() >> 32) * uint64(n) >> 32) }
 
 func (s *state) chance(percent int32) bool { return s.below(100) < percent }
-
-func (s *state) fraction() float64 { return float64(s.random.Uint64()>>11) / (1 << 53) }
 
 func (s *state) draw(from []int32) int32 { return from[s.below(len(from))] }
 
@@ -112,8 +107,16 @@ func (s *state) slotOn(b, topic, position int32) int32 {
 		}
 		return none
 	}
-	for try := 0; try < 8 && len(s.on[b]) > 0; try++ {
-		if slot := s.draw(s.on[b]); suits(slot) {
+	for range 4 {
+		list := *s.on[b].at(position)
+		if h := &s.on[b]; position == anyPosition && int(s.below(len(h.leading)+len(h.following))) < len(h.leading) {
+			list = h.leading
+		}
+		if len(list) == 0 {
+			return none
+		}
+		// Before the first edit the lists are exact, and no partition need be looked at.
+		if slot := s.draw(list); (len(s.edited) == 0 && position <= 0) || suits(slot) {
 			return slot
 		}
 	}
@@ -152,41 +155,23 @@ func (s *state) cheapSlotOn(b, topic, position int32) int32 {
 	return slot
 }
 
-// neighbour is a partition that a broker shares with another.
-type neighbour struct{ broker, p int32 }
-
-// sharedSlot returns a slot on broker a, at this position, of a partition that is on broker b too, or none.
+// sharedSlot returns a slot on broker a, at this position, of a partition that is likely to be on broker b too, or none.
 func (s *state) sharedSlot(a, b, topic, position int32) int32 {
 	if s.shared == nil {
-		s.indexShared()
+		s.shared = newPairIndex(s.l)
 	}
-	find := func(broker int32) int {
-		i, _ := slices.BinarySearchFunc(s.shared[a], broker, func(n neighbour, b int32) int { return cmp.Compare(n.broker, b) })
-		return i
+	common := s.shared.of(a, b)
+	if topic != anyTopic {
+		first, _ := slices.BinarySearch(common, s.l.Topics[topic].First)
+		end, _ := slices.BinarySearch(common, s.l.Topics[topic].End)
+		common = common[first:end]
 	}
-	common := s.shared[a][find(b):find(b+1)]
 	first := int(s.below(len(common)))
-	for i := range min(len(common), 32) {
-		p := common[(first+i)%len(common)].p
-		part := &s.l.Partitions[p]
-		if (topic == anyTopic || part.Topic == topic) && position < part.RF && s.l.Slots[part.Slot+position] == a && !slices.Contains(s.edited, p) {
+	for i := range min(len(common), 8) {
+		p := common[(first+i)%len(common)]
+		if part := &s.l.Partitions[p]; position < part.RF && s.l.Slots[part.Slot+position] == a && !slices.Contains(s.edited, p) {
 			return part.Slot + position
 		}
 	}
 	return none
-}
-
-// indexShared lists each broker's neighbours, sorted by broker. Moves make the
-// index stale, which only wastes some steps, since each is checked as it is made.
-func (s *state) indexShared() {
-	s.shared = make([][]neighbour, len(s.on))
-	for b, slots := range s.on {
-		for _, slot := range slots {
-			for _, a := range s.l.Replicas(s.owner[slot]) {
-				if a != int32(b) {
-					s.shared[a] = append(s.shared[a], neighbour{broker: int32(b), p: s.owner[slot]})
-				}
-			}
-		}
-	}
 }

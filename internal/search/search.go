@@ -21,7 +21,7 @@ const (
 	concession = 1.02
 )
 
-// Term measures how far a layout is from one wish. It is a [*Gauge], a [*Tally] or a [Fit].
+// Term measures how far a layout is from one wish. It is a [*Gauge], a [*Tally] or a [*Fit].
 type Term interface {
 	// Excess is 0 where the wish is met, and otherwise roughly the number of replicas that are amiss.
 	Excess(l *layout.Layout) float64
@@ -49,38 +49,77 @@ type Problem struct {
 	CanLead func(p, b int32) bool
 	// Effort scales the most steps that a search takes. Zero stands for 1.
 	Effort float64
+
+	// runs counts the runs so far, so that each has a seed of its own.
+	runs uint64
 }
 
 // Solve edits the layout until it meets every target, by the fewest bytes that
 // it finds. A target that is out of reach gets the best effort, and remembers
 // that, so that a later call keeps the level and does not try again.
 func (pr *Problem) Solve() {
-	if !slices.ContainsFunc(pr.Targets, pr.misses) {
+	asked := pr.sights()
+	if !pr.Try() {
 		return
 	}
-	pr.anneal(pr.Targets, thorough)
 	for i, t := range pr.Targets {
+		if t.Term.Excess(pr.Layout) > asked[i].allowed && pr.deservesRetry(i) {
+			pr.retry(i, asked)
+		}
 		if pr.misses(t) {
-			pr.settle(i)
-			pr.anneal(pr.Targets, brief)
+			t.plain, t.allowed = true, max(t.allowed, t.Term.Excess(pr.Layout))
 		}
 	}
 }
 
-// settle finds how close a target can come where the later ones give way, and settles for that.
-func (pr *Problem) settle(i int) {
+// Try is Solve without a second try at what seems out of reach. It reports whether there was anything to do.
+func (pr *Problem) Try() bool {
+	if !slices.ContainsFunc(pr.Targets, pr.misses) {
+		return false
+	}
+	pr.anneal(pr.Targets, 1)
+	return true
+}
+
+// sights returns a copy of the targets as they are now.
+func (pr *Problem) sights() []Target {
+	sights := make([]Target, len(pr.Targets))
+	for i, t := range pr.Targets {
+		sights[i] = *t
+	}
+	return sights
+}
+
+// deservesRetry reports whether a later tally, which no step may break, can be in a target's way, or else whether a retry is quick.
+func (pr *Problem) deservesRetry(i int) bool {
+	const few = 3000
+	return len(pr.Layout.Slots) <= few || slices.ContainsFunc(pr.Targets[i+1:], func(t *Target) bool {
+		_, isTally := t.Term.(*Tally)
+		return isTally
+	})
+}
+
+// retry pursues a target with the later ones out of the way. If that pays, they then get what is left.
+func (pr *Problem) retry(i int, asked []Target) {
+	const effort = 0.2
 	t, l := pr.Targets[i], pr.Layout
-	t.plain = true
-	if pr.misses(t) {
-		before, excess := slices.Clone(l.Slots), t.Term.Excess(l)
-		pr.anneal(pr.Targets[:i+1], brief)
-		if last := i == len(pr.Targets)-1; !last && pr.misses(t) && t.Term.Excess(l) > worthwhile*excess {
-			copy(l.Slots, before)
+	slots, sights, excess := slices.Clone(l.Slots), pr.sights(), t.Term.Excess(l)
+	*t = asked[i]
+	pr.anneal(pr.Targets[:i+1], effort)
+	if t.Term.Excess(l) > worthwhile*excess {
+		copy(l.Slots, slots)
+		for j, sight := range sights {
+			*pr.Targets[j] = sight
 		}
+		return
 	}
 	if pr.misses(t) {
-		t.allowed = t.Term.Excess(l) * concession
+		t.plain, t.allowed = true, t.Term.Excess(l)*concession
 	}
+	for j := i + 1; j < len(asked); j++ {
+		*pr.Targets[j] = asked[j]
+	}
+	pr.anneal(pr.Targets, 2*effort)
 }
 
 func (pr *Problem) misses(t *Target) bool {
@@ -124,6 +163,6 @@ func Pays(before, after []float64) bool {
 // SeesFollowers reports whether the order among a partition's followers can matter to the term.
 func SeesFollowers(term Term) bool {
 	tally, isTally := term.(*Tally)
-	_, isFit := term.(Fit)
+	_, isFit := term.(*Fit)
 	return isFit || (isTally && tally.counted == Positions)
 }

@@ -23,8 +23,11 @@ type meter struct {
 	// settled is the excess as of the last step taken, and best that of the best layout.
 	settled, best float64
 	weight        float64
-	// metInRound says that the target was met at some time in this round.
-	metInRound bool
+	target        *Target
+	// missedRounds counts the rounds in a row that ended with the target missed,
+	// and stuckRounds those since the best shortfall was stuckAt.
+	missedRounds, stuckRounds int
+	stuckAt                   float64
 }
 
 func (m *meter) missed() bool { return m.excess > m.allowed+epsilon }
@@ -49,8 +52,10 @@ type edit struct{ p, position, from, to int32 }
 // state is one run of the search.
 type state struct {
 	*Problem
-	l      *layout.Layout
-	random *rand.PCG
+	schedule
+	l           *layout.Layout
+	random      *rand.PCG
+	exponential *rand.Rand
 
 	// meters has the targets that are penalised, in order. The tallies in held
 	// were met at the start, and no step may break them.
@@ -63,34 +68,37 @@ type state struct {
 	// owner has each slot's partition, and movable the slots of those that are not frozen.
 	owner, movable []int32
 	// on has the movable slots of each broker, and at each slot's place there.
-	on [][]int32
+	on []holdings
 	at []int32
 	// shared finds the partitions that two brokers have in common. It is nil until needed.
-	shared [][]neighbour
+	shared *pairIndex
 
 	// prices has what each partition's planned list costs, and cost their sum.
 	prices        []float64
 	cost, penalty float64
-	perByte       float64
-	changed       set
-	faults        []fault
-	misfits       []int32
-	anyPositions  bool
-	edits         []edit
-	edited        []int32
-	best          []int32
-	bestCost      float64
-	changedOfLate set
+	// pressure is the common weight of a descent, and shortfall its total excess after the last round.
+	pressure, shortfall float64
+	perByte             float64
+	changed             set
+	faults              []fault
+	misfits             []int32
+	anyPositions        bool
+	edits               []edit
+	edited              []int32
+	best                []int32
+	bestCost            float64
+	changedOfLate       set
 }
 
-func (pr *Problem) start(targets []*Target, seed uint64) *state {
+func (pr *Problem) start(targets []*Target) *state {
 	l := pr.Layout
 	s := &state{
-		Problem: pr, l: l, random: rand.NewPCG(seed, uint64(len(targets))),
-		owner: make([]int32, len(l.Slots)), at: make([]int32, len(l.Slots)), on: make([][]int32, len(l.Brokers)),
+		Problem: pr, l: l, random: rand.NewPCG(pr.runs, 1),
+		owner: make([]int32, len(l.Slots)), at: make([]int32, len(l.Slots)), on: make([]holdings, len(l.Brokers)),
 		prices: make([]float64, len(l.Partitions)), changed: newSet(len(l.Partitions)), changedOfLate: newSet(len(l.Partitions)),
 		movable: make([]int32, 0, len(l.Slots)), best: slices.Clone(l.Slots),
 	}
+	s.exponential = rand.New(s.random)
 	s.anyPositions = slices.ContainsFunc(targets, func(t *Target) bool { return SeesFollowers(t.Term) })
 	s.indexSlots()
 	for p := range int32(len(l.Partitions)) {
@@ -103,6 +111,9 @@ func (pr *Problem) start(targets []*Target, seed uint64) *state {
 	}
 	s.review()
 	s.keepAsBest()
+	// Gauges that rise and fall together add up their weights.
+	missed := slices.DeleteFunc(slices.Clone(s.gauges), func(m *gaugeMeter) bool { return !m.missed() })
+	s.pressure = firstWeight / float64(max(1, len(missed)))
 	return s
 }
 
@@ -114,7 +125,7 @@ func (s *state) indexSlots() {
 			s.owner[slot] = int32(p)
 			if !part.Frozen {
 				s.movable = append(s.movable, slot)
-				s.enlist(slot, s.l.Slots[slot])
+				s.enlist(slot, s.on[s.l.Slots[slot]].at(slot-part.Slot))
 			}
 		}
 	}
@@ -129,7 +140,7 @@ func (s *state) follow(t *Target) {
 	case *Gauge:
 		g := &gaugeMeter{Gauge: term, bands: t.band(term), values: term.Values(s.l)}
 		s.gauges, m = append(s.gauges, g), &g.meter
-	case Fit:
+	case *Fit:
 		f := term.start(s.l)
 		s.fits, m = append(s.fits, f), &f.meter
 	case *Tally:
@@ -141,7 +152,7 @@ func (s *state) follow(t *Target) {
 			return
 		}
 	}
-	m.allowed, m.weight = t.allowed, firstWeight
+	m.target, m.allowed, m.weight = t, t.allowed, firstWeight
 	s.meters = append(s.meters, m)
 }
 
@@ -280,8 +291,8 @@ func (s *state) drop() {
 func (s *state) take() {
 	for _, e := range s.edits {
 		slot := s.l.Partitions[e.p].Slot + e.position
-		s.delist(slot, e.from)
-		s.enlist(slot, e.to)
+		s.delist(slot, s.on[e.from].at(e.position))
+		s.enlist(slot, s.on[e.to].at(e.position))
 	}
 	for _, p := range s.edited {
 		s.reprice(p)
@@ -292,7 +303,6 @@ func (s *state) take() {
 	}
 	for _, m := range s.meters {
 		m.settled = m.excess
-		m.metInRound = m.metInRound || !m.missed()
 	}
 	s.edits, s.edited = s.edits[:0], s.edited[:0]
 	if s.beatsBest() {
@@ -300,15 +310,26 @@ func (s *state) take() {
 	}
 }
 
-func (s *state) enlist(slot, b int32) {
-	s.at[slot] = int32(len(s.on[b]))
-	s.on[b] = append(s.on[b], slot)
+// holdings are the movable slots on one broker.
+type holdings struct{ leading, following []int32 }
+
+// at returns the list for one position of a replica list.
+func (h *holdings) at(position int32) *[]int32 {
+	if position == 0 {
+		return &h.leading
+	}
+	return &h.following
 }
 
-func (s *state) delist(slot, b int32) {
-	last := s.on[b][len(s.on[b])-1]
-	s.on[b][s.at[slot]], s.at[last] = last, s.at[slot]
-	s.on[b] = s.on[b][:len(s.on[b])-1]
+func (s *state) enlist(slot int32, list *[]int32) {
+	s.at[slot] = int32(len(*list))
+	*list = append(*list, slot)
+}
+
+func (s *state) delist(slot int32, list *[]int32) {
+	last := (*list)[len(*list)-1]
+	(*list)[s.at[slot]], s.at[last] = last, s.at[slot]
+	*list = (*list)[:len(*list)-1]
 }
 
 // beatsBest compares target by target, and then by cost.

@@ -23,7 +23,7 @@ type fault struct {
 // propose edits the layout by one random step. It reports whether the step is whole and breaks no held tally.
 func (s *state) propose() bool {
 	switch roll := s.below(100); {
-	case roll < 30 && len(s.faults) > 0:
+	case len(s.faults) > 0 && (roll < 30 || (s.descent && s.chance(20))):
 		return s.proposeRelief(&s.faults[s.below(len(s.faults))])
 	case roll < 40 && len(s.misfits) > 0:
 		return s.proposeFor(s.slotOf(s.draw(s.misfits)))

@@ -61,8 +61,17 @@ func (d *brokerDirs) layout() (*layout.Layout, *search.Load) {
 // limits returns the gauge that keeps the open directories from filling up.
 func (d *brokerDirs) limits(load *search.Load) *search.Gauge {
 	gauge := &search.Gauge{Load: load}
-	for _, dir := range d.dirs[:d.open] {
-		gauge.Limits = append(gauge.Limits, search.Band{Lo: math.Inf(-1), Hi: dir.limit})
+	loads, room := d.loads(), 0.0
+	for i, dir := range d.dirs {
+		room += dir.limit - loads[i]
+	}
+	for i, dir := range d.dirs[:d.open] {
+		most := dir.limit
+		if d.oneVolume {
+			// Only the sum counts, so each directory has the same room left.
+			most = loads[i] + room/float64(d.open)
+		}
+		gauge.Limits = append(gauge.Limits, search.Band{Lo: math.Inf(-1), Hi: most})
 	}
 	return gauge
 }

@@ -150,7 +150,7 @@ func (d *brokerDirs) addOriginal(pl *planning, p, b int32, underWay []cluster.Di
 	}
 }
 
-// measure works out each directory's capacity and limit. Directories that report the same size and free space share a volume.
+// measure works out each directory's capacity and limit.
 func (d *brokerDirs) measure(b *cluster.Broker, configured map[string]int64, maxUsage float64) {
 	d.sized = true
 	for i := range d.dirs {
@@ -165,8 +165,8 @@ func (d *brokerDirs) measure(b *cluster.Broker, configured map[string]int64, max
 			continue
 		}
 		var sharers, held float64
-		for j, other := range d.dirs {
-			if i == j || sameVolume(own, b.LogDir(other.path)) {
+		for _, other := range d.dirs {
+			if volumeOf(b, other.path) == volumeOf(b, dir.path) {
 				sharers, held = sharers+1, held+other.held
 			}
 		}
@@ -180,8 +180,8 @@ func (d *brokerDirs) measure(b *cluster.Broker, configured map[string]int64, max
 	}
 }
 
-func sameVolume(a, b *cluster.LogDir) bool {
-	return a.UsableBytes.Known && a.UsableBytes != a.TotalBytes && a.TotalBytes == b.TotalBytes && a.UsableBytes == b.UsableBytes
+func volumeOf(b *cluster.Broker, path string) int {
+	return b.Volume(slices.IndexFunc(b.LogDirs, func(d cluster.LogDir) bool { return d.Path == path }))
 }
 
 // loads returns what each directory holds once the replicas are where the plan puts them.

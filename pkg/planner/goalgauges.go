@@ -270,15 +270,15 @@ func pursueRule(pl *planning, rule Rule) pursuit {
 func pursueMisfit(pl *planning, misfit func(*cluster.Partition, []int32) int) pursuit {
 	l := pl.layout
 	var ids []int32
-	fit := search.Fit(func(p int32) int {
+	fit := &search.Fit{Faults: func(p int32) int {
 		ids = ids[:0]
 		for _, b := range l.Replicas(p) {
 			ids = append(ids, l.Brokers[b].ID)
 		}
 		return max(0, misfit(pl.source(p), ids))
-	})
+	}}
 	return pursuit{terms: []search.Term{fit}, judge: func() verdict {
-		return pl.judgePartitions("does not fit", "do not fit", func(p int32) bool { return fit(p) > 0 })
+		return pl.judgePartitions("does not fit", "do not fit", func(p int32) bool { return fit.Faults(p) > 0 })
 	}}
 }
 

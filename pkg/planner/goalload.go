@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/kbal/kbal/internal/layout"
 	"github.com/kbal/kbal/internal/search"
 	"github.com/kbal/kbal/internal/units"
@@ -155,7 +157,7 @@ func (pl *planning) read(r *resource) measured {
 	if r.stored {
 		least = leastSizeCoverage
 	}
-	lack := fmt.Sprintf("%s of %s %s no %s", words.Count(missing, "partition"), words.Count(len(known), "partition"), words.Choose(missing, "has", "have"), r.figure)
+	lack := fmt.Sprintf("%s of %s %s no %s", humanize.Comma(int64(missing)), words.Count(len(known), "partition"), words.Choose(missing, "has", "have"), r.figure)
 	switch {
 	case missing > 0 && missing == len(known):
 		return measured{skip: "no partition has a " + r.figure}

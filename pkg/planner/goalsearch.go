@@ -63,18 +63,40 @@ func (pl *planning) searchLate() {
 func (pl *planning) changeLeaders() {
 	l := pl.layout
 	pl.holdLeaders()
-	// What is out of reach here may not be once replicas move, so these targets learn on their own.
+	// What is out of reach here may not be once replicas move, so what these copies learn is not kept.
 	var targets []*search.Target
 	for _, t := range pl.targets(search.Term.Ordered) {
-		targets = append(targets, &search.Target{Term: t.Term})
+		targets = append(targets, new(*t))
 	}
 	if len(targets) == len(pl.goals.evenLeaders) || (slices.Equal(l.Slots, l.OriginSlots()) && pl.meets(targets)) {
 		return
 	}
-	(&search.Problem{Layout: l, Targets: targets, CanLead: pl.canLead}).Solve()
+	problem := &search.Problem{Layout: l, Targets: targets, CanLead: pl.leadTest(), Effort: 0.3}
+	if pl.options.Strategy == Balance && !pl.ordersOverCounts() {
+		problem.Try()
+	} else {
+		problem.Solve()
+	}
 	pl.restoreFollowers()
 	if !pl.movesReplicas() {
 		pl.returnUnlessPaying(targets)
+	}
+}
+
+// ordersOverCounts reports whether a goal that depends on the leaders comes before the goal of even leaders.
+func (pl *planning) ordersOverCounts() bool {
+	return len(pl.goals.evenLeaders) > 0 && pl.targets(search.Term.Ordered)[0].Term != pl.goals.evenLeaders[0]
+}
+
+// leadTest returns canLead with a short cut for the partitions whose replicas are all in sync.
+func (pl *planning) leadTest() func(p, b int32) bool {
+	l := pl.layout
+	lags := make([]bool, len(l.Partitions))
+	for p := range int32(len(l.Partitions)) {
+		lags[p] = pl.copiesInSync(p) < len(l.Origin(p))
+	}
+	return func(p, b int32) bool {
+		return (!lags[p] && b < l.Candidates && !l.Brokers[b].Demoted) || pl.canLead(p, b)
 	}
 }
 
@@ -82,7 +104,7 @@ func (pl *planning) changeLeaders() {
 func (pl *planning) moveForLeaders() bool {
 	l, targets := pl.layout, pl.targets(func(search.Term) bool { return true })
 	kept, before := slices.Clone(l.Slots), search.Excesses(l, targets)
-	(&search.Problem{Layout: l, Targets: targets, Move: true, CanLead: pl.canLead}).Solve()
+	(&search.Problem{Layout: l, Targets: targets, Move: true, CanLead: pl.leadTest(), Effort: 0.5}).Solve()
 	if !search.Pays(before, search.Excesses(l, targets)) {
 		copy(l.Slots, kept)
 		return false
