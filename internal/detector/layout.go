@@ -129,9 +129,12 @@ func (c *comparison) emptyBrokers() bool {
 }
 
 func (c *comparison) judge(goal planner.Standing) {
-	counted := func(noun string) func(int64) string {
-		return func(n int64) string { return words.Count(int(n), noun) }
+	counted := func(noun string) func(has, share int64) string {
+		return func(has, share int64) string {
+			return fmt.Sprintf("%s, and its share is %d", words.Count(int(has), noun), share)
+		}
 	}
+	sized := func(has, share int64) string { return units.Size(has) + ", and its share is " + units.Size(share) }
 	switch goal.Goal {
 	case "replicas":
 		c.imbalance(ReplicaImbalance, 0, counted("replica"), func(u cluster.Usage) int64 { return int64(u.Replicas) })
@@ -139,7 +142,7 @@ func (c *comparison) judge(goal planner.Standing) {
 		c.imbalance(LeaderImbalance, 0, counted("preferred leader"), func(u cluster.Usage) int64 { return int64(u.PreferredLeaders) })
 	case "disk":
 		evenEnough := cmp.Or(c.Planning.ToleranceBytes, planner.DefaultToleranceBytes)
-		c.imbalance(DiskImbalance, evenEnough, units.Size, func(u cluster.Usage) int64 { return u.Bytes.Value })
+		c.imbalance(DiskImbalance, evenEnough, sized, func(u cluster.Usage) int64 { return u.Bytes.Value })
 	case "topics":
 		if slices.ContainsFunc(c.s.Topics, c.lopsided) {
 			c.violation(goalViolation(goal))
@@ -164,7 +167,7 @@ func (c *comparison) past(figure, share, slack int64) bool {
 }
 
 // imbalance names the broker that is furthest from its share, if any is past the threshold.
-func (c *comparison) imbalance(kind Kind, slack int64, show func(int64) string, of func(cluster.Usage) int64) {
+func (c *comparison) imbalance(kind Kind, slack int64, show func(has, share int64) string, of func(cluster.Usage) int64) {
 	var off []int32
 	var worst, gain float64
 	var message string
@@ -176,7 +179,7 @@ func (c *comparison) imbalance(kind Kind, slack int64, show func(int64) string, 
 		}
 		off = append(off, u.Broker)
 		if gap := math.Abs(float64(has - share)); gap > worst {
-			worst, message = gap, fmt.Sprintf("broker %d has %s, and its share is %s", u.Broker, show(has), show(share))
+			worst, message = gap, fmt.Sprintf("broker %d has %s", u.Broker, show(has, share))
 		}
 	}
 	// A plan that only swaps which brokers hold the odd one out shows no imbalance.

@@ -159,8 +159,8 @@ func (d *decider) rebalance() Step {
 		return Step{}
 	}
 	options := d.options(Rebalance)
-	if len(d.Policy.Goals) > 0 {
-		options.Goals = d.Policy.Goals
+	if len(d.Goals) > 0 {
+		options.Goals = d.Goals
 	}
 	result, err := d.planOnwards(options)
 	if err != nil {

@@ -53,12 +53,20 @@ func AnomalyNotes(p *Printer, result *ops.CheckResult) {
 	for _, note := range result.Notes {
 		p.Note(note)
 	}
-	hints := map[detector.Kind][]string{}
+	var hints []string
+	kinds, given := map[string][]detector.Kind{}, map[detector.Kind]int{}
 	for _, a := range result.Anomalies {
-		if given := hints[a.Kind]; a.Hint != "" && len(given) < mostHints && !slices.Contains(given, a.Hint) {
-			hints[a.Kind] = append(given, a.Hint)
-			p.Cells(Dim(fmt.Sprintf("hint for %s: ", a.Kind)), Text(a.Hint))
+		if a.Hint == "" || given[a.Kind] == mostHints || slices.Contains(kinds[a.Hint], a.Kind) {
+			continue
 		}
+		if kinds[a.Hint] == nil {
+			hints = append(hints, a.Hint)
+		}
+		kinds[a.Hint] = append(kinds[a.Hint], a.Kind)
+		given[a.Kind]++
+	}
+	for _, hint := range hints {
+		p.Cells(Dim(fmt.Sprintf("hint (%s): ", words.List(kinds[hint]))), Text(hint))
 	}
 }
 
@@ -94,8 +102,14 @@ func Pass(p *Printer, result *ops.AutoResult) {
 	if !result.DryRun {
 		return
 	}
+	var told []string
 	for _, event := range result.Events {
-		p.Cells(Dim("would tell: "), Text(fmt.Sprintf("%s %s", event.Anomaly.ID(), event.Stage)))
+		if id := event.Anomaly.ID(); !slices.Contains(told, id) {
+			told = append(told, id)
+		}
+	}
+	if len(told) > 0 {
+		p.Cells(Dim("would notify of: "), Text(words.List(told)))
 	}
 	if len(result.Steps) == 0 {
 		p.Line("auto would change nothing.")
