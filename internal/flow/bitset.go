@@ -3,7 +3,6 @@ package flow
 import (
 	"iter"
 	"math/bits"
-	"slices"
 )
 
 // bitset is a set of brokers, or of cells with one row of whole words for each group.
@@ -24,7 +23,12 @@ func (s bitset) put(i int32, member bool) {
 }
 
 func (s bitset) empty() bool {
-	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
+	for _, word := range s {
+		if word != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // removeRange removes the members from first up to end, which is above first.

@@ -1,22 +1,14 @@
 package flow
 
-import (
-	"math/bits"
-	"slices"
-)
-
-// none ends a list of slots.
-const none = -1
+import "slices"
 
 // paths sends units along the paths that a search found, each step one deeper,
 // until none is left. Each slot is tried at most once from its broker and once
 // from its cell, so that a whole phase costs about as much as the search.
 type paths struct {
-	// The lists of slots still to try, in the problem's order. A listed cell's head is at its rank among them.
+	// The lists of each broker's slots that are still to try.
 	brokerHead, nextOnBroker []int32
-	cellHead, nextInCell     []int32
-	listedBefore             []int32
-	// unspent holds the listed cells that have slots left to try.
+	// unspent holds the transit cells that have slots left to try.
 	unspent bitset
 	// turn is where the choice among brokers starts. It goes round, so that they fill evenly.
 	turn int32
@@ -26,9 +18,8 @@ type paths struct {
 
 func (n *network) initPaths() {
 	n.brokerHead = make([]int32, n.Brokers)
-	n.nextOnBroker, n.nextInCell = make([]int32, n.slots), make([]int32, n.slots)
+	n.nextOnBroker = make([]int32, n.slots)
 	n.unspent = n.newCells()
-	n.listedBefore = make([]int32, len(n.unspent))
 }
 
 // saturate moves replicas until no excess can reach a deficit at the present heights.
@@ -44,44 +35,11 @@ func (n *network) saturate() {
 	}
 }
 
-func (n *network) listSlots() {
-	cells := 0
-	for w, word := range n.listed {
-		n.listedBefore[w] = int32(cells)
-		cells += bits.OnesCount64(word)
-	}
-	copy(n.unspent, n.listed)
-	n.cellHead = slices.Grow(n.cellHead[:0], cells)[:cells]
-	for _, heads := range [][]int32{n.cellHead, n.brokerHead} {
-		for i := range heads {
-			heads[i] = none
-		}
-	}
-	for _, s := range slices.Backward(n.order) {
-		if n.slotDepth[s] == unreached {
-			continue
-		}
-		b := n.at[s]
-		if n.brokersAt[n.slotDepth[s]].has(b) {
-			n.nextOnBroker[s], n.brokerHead[b] = n.brokerHead[b], s
-		}
-		if cell := n.cell(n.parts[n.partOf[s]].group, b); n.listed.has(cell) {
-			head := n.headOf(cell)
-			n.nextInCell[s], *head = *head, s
-		}
-	}
+// pushAll starts from the cells, which have the least choice, and goes on to the brokers and classes.
+func (n *network) pushAll() {
 	for len(n.choices) < len(n.brokersAt) {
 		n.choices = append(n.choices, make(bitset, n.words))
 	}
-}
-
-func (n *network) headOf(cell int32) *int32 {
-	before := n.listed[cell>>6] & (1<<(cell&63) - 1)
-	return &n.cellHead[int(n.listedBefore[cell>>6])+bits.OnesCount64(before)]
-}
-
-// pushAll starts from the cells, which have the least choice, and goes on to the brokers and classes.
-func (n *network) pushAll() {
 	n.takeTurns(slices.Collect(n.over.all()), func(cell int32) bool {
 		return n.over.has(cell) && n.leaveCell(cell/n.stride, cell%n.stride, 0)
 	})
@@ -157,13 +115,13 @@ func (n *network) leaveCell(g, b, depth int32) bool {
 	if !n.unspent.has(cell) {
 		return false
 	}
-	head := n.headOf(cell)
+	head := n.cells.headOf(cell)
 	for *head != none {
 		s := *head
 		if n.slotDepth[s] != depth {
 			return false
 		}
-		*head = n.nextInCell[s]
+		*head = n.cells.next[s]
 		if n.at[s] == b && n.move(s, &n.parts[n.partOf[s]], depth) {
 			return true
 		}
@@ -188,10 +146,7 @@ func (n *network) move(s int32, pt *part, depth int32) bool {
 	if n.roam(s, pt, potential, depth) {
 		return true
 	}
-	canTake, level, unspent := n.row(n.canTake, pt.group), n.row(n.level, pt.group), n.row(n.unspent, pt.group)
-	for w, deeper := range n.brokersAt[depth+1] {
-		choices[w] = deeper&canTake[w]&level[w] | unspent[w]
-	}
+	n.findWaysOn(choices, pt.group, depth+1)
 	return n.roam(s, pt, potential, depth)
 }
 

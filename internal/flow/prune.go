@@ -9,37 +9,45 @@ func (n *network) prune() {
 	if deepest < 2 {
 		return
 	}
-	// unspent collects the listed cells that are of use.
+	// unspent collects the transit cells that are of use.
 	clear(n.unspent)
-	n.pruneBrokers(deepest, make(bitset, n.words))
 	goals, useful := make(bitset, n.words), make(bitset, n.words)
-	for depth := deepest - 1; depth >= 0; depth-- {
-		clear(useful)
-		for _, g := range n.groupsAt[depth] {
-			n.pruneGroup(g, depth, goals, useful)
+	rest := n.queue
+	for depth := deepest; depth >= 0; depth-- {
+		first := len(rest)
+		for first > 0 && n.slotDepth[rest[first-1]] == depth {
+			first--
 		}
+		clear(useful)
+		n.pruneSlots(rest[first:], depth, goals, useful)
 		n.pruneBrokers(depth, useful)
+		rest = rest[:first]
 	}
-	copy(n.listed, n.unspent)
+	copy(n.transit, n.unspent)
 }
 
-// pruneGroup forgets a group's useless slots of one depth, and adds the brokers of the others to useful.
-func (n *network) pruneGroup(g, depth int32, goals, useful bitset) {
-	under, canTake, level := n.row(n.under, g), n.row(n.canTake, g), n.row(n.level, g)
-	listed, unspent := n.row(n.listed, g), n.row(n.unspent, g)
-	for w, deeper := range n.brokersAt[depth+1] {
-		goals[w] = under[w] | unspent[w] | deeper&canTake[w]&level[w]
-	}
-	for s := n.groups[g].first; s < n.groups[g].end; s++ {
-		if n.slotDepth[s] != depth {
-			continue
+// pruneSlots forgets the useless slots of one depth, and adds the brokers of the others to useful.
+func (n *network) pruneSlots(slots []int32, depth int32, goals, useful bitset) {
+	g := int32(none)
+	for _, s := range slots {
+		if group := n.parts[n.partOf[s]].group; group != g {
+			g = group
+			n.findWaysOn(goals, g, depth+1)
 		}
 		if b := n.at[s]; n.reaches(s, goals) {
 			useful.add(b)
-			unspent.put(b, listed.has(b))
+			n.unspent.put(n.cell(g, b), n.transit.has(n.cell(g, b)))
 		} else {
 			n.slotDepth[s] = unreached
 		}
+	}
+}
+
+// findWaysOn sets brokers to those whose cell of a group may have a way on for a unit that comes at this depth.
+func (n *network) findWaysOn(brokers bitset, g, depth int32) {
+	under, canTake, level, unspent := n.row(n.under, g), n.row(n.canTake, g), n.row(n.level, g), n.row(n.unspent, g)
+	for w, reached := range n.brokersAt[depth] {
+		brokers[w] = under[w] | unspent[w] | reached&canTake[w]&level[w]
 	}
 }
 

@@ -1,6 +1,9 @@
 package flow
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // unreached is the depth of what a search did not reach.
 const unreached = -1
@@ -15,24 +18,28 @@ type search struct {
 	// front holds the cells that a replica entered at the current depth, and entered lists their groups.
 	front   bitset
 	entered []int32
-	// brokersAt holds the brokers of each depth, and groupsAt the groups that have slots there.
+	// brokersAt holds the brokers of each depth.
 	brokersAt  []bitset
-	groupsAt   [][]int32
 	classDepth []int32
 	slotDepth  []int32
-	// listed holds the cells that a replica can both enter and leave, and those with an excess.
-	listed bitset
+	// queue lists the slots that were reached, by depth and then by group.
+	queue []int32
+	cells cellLists
+	// transit holds the cells that a replica can both enter and leave, and those with an excess.
+	transit bitset
 	// wanted is the sum of the deficits that were reached.
 	wanted int
 
-	leaving, targets bitset
+	// targets is scratch space.
+	targets bitset
 }
 
 func (n *network) initSearch() {
 	n.closed, n.seenBrokers = make(bitset, n.words), make(bitset, n.words)
-	n.leaving, n.targets = make(bitset, n.words), make(bitset, n.words)
-	n.seen, n.front, n.listed = n.newCells(), n.newCells(), n.newCells()
-	n.slotDepth = make([]int32, n.slots)
+	n.targets = make(bitset, n.words)
+	n.seen, n.front, n.transit = n.newCells(), n.newCells(), n.newCells()
+	n.slotDepth, n.queue = slices.Repeat([]int32{unreached}, int(n.slots)), make([]int32, 0, n.slots)
+	n.cells = cellLists{occupied: n.newCells(), before: make([]int32, len(n.seen)), head: make([]int32, 0, n.slots), next: make([]int32, n.slots)}
 }
 
 // explore reports whether an excess can reach a deficit. If not, it has seen all that can be reached.
@@ -49,6 +56,9 @@ func (n *network) explore() bool {
 		if depth >= limit || (len(n.entered) == 0 && brokers.empty()) {
 			return n.wanted > 0
 		}
+		if depth == 0 {
+			n.listCells()
+		}
 		n.leaveCells(brokers, depth)
 		brokers = make(bitset, n.words)
 	}
@@ -60,10 +70,11 @@ func (n *network) startSearch() bitset {
 	copy(n.seen, n.over)
 	copy(n.front, n.over)
 	copy(n.seenBrokers, n.closed)
-	clear(n.listed)
-	for s := range n.slotDepth {
+	clear(n.transit)
+	for _, s := range n.queue {
 		n.slotDepth[s] = unreached
 	}
+	n.queue = n.queue[:0]
 	for g := range int32(len(n.groups)) {
 		if !n.row(n.front, g).empty() {
 			n.entered = append(n.entered, g)
@@ -126,7 +137,6 @@ func (n *network) canSpare(b int32) bool {
 // leaveCells replaces the front with the cells that are one move from it, or from a cell of the brokers.
 func (n *network) leaveCells(brokers bitset, depth int32) {
 	entered := n.entered
-	n.groupsAt = append(n.groupsAt[:depth], nil)
 	n.entered = n.entered[:0]
 	if brokers.empty() {
 		for _, g := range entered {
@@ -140,30 +150,32 @@ func (n *network) leaveCells(brokers bitset, depth int32) {
 }
 
 func (n *network) leaveGroup(g int32, brokers bitset, depth int32) {
-	front, seen, listed := n.row(n.front, g), n.row(n.seen, g), n.row(n.listed, g)
-	canGive, level, leaving := n.row(n.canGive, g), n.row(n.level, g), n.leaving
-	var some uint64
-	for w := range leaving {
-		leaving[w] = front[w] | brokers[w]&canGive[w]&level[w]&^seen[w]
-		seen[w] |= leaving[w]
-		some |= leaving[w]
+	first, queued := int(g)*n.words, len(n.queue)
+	for w := range brokers {
+		i := first + w
+		leaving := n.front[i]
+		if brokers[w] != 0 {
+			leaving |= brokers[w] & n.canGive[i] & n.level[i] &^ n.seen[i]
+		}
+		if leaving == 0 {
+			continue
+		}
+		n.seen[i] |= leaving
+		n.transit[i] |= n.front[i] & n.cells.occupied[i]
+		n.front[i] = 0
+		for leaving &= n.cells.occupied[i]; leaving != 0; leaving &= leaving - 1 {
+			for s := *n.cells.headOf(int32(i<<6 + bits.TrailingZeros64(leaving))); s != none; s = n.cells.next[s] {
+				n.slotDepth[s], n.queue = depth, append(n.queue, s)
+			}
+		}
 	}
-	if some == 0 {
+	if len(n.queue) == queued {
 		return
 	}
-	n.groupsAt[depth] = append(n.groupsAt[depth], g)
-	first, end := n.groups[g].first, n.groups[g].end
-	for i, b := range n.at[first:end] {
-		if s := first + int32(i); leaving.has(b) && n.movable(s) {
-			n.slotDepth[s] = depth
-			listed[b>>6] |= front[b>>6] & (1 << (b & 63))
-		}
-	}
+	front, seen := n.row(n.front, g), n.row(n.seen, g)
 	copy(front, seen)
-	for i, slotDepth := range n.slotDepth[first:end] {
-		if slotDepth == depth {
-			n.seeTargets(first+int32(i), seen)
-		}
+	for _, s := range n.queue[queued:] {
+		n.seeTargets(s, seen)
 	}
 	for w := range front {
 		front[w] ^= seen[w]
