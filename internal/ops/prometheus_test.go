@@ -11,8 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/notify"
+	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/secret"
+	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -203,6 +207,7 @@ func TestRealPrometheus(t *testing.T) {
 		"a short history is not diluted":          shortHistoryIsNotDiluted,
 		"bad answers are never zero load":         badAnswersAreNeverZero,
 		"only the slow broker is an anomaly":      onlyTheSlowBrokerIsAnAnomaly,
+		"auto tells of the slow broker once":      autoTellsOnce,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, url) })
 	}
@@ -321,6 +326,33 @@ func onlyTheSlowBrokerIsAnAnomaly(t *testing.T, url string) {
 		found, warnings, err := s.MetricAnomalies(t.Context(), s.Offline)
 		if err != nil || len(warnings) > 0 || len(found) != want || (want > 0 && found[0].Broker != 3) {
 			t.Errorf("%s: found %v, %q, %v", site, found, warnings, err)
+		}
+	}
+}
+
+func autoTellsOnce(t *testing.T, url string) {
+	for site, want := range map[string]int{"slow": 1, "busy": 0} {
+		s, log := watcher(t, url, site)
+		model, store := rehearsal.New(s.Offline, rehearsal.Options{Start: scrapeTime(scrapes / 2)}), new(state.Memory)
+		s.Offline, s.Clock = nil, model
+		s.Backend.Connect = func(context.Context) (admin.Cluster, error) { return model, nil }
+		s.Backend.OpenStore = func(context.Context, string) (state.Store, error) { return store, nil }
+		var told []notify.Event
+		for ; !model.Now().After(scrapeTime(scrapes)); model.Advance(5 * time.Minute) {
+			result, err := s.Auto(t.Context(), AutoRequest{})
+			if err != nil || len(result.Steps) > 0 || log.Len() > 0 {
+				t.Fatalf("%s: the run took the steps %v, warned %q and ended with %v", site, result.Steps, log, err)
+			}
+			told = append(told, result.Events...)
+		}
+		if len(told) != want {
+			t.Errorf("%s: told %+v", site, told)
+		}
+		for _, event := range told {
+			t.Log(event.Text)
+			if !strings.Contains(event.Text, "broker 3's log flush time") || !strings.Contains(event.Anomaly.Hint, "--demote-brokers 3") {
+				t.Errorf("%s: told %+v", site, event)
+			}
 		}
 	}
 }
