@@ -127,11 +127,12 @@ func TestBrokerSetsAreRead(t *testing.T) {
 }
 
 var badSets = map[string]string{
-	``:                                      `it has no "brokerSets"`,
-	`{"brokerIds":[1]}`:                     "broker set 1 has no name",
-	`{"brokerSetId":"a"}`:                   `broker set "a" has no brokers`,
-	`{"brokerSetId":"a","brokerIds":[-1]}`:  "the negative id -1",
-	`{"brokerSetId":"a","brokerIds":["1"]}`: "brokerSets/0/brokerIds/0 must be a whole number",
+	`{"brokerSetId":"a","brokerIds":[null]}`: "null in place of a broker's id",
+	``:                                       `it has no "brokerSets"`,
+	`{"brokerIds":[1]}`:                      "broker set 1 has no name",
+	`{"brokerSetId":"a"}`:                    `broker set "a" has no brokers`,
+	`{"brokerSetId":"a","brokerIds":[-1]}`:   "the negative id -1",
+	`{"brokerSetId":"a","brokerIds":["1"]}`:  "brokerSets/0/brokerIds/0 must be a whole number",
 	`{"brokerSetId":"a","brokerIds":[1]},{"brokerSetId":"a","brokerIds":[2]}`: `broker set "a" is listed twice`,
 	`{"brokerSetId":"a","brokerIds":[1]},{"brokerSetId":"b","brokerIds":[1]}`: `broker 1 is in both broker sets "a" and "b"`,
 }

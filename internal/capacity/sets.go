@@ -4,12 +4,13 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/jsondoc"
 	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
 // Set is a named group of brokers. A topic stays within one.
 type Set struct {
-	Name    string  `json:"brokerSetId"`
-	Brokers []int32 `json:"brokerIds"`
+	Name    string
+	Brokers []int32
 }
 
 // ReadSets reads the brokerSets.json at path, and returns each set's brokers by its name.
@@ -27,7 +28,10 @@ func ReadSets(path string) (map[string][]int32, error) {
 
 func parseSets(text []byte) (map[string][]int32, error) {
 	var document struct {
-		Sets []Set `json:"brokerSets"`
+		Sets []struct {
+			Name    string                    `json:"brokerSetId"`
+			Brokers []cluster.Optional[int32] `json:"brokerIds"`
+		} `json:"brokerSets"`
 	}
 	if err := jsondoc.Decode(text, &document); err != nil {
 		return nil, err
@@ -35,7 +39,17 @@ func parseSets(text []byte) (map[string][]int32, error) {
 	if len(document.Sets) == 0 {
 		return nil, fault.Refuse(`it has no "brokerSets"`).WithHint(`write it like {"brokerSets":[{"brokerSetId":"hot","brokerIds":[1,2,3]}]}`)
 	}
-	return IndexSets(document.Sets)
+	sets := make([]Set, len(document.Sets))
+	for i, set := range document.Sets {
+		sets[i].Name = set.Name
+		for _, id := range set.Brokers {
+			if !id.Known {
+				return nil, fault.Refuse("broker set %q has null in place of a broker's id", set.Name)
+			}
+			sets[i].Brokers = append(sets[i].Brokers, id.Value)
+		}
+	}
+	return IndexSets(sets)
 }
 
 // IndexSets checks that the sets are named, not empty and apart, and returns each one's brokers by its name.

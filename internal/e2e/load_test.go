@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -201,5 +203,52 @@ func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
 	}
 	for _, u := range after.Usage() {
 		wantWithinTenPercent(t, fmt.Sprint("leader bytes in of broker ", u.Broker), u.LeaderBytesInPerSec, mean)
+	}
+}
+
+func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
+	c := sharedCluster(t, 1, 2, 3)
+	c.createTopic("moving", [][]int32{{1, 2}})
+	c.createTopic("reborn", [][]int32{{2, 1}})
+	c.createTopic("lonely", [][]int32{{3}})
+	c.produce("moving", 100, 1000)
+	k := c.kbal().withEnv("KBAL_STATE=kafka")
+	// Each sample runs in an empty home folder, as a pod's would.
+	fresh := func(args ...string) result { return c.kbal().withEnv("KBAL_STATE=kafka").ok(args...) }
+	sample := func() result {
+		time.Sleep(load.MinInterval)
+		return fresh("sample").wantOutput("sampled")
+	}
+
+	k.write("reassign.json", `{"version":1,"partitions":[{"topic":"moving","partition":0,"replicas":[1,3]}]}`)
+	execute := k.start("execute", "--throttle", "1B")
+	c.awaitMoving(1)
+	sample()
+	c.produce("reborn", 100, 1000)
+	sample()
+	sample()
+	fresh("brokers").wantOutput("load covers 100%")
+	if !execute.running() {
+		t.Fatalf("nothing held the lock: %v", execute.wait())
+	}
+	k.ok("throttle", "none")
+	execute.wait().wantExit(0)
+
+	_, err := c.adm.DeleteTopic(t.Context(), "reborn")
+	must(t, err)
+	c.awaitEveryBroker("the topic to go", func(v view) error {
+		if len(v.topics["reborn"]) > 0 {
+			return errors.New("it is still listed")
+		}
+		return nil
+	})
+	c.createTopic("reborn", [][]int32{{2, 1}})
+	c.produce("reborn", 200, 1000)
+	c.stop(3)
+	t.Log(sample().wantOutput("(reborn-0): the topic was deleted and created again", "(lonely-0): no leader told size and offsets"))
+	s, err := cluster.Parse([]byte(fresh("snapshot").stdout))
+	must(t, err)
+	if in := s.Partition(cluster.PartitionID{Topic: "reborn"}).BytesInPerSec; in.Known {
+		t.Errorf("the new topic has the load %g", in.Value)
 	}
 }

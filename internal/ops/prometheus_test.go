@@ -208,6 +208,7 @@ func TestRealPrometheus(t *testing.T) {
 		"bad answers are never zero load":         badAnswersAreNeverZero,
 		"only the slow broker is an anomaly":      onlyTheSlowBrokerIsAnAnomaly,
 		"auto tells of the slow broker once":      autoTellsOnce,
+		"clusters that are mixed up are reported": mixedClustersAreReported,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, url) })
 	}
@@ -317,6 +318,14 @@ func badAnswersAreNeverZero(t *testing.T, url string) {
 		if !strings.Contains(log.String(), c.want) || coverage.Measured > 0 || loaded.Partitions[0].CPU.Known {
 			t.Errorf("%v; want no load, and a warning with %q", coverage, c.want)
 		}
+	}
+}
+
+func mixedClustersAreReported(t *testing.T, url string) {
+	s, log := watcher(t, url, "slow")
+	s.Settings.Load.Prometheus.Queries.CPU = `rate(process_cpu_seconds_total{job="kafka"}[$interval])`
+	if loadOf(t, s); !strings.Contains(log.String(), "several series of the cpu query for one broker") {
+		t.Errorf("the warnings are %q", log)
 	}
 }
 

@@ -115,7 +115,12 @@ func (r *reading) ask(ctx context.Context, q query, g grid) (answer, error) {
 		if series == nil {
 			series = load.NewSeries(g.steps)
 		}
-		if !place(series, stream.Values, g) {
+		placed, doubled := place(series, stream.Values, g)
+		// A broker that changes its address has two series for a step or two.
+		if doubled > 2 {
+			r.warn("Prometheus has several series of the %s query for one broker, and the largest counts; if it watches several clusters, set prometheus.labels", q.key)
+		}
+		if placed == 0 {
 			a.notNumbers = append(a.notNumbers, id)
 			continue
 		}
@@ -139,20 +144,21 @@ func (r *reading) owner(value string) (int32, bool) {
 	return o.id, o.known
 }
 
-// place puts a stream's usable values into series, and reports whether it had any. Where
-// two streams stand for one broker, as when it is scraped twice, the larger value counts.
-func place(series load.Series, points []model.SamplePair, g grid) (placed bool) {
+// place puts a stream's usable values into series. It counts them, and those whose step had a value already, of which the larger stays.
+func place(series load.Series, points []model.SamplePair, g grid) (placed, doubled int) {
 	for _, point := range points {
 		step := int(math.Round(float64(point.Timestamp.Time().Sub(g.time(0))) / float64(g.step)))
 		value := float64(point.Value)
 		if usable := value >= 0 && !math.IsInf(value, 0); usable && step >= 0 && step < len(series) {
-			if math.IsNaN(series[step]) || value > series[step] {
-				series[step] = value
+			if !math.IsNaN(series[step]) {
+				value = max(value, series[step])
+				doubled++
 			}
-			placed = true
+			series[step] = value
+			placed++
 		}
 	}
-	return placed
+	return placed, doubled
 }
 
 // require is ask for a figure that every live broker should have. It warns of what the answer lacks.
