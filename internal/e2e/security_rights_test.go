@@ -72,8 +72,10 @@ func testDocumentedACLs(t *testing.T, s securedCluster) {
 	t.Log(kbal.run("execute").wantExit(2).wantOutput("kbal-", "kafka-acls"))
 	s.grant("keeper", "Read", literalACL().Groups(kafka.LockGroup))
 	s.createTopic("granted-group", [][]int32{{1}})
-	t.Log(kbal.run("execute").wantExit(2).wantOutput(kafka.StateTopic, "kafka-acls"))
-	s.grant("keeper", "Read, Write, Create", kadm.NewACLs().ResourcePatternType(kadm.ACLPatternPrefixed).Topics("kbal-"))
+	refusal := kbal.run("execute").wantExit(2).wantOutput(kafka.StateTopic)
+	// The hint's own command grants what is missing.
+	_, flags, _ := strings.Cut(refusal.stderr, "grant it with kafka-acls")
+	s.tool("acls", strings.Fields(strings.Replace(flags, "NAME", "keeper", 1))...).wantExit(0)
 	s.createTopic("granted-topics", [][]int32{{1}})
 	s.exercise(kbal, "keeper", "execute")
 	s.exercise(kbal, "keeper", "auto")

@@ -80,7 +80,7 @@ const (
 
 func testJavaFiles(t *testing.T, s securedCluster) {
 	inline := func(name string) string {
-		return strings.ReplaceAll(readFile(t, storeFile(name)), "\n", "\\\n  ") + "\n"
+		return strings.ReplaceAll(readFile(t, storeFile(name)), "\n", " \\\n  ") + "\n"
 	}
 	files := map[string]connection{
 		"TLS": {tlsListener, overTLS},

@@ -50,10 +50,10 @@ func (c *testCluster) leadFrom(topic string, replicas ...int32) {
 	c.settle(topic, [][]int32{replicas})
 }
 
-func wantStored(t testing.TB, records state.Records, key, want string) {
+func wantJournal(t testing.TB, records state.Records, want string) {
 	t.Helper()
-	if got, err := records.Get(t.Context(), key); err != nil || string(got) != want {
-		t.Errorf("%s holds %q, error %v; want %q", key, got, err, want)
+	if got, err := records.Get(t.Context(), "journal"); err != nil || string(got) != want {
+		t.Errorf("the journal holds %q, error %v; want %q", got, err, want)
 	}
 }
 
@@ -75,9 +75,9 @@ func TestKafkaStoreIgnoresAWriteThatArrivesLate(t *testing.T) {
 	// The first holder's fence is at offset 0. This is its write, held up in the network until now.
 	late := &kgo.Record{Topic: kafka.StateTopic, Key: []byte("kbal1 put 0 DELAYED journal"), Value: []byte("late")}
 	must(t, c.raw.ProduceSync(ctx, late).FirstErr())
-	wantStored(t, next, "journal", "in time")
+	wantJournal(t, next, "in time")
 	must(t, next.Put(ctx, "other", nil))
-	wantStored(t, c.openStore(), "journal", "in time")
+	wantJournal(t, c.openStore(), "in time")
 	must(t, errors.Join(old.Release(ctx), next.Release(ctx)))
 }
 
@@ -95,7 +95,7 @@ func TestKafkaStoreNeverTakesUnreadableForEmpty(t *testing.T) {
 			}
 		}
 		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafka.StateTopic, Key: []byte(key)}).FirstErr())
-		wantStored(t, store, "journal", "kept")
+		wantJournal(t, store, "kept")
 	}
 
 	c.setConfigs(onTopic(kafka.StateTopic), map[string]string{"cleanup.policy": "delete"})
@@ -121,7 +121,7 @@ func TestKafkaStoreStartsOverAfterItsTopicIsDeleted(t *testing.T) {
 	}
 }
 
-func TestKafkaLockOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
+func TestStateInKafkaOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
 	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
 	lock, err := c.openStore().Lock(ctx, "survivor")
 	must(t, err)
@@ -131,18 +131,40 @@ func TestKafkaLockOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
 	must(t, lock.Put(ctx, "journal", []byte("before")))
 
 	c.kill(first)
-	wantStored(t, lock, "journal", "before")
+	wantJournal(t, lock, "before")
 	must(t, lock.Put(ctx, "journal", []byte("after")))
 	if _, err := c.openStore().Lock(ctx, "rival"); !errors.Is(err, state.ErrLocked) {
 		t.Errorf("a rival gets %v", err)
 	}
 	must(t, lock.Release(ctx))
 
+	c.setConfigs(onTopic(offsetsTopic), map[string]string{"min.insync.replicas": "2"})
 	c.stop(second)
-	_, err = c.openStore().Lock(ctx, "too late")
-	t.Logf("with two brokers of three down: %v; %s", err, fault.HintOf(err))
-	if err == nil || errors.Is(err, state.ErrLocked) || !strings.Contains(fault.HintOf(err), "--state DIR") {
-		t.Errorf("got %v, want a failure with the way out", err)
+	store, written := c.openStore(), make(chan error, 1)
+	go func() { written <- store.Put(ctx, "control/pause", nil) }()
+	_, err = store.Lock(ctx, "too late")
+	for cause, err := range map[string]error{offsetsTopic: err, kafka.StateTopic: <-written} {
+		t.Logf("with two brokers of three down: %v; %s", err, fault.HintOf(err))
+		if !strings.Contains(fmt.Sprint(err), cause) || errors.Is(err, state.ErrLocked) || !strings.Contains(fault.HintOf(err), "--state DIR") {
+			t.Errorf("got %v, want a failure that names %s and the way out", err, cause)
+		}
 	}
-	wantStored(t, c.openStore(), "journal", "after")
+	wantJournal(t, c.openStore(), "after")
+}
+
+func TestStateInKafkaNamesAHolderThatIsStillJoining(t *testing.T) {
+	// Kafka's default keeps the first joiner waiting for three seconds.
+	c := ownCluster(t, clusterSpec{brokers: 1, properties: []string{"group.initial.rebalance.delay.ms=3000"}})
+	outcomes := make(chan error, 2)
+	for range 2 {
+		store := c.openStore()
+		go func() {
+			_, err := store.Lock(t.Context(), "kbal auto")
+			outcomes <- err
+		}()
+	}
+	first, second := <-outcomes, <-outcomes
+	if locked, ok := errors.AsType[*state.LockedError](errors.Join(first, second)); !ok || locked.Holder != "kbal auto" || (first != nil && second != nil) {
+		t.Errorf("two runs at once get %v and %v", first, second)
+	}
 }

@@ -69,7 +69,7 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 // List returns the keys that start with prefix.
 func (s *Store) List(ctx context.Context, prefix string) ([]string, error) {
 	logs := []*stateLog{s.logOf(prefix)}
-	if prefix != state.LoadPrefix && strings.HasPrefix(state.LoadPrefix, prefix) {
+	if prefix != state.LoadPrefix && strings.HasPrefix(state.LoadPrefix, prefix) { //nolint:gocritic // A short prefix spans both topics.
 		logs = append(logs, s.load)
 	}
 	var keys []string
