@@ -25,21 +25,22 @@ With no FILE, it means the pending change, or else reassign.json.`,
   kbal cancel --all    # everyone's moves`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
+		var chosen choice
 		if request.All {
-			request.Plan, err = a.namedPlan(ctx, cmd, args)
+			chosen.plan, err = a.namedPlan(ctx, cmd, args)
 		} else {
-			request.Plan, err = a.choosePlan(ctx, s, cmd, args)
+			chosen, err = a.choosePlan(ctx, s, cmd, args)
 		}
 		if err != nil && !errors.Is(err, executor.ErrNothingPending) {
 			return err
 		}
-		if isEmpty(request.Plan) && !request.All {
+		if chosen.idle {
 			return show(a, executor.Change{}, render.Cancellation)
 		}
 		if err := a.announce(ctx, s); err != nil {
 			return err
 		}
-		request.Report = render.NewProgress(a.err)
+		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
 		change, err := s.Cancel(ctx, request)
 		if err != nil {
 			return err

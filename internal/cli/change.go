@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -48,32 +49,37 @@ func (a *app) namedPlan(ctx context.Context, cmd *cobra.Command, args []string) 
 	return nil, fault.Refuse("two plans are named: %s and %s", args[0], args[1]).WithHint("leave out --%s", planFileFlag)
 }
 
-// choosePlan returns the plan that the command line names, nil for the pending change, or else the default file's.
-// With none of those, the error wraps executor.ErrNothingPending.
-func (a *app) choosePlan(ctx context.Context, s *ops.Session, cmd *cobra.Command, args []string) (*reassignment.Plan, error) {
+// choice is the plan that a command is about.
+type choice struct {
+	// plan is nil for the pending change.
+	plan *reassignment.Plan
+	// idle says that the plan is empty, and that the cluster need not be asked.
+	idle bool
+}
+
+// choosePlan returns the plan that the command line names, or else the pending change, or else the default
+// file's. With none of those, the error wraps executor.ErrNothingPending.
+func (a *app) choosePlan(ctx context.Context, s *ops.Session, cmd *cobra.Command, args []string) (choice, error) {
 	if plan, err := a.namedPlan(ctx, cmd, args); plan != nil || err != nil {
-		return plan, err
+		return choice{plan, isEmpty(plan)}, err
 	}
 	var unreachable error
 	if s.Offline == nil {
-		standing, err := s.Standing(ctx)
-		if standing.Pending != nil {
-			return nil, nil
+		var standing executor.Standing
+		if standing, unreachable = s.Standing(ctx); standing.Pending != nil {
+			return choice{}, nil
 		}
-		unreachable = err
 	}
 	if _, err := os.Stat(defaultPlanFile); errors.Is(err, fs.ErrNotExist) {
-		if unreachable != nil {
-			return nil, unreachable
-		}
-		return nil, fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
-			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)
+		return choice{}, cmp.Or(unreachable, error(fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
+			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)))
 	}
 	plan, err := a.readPlan(ctx, defaultPlanFile)
-	if err == nil && len(plan.Partitions) > 0 {
-		err = unreachable
+	if unreachable != nil && isEmpty(plan) {
+		a.err.Warn("kbal cannot tell whether a change is pending: " + unreachable.Error())
+		return choice{plan, true}, nil
 	}
-	return plan, err
+	return choice{plan: plan}, cmp.Or(err, unreachable)
 }
 
 func (a *app) readPlan(ctx context.Context, path string) (*reassignment.Plan, error) {

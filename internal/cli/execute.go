@@ -37,20 +37,22 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
   kbal execute --dry-run --from snapshot.json reassign.json
   kbal plan --strategy repair | kbal execute --detach -`,
 	}
-	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) error {
 		if err := o.complete(cmd, s); err != nil {
 			return err
 		}
 		if o.detached {
 			return a.runDetached(ctx, s, o.request)
 		}
-		if o.request.Plan, err = a.choosePlan(ctx, s, cmd, args); err != nil {
+		chosen, err := a.choosePlan(ctx, s, cmd, args)
+		switch o.request.Plan = chosen.plan; {
+		case err != nil:
 			return err
-		}
-		switch {
 		case o.dryRun:
 			return a.rehearse(ctx, s, o.request)
-		case o.detach && !isEmpty(o.request.Plan):
+		case chosen.idle:
+			return a.showEnd(s, executor.Change{State: executor.Done}, nil)
+		case o.detach:
 			return a.detach(ctx, s, o.request)
 		}
 		return a.runChange(ctx, s, o.request)
@@ -104,9 +106,6 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 
 // runChange executes a request with progress on stderr.
 func (a *app) runChange(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
-	if isEmpty(request.Plan) {
-		return a.showEnd(s, executor.Change{State: executor.Done}, nil)
-	}
 	run, err := a.startChange(ctx, s, request)
 	if err != nil {
 		return err

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -18,23 +20,27 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Show each partition of a plan as done, running, queued or diverged. Once none is
 running or queued, elect the preferred leaders and restore the throttles.
 
-With no FILE, it means the pending change, or else reassign.json.
+With no FILE, it means the pending change, or else reassign.json, or else the last change.
 It exits 3 while the plan is unfinished, and 4 if a partition has diverged.`,
 		Example: `  kbal verify
   kbal verify drain.json -o json`,
 	}
-	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
-		if request.Plan, err = a.choosePlan(ctx, s, cmd, args); err != nil {
-			return err
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) error {
+		chosen, unnamed := a.choosePlan(ctx, s, cmd, args)
+		if unnamed != nil && !errors.Is(unnamed, executor.ErrNothingPending) {
+			return unnamed
 		}
-		if isEmpty(request.Plan) {
+		if chosen.idle {
 			return show(a, &executor.Verdict{}, render.Verdict)
 		}
 		if err := a.announce(ctx, s); err != nil {
 			return err
 		}
-		request.Report = render.NewProgress(a.err)
+		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
 		verdict, err := s.Verify(ctx, request)
+		if errors.Is(err, executor.ErrNothingPending) {
+			return cmp.Or(unnamed, err)
+		}
 		if err != nil {
 			return err
 		}

@@ -209,7 +209,12 @@ func (d *draft) survey(target reassignment.Target, p *cluster.Partition) move {
 	}
 	if slices.ContainsFunc(target.Replicas, func(id int32) bool { return target.LogDirOn(id) != "" }) {
 		for _, broker := range mv.From {
-			mv.FromDirs = append(mv.FromDirs, p.LogDirOn(broker))
+			dir := p.LogDirOn(broker)
+			if !d.seen.Alive(broker) {
+				// Kafka's own plans name the directories that replicas are in, and a dead broker cannot tell otherwise.
+				dir = target.LogDirOn(broker)
+			}
+			mv.FromDirs = append(mv.FromDirs, dir)
 		}
 	} else {
 		mv.LogDirs = nil

@@ -35,7 +35,7 @@ type CancelRequest struct {
 // the lock, or else by itself. The change that it returns has id 0 if nothing was running.
 func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) {
 	if r.Plan != nil && len(r.Plan.Partitions) == 0 && !r.All {
-		return Change{}, nil
+		return Change{}, e.holdAndUnpause(ctx)
 	}
 	if err := e.checkCancel(ctx, r); err != nil {
 		return Change{}, err
@@ -56,7 +56,7 @@ func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) 
 			return Change{}, err
 		}
 		if asked != 0 && !r.All && (j.Pending == nil || j.Pending.ID != asked) {
-			return e.Change(ctx, asked)
+			return e.cancelledByRun(ctx, asked)
 		}
 		change, err := e.cancelAlone(ctx, r, asked, deadline)
 		if !errors.Is(err, state.ErrLocked) {
@@ -69,6 +69,19 @@ func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) 
 			return Change{}, err
 		}
 	}
+}
+
+// cancelledByRun returns a change that another process has ended.
+func (e *Executor) cancelledByRun(ctx context.Context, id int) (Change, error) {
+	r, err := loadRecord(ctx, e.Store, id)
+	if err != nil {
+		return Change{}, err
+	}
+	if r.Troubled {
+		err = fault.Escalate("change %d has ended, but some of its partitions are neither as they were nor as planned", id).
+			WithHint("kbal verify names them, given the plan's file")
+	}
+	return r.Change, err
 }
 
 func (r CancelRequest) means(pending *record) bool {
@@ -137,8 +150,8 @@ func (e *Executor) cancelAlone(ctx context.Context, r CancelRequest, asked int, 
 			return change, err
 		}
 	case asked != 0:
-		if change, err = e.Change(ctx, asked); err == nil && !r.All {
-			return change, nil
+		if change, err = e.cancelledByRun(ctx, asked); !r.All {
+			return change, err
 		}
 	}
 	if err := e.takeOver(ctx, lock, j, r); err != nil {

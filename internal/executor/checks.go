@@ -36,7 +36,7 @@ func (c checker) check() error {
 }
 
 // checkNames refuses a plan for another cluster, or one that names what this one lacks.
-// If the plan may have run, a topic that it knows by id may have been deleted since.
+// If the plan may have run, a topic that it knows by id may have been deleted since, and its brokers retired.
 func checkNames(s *cluster.Snapshot, plan *reassignment.Plan, mayHaveRun bool) error {
 	if id := plan.Intent.ClusterID; id != "" && s.ClusterID != "" && id != s.ClusterID {
 		return fault.Refuse("the plan was made for cluster %s, and this is cluster %s", id, s.ClusterID).
@@ -45,12 +45,14 @@ func checkNames(s *cluster.Snapshot, plan *reassignment.Plan, mayHaveRun bool) e
 	unknown := map[int32]bool{}
 	for i := range plan.Partitions {
 		t := &plan.Partitions[i]
-		p := find(s, t)
-		if p == nil && !(mayHaveRun && t.TopicID != "") {
+		if mayHaveRun && t.TopicID != "" {
+			continue
+		}
+		if find(s, t) == nil {
 			return missingPartition(s, t)
 		}
 		for _, broker := range t.Replicas {
-			if p != nil && s.Broker(broker) == nil && !(mayHaveRun && t.TopicID != "") {
+			if s.Broker(broker) == nil {
 				unknown[broker] = true
 			}
 		}
@@ -190,8 +192,12 @@ func checkLogDir(b *cluster.Broker, path string, id cluster.PartitionID) error {
 func (c checker) checkFactors() error {
 	var findings []string
 	c.each(func(_ int, mv *move, p *cluster.Partition) {
-		if len(mv.Replicas) < len(p.Target()) && len(mv.Replicas) != c.plan.Intent.ReplicationFactor && !(mv.Supersedes != nil && len(mv.Replicas) >= len(mv.From)) {
-			findings = append(findings, fmt.Sprintf("%s from [%s] to [%s]", mv.PartitionID, words.IDs(p.Target()), words.IDs(mv.Replicas)))
+		now := p.Target()
+		if mv.Supersedes != nil {
+			now = mv.From
+		}
+		if len(mv.Replicas) < len(now) && len(mv.Replicas) != c.plan.Intent.ReplicationFactor {
+			findings = append(findings, fmt.Sprintf("%s from [%s] to [%s]", mv.PartitionID, words.IDs(now), words.IDs(mv.Replicas)))
 		}
 	})
 	if findings == nil || c.request.Force {

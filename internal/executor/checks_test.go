@@ -39,7 +39,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		"no right to throttle":  {func(w *world, _ *plan) { w.model.Deny(admin.AlterConfigs) }, []string{"AlterConfigs", "kafka-acls"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, withDisks(brokers(5), 1000*mb, "/data"), rehearsal.Kafka44)
+			w := newWorld(t, withDisks(brokers(5), "/data"), rehearsal.Kafka44)
 			w.model.CreateTopic("orders", 20*mb, on(1, 2, 3), on(1, 2, 3))
 			plan := w.plan("orders", on(4, 2, 3))
 			c.spoil(w, plan)
@@ -82,7 +82,7 @@ func TestAWorseRackSpreadIsWarnedOf(t *testing.T) {
 }
 
 func TestKafkasOwnPlan(t *testing.T) {
-	w := newWorld(t, withDisks(brokers(4), 1000*mb, "/data"), rehearsal.Kafka44)
+	w := newWorld(t, withDisks(brokers(4), "/data"), rehearsal.Kafka44)
 	w.model.CreateTopic("t", 5*mb, on(1, 2), on(2, 3), on(3, 1))
 	plan, err := reassignment.Parse([]byte(`{"version":1,"partitions":[
 		{"topic":"t","partition":0,"replicas":[1,2],"log_dirs":["/data","/data"]},

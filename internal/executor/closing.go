@@ -62,7 +62,7 @@ func (m *machine) ending() *ending {
 	case m.halt != nil && errors.Is(m.halt, admin.ErrDenied) && len(undoing) > 0:
 		return &ending{err: m.halt}
 	case m.errand.tend || (m.change.State == Cancelling && len(undoing) == len(unstoppable)):
-		if !(quiet && !m.throttlesBusy()) && !m.closing.tending.outlasts(mostClosingLooks*m.settings.Poll, m.now) {
+		if (!quiet || m.throttlesBusy()) && !m.closing.tending.outlasts(mostClosingLooks*m.settings.Poll, m.now) {
 			return nil
 		}
 		return &ending{err: m.unstoppableError(unstoppable)}
@@ -212,13 +212,6 @@ func (m *machine) electorate() map[string]func(*cluster.Partition) bool {
 		topics[topic] = every
 	}
 	return topics
-}
-
-// electionHeld takes Kafka's answer to an election.
-func (m *machine) electionHeld(_ cluster.PartitionID, err error) {
-	if !errors.Is(err, admin.ErrNotElectable) {
-		m.failed("elect leaders", err)
-	}
 }
 
 // owed names the clean-ups that are still to be done.

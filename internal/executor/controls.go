@@ -48,7 +48,7 @@ func (c controls) about(key string, r *record) (control, bool) {
 }
 
 // loadControls reads every control. A damaged one counts as its zero value,
-// which for a pause or a hold errs on the side of moving nothing.
+// which for a pause errs on the side of moving nothing.
 func loadControls(ctx context.Context, r state.Records) (controls, error) {
 	keys, err := r.List(ctx, controlPrefix)
 	if err != nil {

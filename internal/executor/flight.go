@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -66,7 +64,7 @@ func sourceOf(mv *move, p *cluster.Partition) int32 {
 
 func (m *machine) followAll(flights []*flight) {
 	for _, f := range flights {
-		if m.seen.covers(f.Topic) && !(m.seen.extra && f.accepted) {
+		if m.seen.covers(f.Topic) && (!m.seen.extra || !f.accepted) {
 			m.follow(f)
 		}
 	}
@@ -102,7 +100,7 @@ func (m *machine) follow(f *flight) {
 		f.leaders, f.followers = nil, nil
 		m.followCopy(f, p)
 	case p.Moving() && !f.accepted:
-		m.sendBack(f, "someone else is moving it")
+		m.sendBack(f, othersMoveText)
 	case !f.accepted && f.startsFrom(p.Replicas):
 		m.start(f, p)
 	case f.odd.outlasts(patience, m.now):
@@ -111,15 +109,16 @@ func (m *machine) follow(f *flight) {
 }
 
 func (m *machine) followGone(f *flight) {
-	topic := m.seen.Topic(f.Topic)
-	if recreated(topic, f.TopicID) || m.told[goneText(f.Topic)] || f.odd.outlasts(2*settleTime, m.now) {
-		m.tellOnce(Warning, "%s", goneText(f.Topic))
-		m.drop(f)
+	if !m.gone[f.Topic] {
+		// A broker that lags may not know a young topic yet.
+		if !recreated(m.seen.Topic(f.Topic), f.TopicID) && !f.odd.outlasts(2*settleTime, m.now) {
+			return
+		}
+		m.gone[f.Topic] = true
+		m.tell(Warning, "topic %q is gone, so its moves are dropped", f.Topic)
+		m.dropTopic(f.Topic)
 	}
-}
-
-func goneText(topic string) string {
-	return fmt.Sprintf("topic %q is gone, so its moves are dropped", topic)
+	m.drop(f)
 }
 
 func (f *flight) startsFrom(replicas []int32) bool {
@@ -279,98 +278,6 @@ func (m *machine) sendBack(f *flight, cause string) {
 	f.over, m.next.save = true, m.next.save || f.sent
 	m.queue.add(f.index, f.source, f.move, classOf(m.seen.Snapshot, f.move, nil))
 	if cause != "" {
-		m.park(f.index, cause)
-	}
-}
-
-// stop cancels a partition's move, if a replica from before it is still in sync.
-func (m *machine) stop(f *flight, p *cluster.Partition) {
-	f.leaders, f.followers = p.Original(), p.Adding
-	f.unstoppable = p.Leaderless() || !slices.ContainsFunc(p.Original(), func(id int32) bool { return p.InSync(id) && m.seen.Alive(id) })
-	if !f.unstoppable {
-		m.next.cancels = append(m.next.cancels, f.PartitionID)
-	}
-	m.gaugeFlight(f, p)
-}
-
-// followUndo cancels a move, and then puts the replicas back in their first order.
-func (m *machine) followUndo(f *flight, p *cluster.Partition) {
-	ours := movingTo(p, f.Replicas) || movingTo(p, f.Supersedes)
-	f.unstoppable = false
-	switch {
-	case !f.sent, p.Moving() && !ours:
-		m.drop(f)
-	case m.justStopped(f):
-	case ours, f.stoppedAt.IsZero() && !p.Leaderless():
-		// Only the controller's answer to a cancel proves that a move just sent is not running.
-		m.stop(f, p)
-	case m.stopDirMoves(f, p):
-	case !f.cancelled && slices.Equal(p.Replicas, f.Replicas) && (arrived(&f.Target, p) || !slices.Equal(f.From, f.Replicas)):
-		m.land(f, p)
-	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !f.cancelled:
-		m.drop(f)
-	case sameBrokers(p.Replicas, f.From) && !p.Leaderless() && f.refusals < mostRefusals:
-		f.leaders, f.followers = nil, nil
-		m.next.targets[f.PartitionID] = f.From
-	case sameBrokers(p.Replicas, f.From):
-		m.giveUp(f, fmt.Sprintf("back on its first brokers, but while one is down Kafka refuses their first order, [%s]", words.IDs(f.From)))
-	case f.odd.outlasts(patience, m.now):
-		m.giveUp(f, "changed by someone else")
-	}
-}
-
-// stopDirMoves cancels the move's copies between directories, and reports whether any is left.
-func (m *machine) stopDirMoves(f *flight, p *cluster.Partition) bool {
-	left := false
-	for _, broker := range p.Replicas {
-		replica := f.replicaOn(broker)
-		if d, ok := m.seen.dirMoves[replica]; ok && d.LogDir == f.LogDirOn(broker) && p.LogDirOn(broker) != "" {
-			m.next.dirs[replica], left = p.LogDirOn(broker), true
-		}
-	}
-	return left
-}
-
-// reassigned takes Kafka's answer to a replica list.
-func (m *machine) reassigned(id cluster.PartitionID, err error) {
-	f := m.flying[id]
-	f.lastErr = err
-	switch {
-	case err == nil:
-		f.accepted = true
-	case errors.Is(err, admin.ErrInvalidAssignment):
-		f.refusals++
-	}
-	m.failed("reassign", err)
-}
-
-// stopped takes Kafka's answer to a cancel.
-func (m *machine) stopped(id cluster.PartitionID, err error, now time.Time) {
-	if f := m.flying[id]; err == nil || errors.Is(err, admin.ErrNotMoving) {
-		f.stoppedAt, f.cancelled = now, f.cancelled || err == nil
-		return
-	}
-	m.failed("cancel", err)
-}
-
-// redirected takes a broker's answer to a log directory.
-func (m *machine) redirected(replica admin.Replica, err error) {
-	if errors.Is(err, admin.ErrReplicaAbsent) {
-		return
-	}
-	f := m.flying[replica.PartitionID]
-	f.lastErr = cmp.Or(err, f.lastErr)
-	f.accepted = f.accepted || (err == nil && slices.Equal(f.From, f.Replicas) && f.Supersedes == nil)
-	m.failed("move between log directories", err)
-}
-
-// failed notes a write that did not work. The next step asks for it again if it is still needed.
-func (m *machine) failed(action string, err error) {
-	switch {
-	case errors.Is(err, admin.ErrDenied):
-		m.denied(fmt.Errorf("%s: %w", action, err))
-	case err != nil && !errors.Is(err, admin.ErrUnknownPartition) && !m.told[action]:
-		m.told[action] = true
-		m.tell(Warning, "a request failed and will be tried again: %s: %v", action, err)
+		m.park(f.index, cause, true)
 	}
 }

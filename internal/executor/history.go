@@ -94,14 +94,18 @@ func archive(ctx context.Context, lock state.Lock, r *record, ended State, now t
 	return unwritable(state.Save(ctx, lock, historyKey(r.ID), formatVersion, r))
 }
 
-// nextID returns an id that no stored change has, not even one whose journal is lost.
+// nextID returns an id that no record names, not even one of a change whose journal is lost.
 func nextID(ctx context.Context, r state.Records) (int, error) {
 	plans, err := storedIDs(ctx, r, planPrefix)
 	if err != nil {
 		return 0, err
 	}
 	ended, err := storedIDs(ctx, r, historyPrefix)
-	return slices.Max(slices.Concat(plans, ended, []int{0})) + 1, err
+	if err != nil {
+		return 0, err
+	}
+	orders, err := loadControls(ctx, r)
+	return slices.Max(slices.Concat(plans, ended, []int{orders[cancelKey].Change, orders[rateKey].Change})) + 1, err
 }
 
 // prune forgets old changes. It keeps the last that a person started, which is the default of a rollback.

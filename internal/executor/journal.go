@@ -134,7 +134,7 @@ func unwritable(err error) error {
 func (e *Executor) peekJournal(ctx context.Context) (*journal, error) {
 	j, err := loadJournal(ctx, e.Store)
 	if errors.Is(err, state.ErrDamaged) {
-		e.tell(Warning, "the journal is damaged, so a pending change may not show; the next execute, verify or cancel sets it aside: %v", err)
+		e.tell(Warning, "the journal is damaged, so a pending change may not show; kbal execute FILE sets it aside and finishes the change (%v)", err)
 		return &journal{}, nil
 	}
 	return j, err

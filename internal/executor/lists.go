@@ -3,6 +3,7 @@ package executor
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -282,7 +283,9 @@ func minusEntries(entries, others []string) []string {
 
 // listsEdited takes Kafka's answer to the edits of a topic's lists.
 func (m *machine) listsEdited(topic string, err error, now time.Time) {
-	m.failed("edit the throttled replicas of topic "+strconv.Quote(topic), err)
+	if err != nil {
+		m.failed("edit the throttled replicas", fmt.Errorf("topic %q: %w", topic, err))
+	}
 	for _, key := range listKeys {
 		l := m.throttle.lists[listID{topic, key}]
 		if l == nil {

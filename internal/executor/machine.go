@@ -128,7 +128,9 @@ type machine struct {
 	halt error
 	// problems are the moves that were given up, by cause.
 	problems map[string][]cluster.PartitionID
-	told     map[string]bool
+	// gone holds the topics that have been deleted.
+	gone map[string]bool
+	told map[string]bool
 
 	// These belong to the step under way.
 	seen *look
@@ -140,7 +142,7 @@ func newMachine(settings Settings, j *journal, plan *storedPlan, task errand) *m
 	m := &machine{
 		settings: settings, errand: task, journal: j, change: j.Pending, plan: plan,
 		flying: map[cluster.PartitionID]*flight{}, waits: map[int]*wait{},
-		problems: map[string][]cluster.PartitionID{}, told: map[string]bool{},
+		problems: map[string][]cluster.PartitionID{}, gone: map[string]bool{}, told: map[string]bool{},
 		throttle: newThrottler(j), next: newActions(),
 	}
 	if m.change == nil {
@@ -154,18 +156,12 @@ func (m *machine) query() []string {
 	if m.queue == nil || m.closing.begun() || m.throttle.needsWhole {
 		return nil
 	}
-	topics := map[string]bool{}
+	topics := m.waitingTopics()
 	for _, f := range m.window {
 		topics[f.Topic] = true
 	}
 	for _, claim := range m.journal.Lists {
 		topics[claim.Topic] = true
-	}
-	if m.now.Sub(m.reviewed) >= m.settings.StallAfter {
-		m.reviewed = m.now
-		for _, w := range m.waits {
-			topics[w.Topic] = true
-		}
 	}
 	return append([]string{}, slices.Sorted(maps.Keys(topics))...)
 }

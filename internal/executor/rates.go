@@ -216,7 +216,9 @@ func (m *machine) listsName(id rateID) bool {
 
 // ratesEdited takes Kafka's answer to the edits of a broker's rates.
 func (m *machine) ratesEdited(broker int32, err error, now time.Time) {
-	m.failed(fmt.Sprintf("set the throttle of broker %d", broker), err)
+	if err != nil {
+		m.failed("set a throttle rate", fmt.Errorf("broker %d: %w", broker, err))
+	}
 	for _, key := range rateKeys {
 		r := m.throttle.rates[rateID{broker, key}]
 		if r == nil {

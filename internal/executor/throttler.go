@@ -43,7 +43,8 @@ func newThrottler(j *journal) throttler {
 
 // rateFor returns the rate that the change wants for a setting of a broker.
 func (m *machine) rateFor(broker int32, key string) units.Rate {
-	rate, own := m.change.Rate, units.NoLimit
+	var own units.Rate
+	rate := m.change.Rate
 	switch key {
 	case admin.LeaderRate:
 		own = m.settings.Brokers[broker].LeaderRate

@@ -202,3 +202,15 @@ func TestAnElectionForABrokerThatIsDownStaysOwed(t *testing.T) {
 	w.cancel(nil)
 	w.wantDone(plan)
 }
+
+func TestMovesThatWaitTakeNoSlots(t *testing.T) {
+	w := newWorld(t, brokers(3), rehearsal.Kafka44)
+	w.model.CreateTopic("leaderless", 100*mb, slices.Repeat([][]int32{{1}}, 100)...)
+	w.model.CreateTopic("sound", 2*mb, slices.Repeat([][]int32{{2}}, 50)...)
+	plan := joined(w.plan("leaderless", on(3)), w.plan("sound", on(3)))
+	w.model.StopBroker(1)
+	w.executeFor(115*time.Second, executor.Request{Plan: plan})
+	if p := w.standing().Pending.Progress; p.Done != 50 || p.Stalled != 100 {
+		t.Errorf("progress %+v", p)
+	}
+}

@@ -16,7 +16,7 @@ import (
 
 // VerifyRequest asks how far a plan has come.
 type VerifyRequest struct {
-	// Plan is nil for the pending change.
+	// Plan is nil for the pending change, or else the last.
 	Plan              *reassignment.Plan
 	PreserveThrottles bool
 	// Holder names this process, should it take the lock.
@@ -31,7 +31,7 @@ type Verdict struct {
 	Partitions []Placement   `json:"partitions"`
 	// Drained lists the brokers that the plan is to empty, once nothing is running or queued.
 	Drained []Remnant `json:"drained"`
-	// Settled says that leaders were elected and throttles restored, as far as they could be.
+	// Settled says that the plan is over, and that none of its throttles is left.
 	Settled bool `json:"settled"`
 
 	// locked is why a run of the plan is not over although its moves are.
@@ -79,7 +79,7 @@ func (e *Executor) subjectOf(ctx context.Context, plan *reassignment.Plan) (subj
 	case pending != nil && (plan == nil || plan.Fingerprint() == pending.Fingerprint):
 		return subject{plan: stored, record: pending, pending: true}, nil
 	case plan == nil:
-		return subject{}, fault.Refuse("%w", ErrNothingPending).WithHint("name the plan's file")
+		return e.lastSubject(ctx)
 	}
 	r, err := e.lastRun(ctx, plan.Fingerprint())
 	if err != nil {
@@ -97,6 +97,18 @@ func (e *Executor) subjectOf(ctx context.Context, plan *reassignment.Plan) (subj
 		stored.Moves = append(stored.Moves, move{Target: target})
 	}
 	return subject{plan: stored, record: r}, nil
+}
+
+func (e *Executor) lastSubject(ctx context.Context) (subject, error) {
+	records, err := e.history(ctx)
+	if err != nil {
+		return subject{}, err
+	}
+	if records == nil {
+		return subject{}, fault.Refuse("%w", ErrNothingPending).WithHint("name the plan's file")
+	}
+	stored, err := loadPlan(ctx, e.Store, records[0])
+	return subject{plan: stored, record: records[0]}, err
 }
 
 // Verify compares a plan with the cluster. Once no move of it is running or queued, it elects leaders and restores the throttles.
@@ -171,8 +183,11 @@ func (e *Executor) wrapUp(ctx context.Context, lock state.Lock, s *cluster.Snaps
 	if s, err = e.Cluster.Snapshot(ctx, admin.Query{Sizes: true}); err != nil {
 		return nil, err
 	}
+	if j, err = loadJournal(ctx, lock); err != nil {
+		return nil, err
+	}
 	v = judge(s, of)
-	v.Settled = finished && !preserve
+	v.Settled = finished && len(j.Rates)+len(j.Lists) == 0 && !preserve
 	return v, nil
 }
 

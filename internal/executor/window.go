@@ -12,10 +12,14 @@ import (
 // retryAfter is how long a move that could not start waits before it is tried again.
 const retryAfter = 3 * time.Second
 
+const othersMoveText = "someone else is moving it"
+
 // wait is why a queued move has not started.
 type wait struct {
 	Stall
 	retryAt time.Time
+	// needsLook says that only a look at the partition can end the wait.
+	needsLook bool
 	// reported is the cause that was last told.
 	reported string
 }
@@ -30,7 +34,11 @@ func (m *machine) enqueue(indexes []int) {
 	crowded := room.crowded()
 	for _, i := range indexes {
 		mv := &m.plan.Moves[i]
-		m.queue.add(i, sourceOf(mv, m.seen.Partition(mv.PartitionID)), mv, classOf(m.seen.Snapshot, mv, crowded))
+		p := find(m.seen.Snapshot, &mv.Target)
+		m.queue.add(i, sourceOf(mv, p), mv, classOf(m.seen.Snapshot, mv, crowded))
+		if p != nil && p.Leaderless() {
+			m.park(i, obstacle(m.seen.Snapshot, mv, p), true)
+		}
 	}
 }
 
@@ -76,7 +84,7 @@ func (m *machine) fill() []*flight {
 		}
 	}
 	m.queue.choose(fragile, func() bool { return len(lively)+len(chosen) == 0 }, take)
-	if alone || m.queue.ready[fragile] > 0 {
+	if alone || (m.queue.ready[fragile] > 0 && lively != nil) {
 		return chosen
 	}
 	for c := fragile + 1; c < classes; c++ {
@@ -89,12 +97,12 @@ func (m *machine) fill() []*flight {
 func (m *machine) take(e *entry, room *disks) *flight {
 	mv := &m.plan.Moves[e.index]
 	if down := downAmong(m.seen.Snapshot, mv.needs()); down != nil {
-		m.park(e.index, downText(down))
+		m.park(e.index, downText(down), e.class == fragile)
 		return nil
 	}
 	copies := room.place(mv.copies())
 	if full, ok := room.overfilled(copies, mv.Bytes); ok {
-		m.park(e.index, room.fullText(full))
+		m.park(e.index, room.fullText(full), e.class == fragile)
 		return nil
 	}
 	room.take(copies, mv.Bytes)
@@ -105,28 +113,64 @@ func (m *machine) take(e *entry, room *disks) *flight {
 	return f
 }
 
-func (m *machine) park(i int, cause string) {
+func (m *machine) park(i int, cause string, needsLook bool) {
 	w := m.waits[i]
 	if w == nil {
 		w = &wait{Stall: Stall{PartitionID: m.plan.Moves[i].PartitionID, Since: m.now.UTC()}}
 		m.waits[i] = w
 	}
-	w.Cause, w.retryAt = cause, m.now.Add(retryAfter)
+	w.Cause, w.needsLook, w.retryAt = cause, needsLook, m.now.Add(retryAfter)
 	m.queue.park(i)
 }
 
-// retryWaits gives waiting moves another turn. One whose topic is gone, or that someone else has made, waits no longer.
+// retryWaits gives another turn to the waiting moves that may be free to start. One that a look at its
+// partition has stopped is freed only by another look, so that it takes no slot from those that can run.
 func (m *machine) retryWaits() {
 	for _, i := range slices.Sorted(maps.Keys(m.waits)) {
-		e, mv := m.queue.entries[i], &m.plan.Moves[i]
+		e, w, mv := m.queue.entries[i], m.waits[i], &m.plan.Moves[i]
 		if e == nil {
 			continue
 		}
-		if p := find(m.seen.Snapshot, &mv.Target); m.seen.covers(mv.Topic) && (p == nil || arrived(&mv.Target, p)) {
+		switch p := find(m.seen.Snapshot, &mv.Target); {
+		case !m.seen.covers(mv.Topic):
+			if !w.needsLook && !m.now.Before(w.retryAt) {
+				m.queue.unpark(i)
+			}
+		case p == nil || arrived(&mv.Target, p):
 			m.queue.remove(e)
 			m.admit(i, e.source)
-		} else if !m.now.Before(m.waits[i].retryAt) {
+		case p.Moving() && !movingTo(p, mv.Replicas):
+			m.park(i, othersMoveText, true)
+		case !p.Moving() && obstacle(m.seen.Snapshot, mv, p) != "":
+			m.park(i, obstacle(m.seen.Snapshot, mv, p), w.needsLook)
+		case !m.now.Before(w.retryAt):
 			m.queue.unpark(i)
+		}
+	}
+}
+
+// waitingTopics returns the topics of the waiting moves that are due for a look. Those
+// that need none are looked at now and then, in case their topic has been deleted.
+func (m *machine) waitingTopics() map[string]bool {
+	topics := map[string]bool{}
+	review := m.now.Sub(m.reviewed) >= m.settings.StallAfter
+	if review {
+		m.reviewed = m.now
+	}
+	for _, w := range m.waits {
+		if review || (w.needsLook && !m.now.Before(w.retryAt)) {
+			topics[w.Topic] = true
+		}
+	}
+	return topics
+}
+
+// dropTopic drops the queued moves of a topic that is gone.
+func (m *machine) dropTopic(topic string) {
+	for i, e := range m.queue.entries {
+		if m.plan.Moves[i].Topic == topic {
+			m.queue.remove(e)
+			m.finish(i, false)
 		}
 	}
 }

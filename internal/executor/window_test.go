@@ -58,7 +58,7 @@ func TestUrgentMovesGoFirst(t *testing.T) {
 	w.model.CreateTopic("c-last-copy", 3*mb, on(1, 6))
 	w.model.StopBroker(6)
 	w.beforeEachPoll(func() {
-		if w.partition("d-fragile", 0).Moving() && w.moving() > 1 {
+		if w.first("d-fragile").Moving() && w.moving() > 1 {
 			t.Error("the partition under min.insync.replicas does not move alone")
 		}
 	})
@@ -69,10 +69,11 @@ func TestUrgentMovesGoFirst(t *testing.T) {
 	w.wantSaid("d-fragile-0: the replication factor is under min.insync.replicas")
 }
 
-func withDisks(s *cluster.Snapshot, total int64, paths ...string) *cluster.Snapshot {
+// withDisks gives each broker log directories of 1,000 MB, each on a volume of its own.
+func withDisks(s *cluster.Snapshot, paths ...string) *cluster.Snapshot {
 	for i := range s.Brokers {
 		for n, path := range paths {
-			size := cluster.Known(total + int64(n))
+			size := cluster.Known(1000*mb + int64(n))
 			s.Brokers[i].LogDirs = append(s.Brokers[i].LogDirs, cluster.LogDir{Path: path, TotalBytes: size, UsableBytes: size})
 		}
 	}
@@ -89,7 +90,7 @@ func nearlyFull(t *testing.T, s *cluster.Snapshot) (*world, *reassignment.Plan) 
 }
 
 func TestAFullBrokerGivesBeforeItTakes(t *testing.T) {
-	w, plan := nearlyFull(t, withDisks(brokers(3), 1000*mb, "/data"))
+	w, plan := nearlyFull(t, withDisks(brokers(3), "/data"))
 	w.mustExecute(plan)
 	w.wantDone(plan)
 	if peak := w.model.Record().Brokers[1].Disks[0].PeakBytes; peak > 850*mb {
@@ -116,7 +117,7 @@ func TestAConfiguredCapacityCountsToo(t *testing.T) {
 }
 
 func TestNoCopyStartsOnADiskThatFillsMeanwhile(t *testing.T) {
-	w := newWorld(t, withDisks(brokers(2), 1000*mb, "/data"), rehearsal.Kafka44)
+	w := newWorld(t, withDisks(brokers(2), "/data"), rehearsal.Kafka44)
 	w.Settings.PerBroker = 1
 	w.model.CreateTopic("t", 50*mb, on(1), on(1), on(1))
 	w.model.After(10*time.Second, func() { w.model.FillDisk(2, "/data", 780*mb) })
@@ -136,9 +137,9 @@ func inDirs(plan *reassignment.Plan, dirs ...string) *reassignment.Plan {
 }
 
 func jbod(t *testing.T) *world {
-	w := newWorld(t, withDisks(brokers(3), 1000*mb, "/a", "/b"), rehearsal.Kafka44)
+	w := newWorld(t, withDisks(brokers(3), "/a", "/b"), rehearsal.Kafka44)
 	w.model.CreateTopic("t", 20*mb, on(1, 2))
-	if dirs := w.partition("t", 0).LogDirs; !slices.Equal(dirs, []string{"/a", "/a"}) {
+	if dirs := w.first("t").LogDirs; !slices.Equal(dirs, []string{"/a", "/a"}) {
 		t.Fatalf("the model starts in %v", dirs)
 	}
 	return w
@@ -163,13 +164,13 @@ func TestMovesBetweenLogDirs(t *testing.T) {
 			w.wantDone(plan)
 			w.wantThrottles(nil)
 			took := w.model.Record().Elapsed.Seconds()
-			if dirs := w.partition("t", 0).LogDirs; !slices.Equal(dirs, c.want) || took < c.seconds || took > c.seconds+5 {
+			if dirs := w.first("t").LogDirs; !slices.Equal(dirs, c.want) || took < c.seconds || took > c.seconds+5 {
 				t.Errorf("in %v after %.0f s", dirs, took)
 			}
 			back, err := w.Rollback(t.Context(), 0)
 			w.must(err)
 			w.mustExecute(back.Plan)
-			if p := w.partition("t", 0); !slices.Equal(p.Replicas, on(1, 2)) || p.LogDirs[0] != "/a" {
+			if p := w.first("t"); !slices.Equal(p.Replicas, on(1, 2)) || p.LogDirs[0] != "/a" {
 				t.Errorf("rolled back to %v in %v", p.Replicas, p.LogDirs)
 			}
 		})
@@ -186,7 +187,7 @@ func TestCancelStopsAMoveBetweenLogDirs(t *testing.T) {
 	w.cancel(nil)
 	w.model.Advance(time.Minute)
 	w.wantThrottles(nil)
-	if dirs := w.partition("t", 0).LogDirs; dirs[0] != "/a" {
+	if dirs := w.first("t").LogDirs; dirs[0] != "/a" {
 		t.Errorf("in %v", dirs)
 	}
 }
@@ -195,7 +196,7 @@ func TestANewReplicaGoesWhereThereIsMostRoom(t *testing.T) {
 	w := jbod(t)
 	w.model.FillDisk(3, "/a", 500*mb)
 	w.mustExecute(w.plan("t", on(1, 3)))
-	if dirs := w.partition("t", 0).LogDirs; dirs[1] != "/b" {
+	if dirs := w.first("t").LogDirs; dirs[1] != "/b" {
 		t.Errorf("in %v", dirs)
 	}
 }

@@ -223,8 +223,9 @@ func (w *world) wantThrottles(want map[string]string) {
 	}
 }
 
-func (w *world) partition(topic string, number int) *cluster.Partition {
-	return w.model.State().Partition(id(topic, number))
+// first returns a topic's first partition.
+func (w *world) first(topic string) *cluster.Partition {
+	return w.model.State().Partition(id(topic, 0))
 }
 
 func (w *world) moving() int {

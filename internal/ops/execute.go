@@ -4,10 +4,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
 // Executor returns the cluster's executor, set up from the settings. If report is nil, its notes and warnings go to the log.
@@ -23,7 +25,13 @@ func (s *Session) Executor(ctx context.Context, report func(executor.Event)) (*e
 	if report == nil {
 		report = s.logEvent
 	}
-	return &executor.Executor{Cluster: c, Store: store, Clock: s.Clock, Settings: s.executorSettings(), Report: report}, nil
+	brokers := &cluster.Snapshot{}
+	if s.Settings.Load.CapacityFile != "" || s.Settings.Load.Capacity.Disk > 0 {
+		if brokers, err = s.Snapshot(ctx, admin.Query{Topics: []string{}}); err != nil {
+			return nil, err
+		}
+	}
+	return &executor.Executor{Cluster: c, Store: store, Clock: s.Clock, Settings: s.executorSettings(brokers), Report: report}, nil
 }
 
 func (s *Session) logEvent(event executor.Event) {
@@ -35,11 +43,19 @@ func (s *Session) logEvent(event executor.Event) {
 	}
 }
 
-func (s *Session) executorSettings() executor.Settings {
+// executorSettings gives the brokers of a snapshot the disk capacities that a plan would.
+func (s *Session) executorSettings(snapshot *cluster.Snapshot) executor.Settings {
 	set := s.Settings.Execution
 	brokers := map[int32]executor.BrokerSettings{}
 	for _, b := range s.Settings.Brokers {
 		brokers[b.ID] = executor.BrokerSettings{LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate, DiskBytes: int64(b.Disk)}
+	}
+	// Planning reports a fault in the file. It must not keep anyone from stopping or finishing a change.
+	file, _ := s.capacityFile()
+	for id, capacity := range s.capacities(snapshot, file) {
+		own := brokers[id]
+		own.DiskBytes = capacity.DiskBytes
+		brokers[id] = own
 	}
 	return executor.Settings{
 		Rate: set.Throttle, LogDirRate: set.LogDirThrottle, Brokers: brokers,

@@ -71,9 +71,10 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 			return nil, err
 		}
 	}
+	request.Plan = withKnownDirs(request.Plan, before)
 	result := &Rehearsal{}
 	model := rehearsal.New(before, rehearsal.Options{Start: s.Clock.Now()})
-	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Settings: s.executorSettings(), Report: result.note}
+	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Settings: s.executorSettings(before), Report: result.note}
 	e.Settings.FastForward = true
 	lock, release, err := e.Lock(ctx, "rehearsal")
 	if err != nil {
@@ -103,8 +104,11 @@ func (s *Session) restOfPending(ctx context.Context, request executor.Request) (
 		return request, err
 	}
 	standing, err := e.Standing(ctx)
-	if err != nil || standing.Pending == nil {
+	if err != nil {
 		return request, err
+	}
+	if standing.Pending == nil {
+		return request, fault.Refuse("%w", executor.ErrNothingPending)
 	}
 	queued, running, err := e.Remaining(ctx)
 	if err != nil {
@@ -117,6 +121,21 @@ func (s *Session) restOfPending(ctx context.Context, request executor.Request) (
 	return request, request.Plan.Normalize()
 }
 
+// withKnownDirs returns the plan without the log directories of brokers of which the snapshot shows none.
+func withKnownDirs(plan *reassignment.Plan, s *cluster.Snapshot) *reassignment.Plan {
+	known := &reassignment.Plan{Intent: plan.Intent, Partitions: slices.Clone(plan.Partitions)}
+	for i := range known.Partitions {
+		t := &known.Partitions[i]
+		t.LogDirs = slices.Clone(t.LogDirs)
+		for at := range t.LogDirs {
+			if b := s.Broker(t.Replicas[at]); b == nil || b.LogDirs == nil {
+				t.LogDirs[at] = reassignment.AnyLogDir
+			}
+		}
+	}
+	return known
+}
+
 func (r *Rehearsal) note(event executor.Event) {
 	// The model starts with no journal, which says nothing of the real one.
 	if event.Kind == executor.Warning && !strings.HasPrefix(event.Text, executor.NoRecord) {
@@ -127,14 +146,13 @@ func (r *Rehearsal) note(event executor.Event) {
 func (r *Rehearsal) measure(before *cluster.Snapshot, plan *reassignment.Plan, model *rehearsal.Cluster, settings executor.Settings) {
 	record := model.Record()
 	r.Brokers = brokerChanges(before, model.State().Usage())
-	if slices.ContainsFunc(plan.Partitions, func(t reassignment.Target) bool {
+	if !slices.ContainsFunc(plan.Partitions, func(t reassignment.Target) bool {
 		p := before.Partition(t.PartitionID)
 		return p != nil && p.SizeBytes.Known
 	}) {
-		r.Seconds = cluster.Known(record.Elapsed.Seconds())
-	} else {
 		return
 	}
+	r.Seconds = cluster.Known(record.Elapsed.Seconds())
 	longest := 0.0
 	for _, b := range record.Brokers {
 		own := settings.Brokers[b.ID]
@@ -154,6 +172,9 @@ func (r *Rehearsal) measure(before *cluster.Snapshot, plan *reassignment.Plan, m
 			}
 		}
 		for _, d := range b.Disks {
+			if own.DiskBytes > 0 && len(b.Disks) == 1 && !d.TotalBytes.Known {
+				d.TotalBytes = cluster.Known(own.DiskBytes)
+			}
 			r.Disks = append(r.Disks, DiskPeak{b.ID, d.Path, d.TotalBytes, d.StartBytes, d.PeakBytes, d.EndBytes})
 		}
 	}
