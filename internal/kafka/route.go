@@ -41,8 +41,10 @@ var errNoAnswer = errors.New("no answer")
 type route struct {
 	mu sync.Mutex
 	// contact gets every request that any broker could take. Staying with one keeps reads from going backwards.
-	contact  kmsg.Requestor
-	live     []int32
+	contact kmsg.Requestor
+	live    []int32
+	// turn says which of the live brokers is asked first when there is no contact.
+	turn     int
 	silent   map[int32]time.Time
 	versions map[kmsg.Key]int16
 }
@@ -127,8 +129,8 @@ func (c *Client) candidates() []kmsg.Requestor {
 	if c.route.contact != nil {
 		brokers = append(brokers, c.route.contact)
 	}
-	for _, id := range c.route.live {
-		brokers = append(brokers, c.raw.Broker(int(id)))
+	for i := range c.route.live {
+		brokers = append(brokers, c.raw.Broker(int(c.route.live[(c.route.turn+i)%len(c.route.live)])))
 	}
 	for _, seed := range c.raw.SeedBrokers() {
 		brokers = append(brokers, seed)
@@ -237,6 +239,14 @@ func (s *survey) reach(ctx context.Context, id int32) (kmsg.Requestor, error) {
 		s.client.route.markSilent(id)
 	}
 	return nil, fmt.Errorf("%w or cannot be reached at %s: %w", admin.ErrBrokerDown, net.JoinHostPort(listed.Host, strconv.Itoa(int(listed.Port))), err)
+}
+
+// dropContact passes the turn on. A broker that is cut off from the controller would go on answering surveys.
+func (r *route) dropContact() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.contact = nil
+	r.turn++
 }
 
 func (r *route) markSilent(id int32) {

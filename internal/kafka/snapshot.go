@@ -20,11 +20,14 @@ var _ admin.Cluster = (*Client)(nil)
 // Snapshot reads the cluster. A broker that does not answer leaves its own sizes and configs unknown.
 func (c *Client) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
 	snapshot, err := c.trySnapshot(ctx, query)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, errNoAnswer) && !errors.Is(err, admin.ErrDenied) {
-		// The contact may have stopped halfway. A new survey finds another.
-		return c.trySnapshot(ctx, query)
+	if err == nil || ctx.Err() != nil || errors.Is(err, admin.ErrDenied) {
+		return snapshot, err
 	}
-	return snapshot, err
+	// The contact may have stopped halfway. Another gets its turn at once, unless a deadline has been waited out already.
+	if c.route.dropContact(); errors.Is(err, errNoAnswer) {
+		return nil, err
+	}
+	return c.trySnapshot(ctx, query)
 }
 
 func (c *Client) trySnapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {

@@ -165,6 +165,25 @@ func TestSnapshotOutlivesItsContact(t *testing.T) {
 	}
 }
 
+func TestContactThatIsCutOffFromTheControllerIsReplaced(t *testing.T) {
+	s := newScripted(t)
+	cutOff := int32(-1)
+	answer(s, kmsg.ListPartitionReassignments, func(_ *kmsg.ListPartitionReassignmentsRequest, r *kmsg.ListPartitionReassignmentsResponse) bool {
+		if cutOff < 0 {
+			cutOff = s.CurrentNode()
+		}
+		if s.CurrentNode() == cutOff {
+			r.ErrorCode = kerr.RequestTimedOut.Code
+		}
+		return true
+	})
+	// The first retry may fall on the same broker, which was reached by its bootstrap address.
+	_, _ = s.client.Snapshot(t.Context(), admin.Query{})
+	if _, err := s.client.Snapshot(t.Context(), admin.Query{}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestMovesAreLaidOverMetadataOfAnyAge(t *testing.T) {
 	id := cluster.PartitionID{Topic: "t"}
 	listed := moveList{id: {Replicas: []int32{1, 3, 2}, AddingReplicas: []int32{3}, RemovingReplicas: []int32{2}}}
