@@ -172,15 +172,12 @@ func newDraft(s *cluster.Snapshot, plan *reassignment.Plan, replaced *record, re
 			d.own[mv.PartitionID] = ownMove{mv, i, replaced.State == Cancelling || slices.Contains(replaced.Undoing, i)}
 		}
 	}
-	dirMoving := map[cluster.PartitionID]bool{}
-	for _, m := range s.DirMoves {
-		dirMoving[m.PartitionID] = true
-	}
+	l := newLook(s, nil, false)
 	d.moves = make([]move, 0, len(plan.Partitions))
 	for _, target := range plan.Partitions {
 		p := find(s, &target)
 		mv := d.survey(target, p)
-		flying := p != nil && (movingTo(p, mv.Replicas) || mv.Supersedes != nil || (dirMoving[mv.PartitionID] && restsAt(p, mv.Replicas) && !arrived(&target, p)))
+		flying := p != nil && (movingTo(p, mv.Replicas) || mv.Supersedes != nil || (restsAt(p, mv.Replicas) && l.copyingBetweenDirs(&target)))
 		d.add(mv, p, flying)
 	}
 	return d

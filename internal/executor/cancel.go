@@ -112,7 +112,8 @@ func (e *Executor) checkCancel(ctx context.Context, r CancelRequest) error {
 	}
 	// Moves that are running must be stoppable, whatever has become of the plan's other topics.
 	for i := range r.Plan.Partitions {
-		if t := &r.Plan.Partitions[i]; find(s, t) != nil && movingTo(find(s, t), t.Replicas) {
+		t := &r.Plan.Partitions[i]
+		if p := find(s, t); p != nil && movingTo(p, t.Replicas) {
 			return nil
 		}
 	}

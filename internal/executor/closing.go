@@ -18,16 +18,17 @@ import (
 // closing is the last part of a run. Nothing is in flight, so it restores the throttles and elects leaders.
 type closing struct {
 	since time.Time
-	// looks bounds the time spent on what does not work.
 	looks int
 	// tending measures a run that only tends the moves in flight.
 	tending timer
 }
 
 const (
-	// mostClosingLooks bounds the retries of a clean-up, and leaderLooks the wait for a preferred leader to catch up.
-	mostClosingLooks = 30
-	leaderLooks      = 10
+	// cleanupLimit bounds the retries of a clean-up, which gets leastClosingLooks however slow the cluster is.
+	cleanupLimit      = 30 * time.Second
+	leastClosingLooks = 5
+	// leaderWait is how long a preferred leader that is up may take to catch up.
+	leaderWait = 10 * time.Second
 )
 
 func (c *closing) begun() bool { return !c.since.IsZero() }
@@ -62,7 +63,7 @@ func (m *machine) ending() *ending {
 	case m.halt != nil && errors.Is(m.halt, admin.ErrDenied) && len(undoing) > 0:
 		return &ending{err: m.halt}
 	case m.errand.tend || (m.change.State == Cancelling && len(undoing) == len(unstoppable)):
-		if (!quiet || m.throttlesBusy()) && !m.closing.tending.outlasts(mostClosingLooks*m.settings.Poll, m.now) {
+		if (!quiet || m.throttlesBusy()) && !m.closing.tending.outlasts(cleanupLimit, m.now) {
 			return nil
 		}
 		return &ending{err: m.unstoppableError(unstoppable)}
@@ -110,7 +111,7 @@ func (m *machine) close() *ending {
 	}
 	m.closing.looks++
 	unelected, electing := m.elect()
-	if (electing || m.throttlesBusy()) && m.closing.looks < mostClosingLooks {
+	if (electing || m.throttlesBusy()) && (m.closing.looks < leastClosingLooks || m.now.Sub(m.closing.since) < cleanupLimit) {
 		return nil
 	}
 	if m.queue.len() == 0 {
@@ -172,7 +173,7 @@ func (m *machine) elect() (unelected []string, waiting bool) {
 			switch up := m.seen.Alive(first) && !slices.Contains(p.Offline, first); {
 			case up && p.InSync(first) && !errors.Is(m.halt, admin.ErrDenied):
 				m.next.elections, waiting = append(m.next.elections, p.PartitionID), true
-			case up && m.closing.looks < leaderLooks && m.journal.Pending != nil:
+			case up && m.now.Sub(m.closing.since) < leaderWait && m.journal.Pending != nil:
 				waiting = true
 			}
 		}

@@ -96,8 +96,9 @@ func (m *machine) follow(f *flight) {
 		m.stop(f, p)
 	case m.landed(f, p):
 		m.land(f, p)
-	case restsAt(p, f.Replicas) && f.accepted:
-		f.leaders, f.followers = nil, nil
+	case restsAt(p, f.Replicas) && (f.accepted || m.seen.copyingBetweenDirs(&f.Target)):
+		m.next.save = m.next.save || !f.sent
+		f.sent, f.accepted, f.leaders, f.followers = true, true, nil, nil
 		m.followCopy(f, p)
 	case p.Moving() && !f.accepted:
 		m.sendBack(f, othersMoveText)
@@ -200,6 +201,7 @@ func (m *machine) start(f *flight, p *cluster.Partition) {
 	}
 	m.next.save = m.next.save || !f.sent
 	f.sent, f.sentAt = true, m.now
+	f.stoppedAt, f.cancelled = time.Time{}, false
 	delete(m.waits, f.index)
 	for _, c := range f.copies {
 		if c.dir != "" && c.dir != p.LogDirOn(c.broker) {

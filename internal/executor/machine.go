@@ -10,6 +10,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/units"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 const (
@@ -64,6 +65,14 @@ func newLook(s *cluster.Snapshot, topics []string, extra bool) *look {
 func (l *look) whole() bool { return l.topics == nil }
 
 func (l *look) covers(topic string) bool { return l.whole() || l.topics[topic] }
+
+// copyingBetweenDirs reports whether a replica is on its way to the log directory that the target names.
+func (l *look) copyingBetweenDirs(t *reassignment.Target) bool {
+	return slices.ContainsFunc(t.Replicas, func(broker int32) bool {
+		d, ok := l.dirMoves[admin.Replica{PartitionID: t.PartitionID, Broker: broker}]
+		return ok && d.LogDir == t.LogDirOn(broker)
+	})
+}
 
 func setOf[T comparable](items []T) map[T]bool {
 	set := make(map[T]bool, len(items))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -76,12 +75,9 @@ func stageOf(l *look, mv *move, p *cluster.Partition) Stage {
 		return Arrived
 	case movingTo(p, mv.Replicas), mv.Supersedes != nil && movingTo(p, mv.Supersedes):
 		return Running
+	case restsAt(p, mv.Replicas) && l.copyingBetweenDirs(&mv.Target):
+		return Running
 	case restsAt(p, mv.Replicas):
-		for _, broker := range mv.Replicas {
-			if _, ok := l.dirMoves[admin.Replica{PartitionID: mv.PartitionID, Broker: broker}]; ok {
-				return Running
-			}
-		}
 		return Queued
 	case mv.From == nil && !p.Moving(), slices.Equal(p.Target(), mv.From), slices.Equal(p.Replicas, mv.Supersedes):
 		return Queued
@@ -118,11 +114,14 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *Cha
 	m.seen, m.now = newLook(s, nil, false), e.Clock.Now()
 	recent := m.now.Sub(pending.SavedAt) < rateSpan
 	saved := pending.Progress
-	changing := map[cluster.PartitionID]bool{}
+	changing, dropped := map[cluster.PartitionID]bool{}, map[cluster.PartitionID]bool{}
 	for i := range plan.Moves {
-		changing[plan.Moves[i].PartitionID] = !plan.Moves[i].unchanged()
+		mv := &plan.Moves[i]
+		changing[mv.PartitionID], dropped[mv.PartitionID] = !mv.unchanged(), pending.Dropped.has(i)
 	}
-	placements := filter(place(s, plan.Moves, pending), func(at Placement) bool { return changing[at.PartitionID] })
+	placements := filter(place(s, plan.Moves, pending), func(at Placement) bool {
+		return changing[at.PartitionID] && (at.Stage != Queued || !dropped[at.PartitionID])
+	})
 	m.load()
 	m.followAll(m.window)
 	m.measure()

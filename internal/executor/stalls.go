@@ -122,6 +122,10 @@ func (m *machine) explainOutrun() {
 	const megabyte = 1e6
 	for _, f := range outrun {
 		g := &f.gauge
+		if g.copied == 0 && load[laneID{f.source, outbound}] < float64(m.change.Rate)/2 {
+			// So few writes are not what holds the move back.
+			continue
+		}
 		g.stall.Cause = fmt.Sprintf("%s: producers write %s and it is copied at %s", outrunOpening, units.Speed(g.written), units.Speed(g.copied))
 		if m.change.Rate != units.NoLimit {
 			g.stall.Cause += fmt.Sprintf(" under a throttle of %s; raise it with: kbal throttle %.0fMB", m.change.Rate, math.Ceil(2*enough/megabyte))
