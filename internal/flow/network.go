@@ -32,8 +32,7 @@ type network struct {
 	// soft rows forbid only the moves that end more than leeway outside them. They make no excess or deficit.
 	soft   bool
 	leeway int32
-	// count holds each cell's replicas, at group*Brokers + broker.
-	count []int32
+	count  cellCounts
 	// The cells that are under and over their bounds, and those that can take and give a unit within them.
 	under, over, canTake, canGive bitset
 
@@ -80,7 +79,7 @@ func newNetwork(p *Problem) *network {
 		}
 		n.rowOf = append(n.rowOf, g.row)
 	}
-	n.count = make([]int32, len(p.groups)*int(p.Brokers))
+	n.count = newCellCounts(p)
 	n.under, n.over, n.canTake, n.canGive, n.level = n.newCells(), n.newCells(), n.newCells(), n.newCells(), n.newCells()
 	n.unprice()
 	n.total, n.band, n.class = make([]int32, p.Brokers), make([]layout.Range, p.Brokers), make([]int32, p.Brokers)
@@ -122,8 +121,6 @@ func (n *network) row(cells bitset, g int32) bitset {
 
 func (n *network) cell(g, b int32) int32 { return g*n.stride + b }
 
-func (n *network) countOf(g, b int32) *int32 { return &n.count[int(g)*int(n.Brokers)+int(b)] }
-
 func (n *network) replicasOf(pt *part) []int32 { return n.at[pt.slot : pt.slot+pt.replicas] }
 
 func (n *network) boundsOf(g, b int32) layout.Range {
@@ -135,7 +132,7 @@ func clamp(count int32, r layout.Range) int32 { return min(max(count, r.Lo), r.H
 
 // recount derives the cells and the totals from the slots. The bands must be set afterwards.
 func (n *network) recount() {
-	clear(n.count)
+	n.count.clear()
 	clear(n.over)
 	clear(n.canGive)
 	clear(n.total)
@@ -175,13 +172,13 @@ func (n *network) mark(cell, count int32, bounds layout.Range) {
 
 // addToCell changes a cell's count, and returns the change in what it passes to its broker.
 func (n *network) addToCell(g, b, change int32) int32 {
-	count, bounds := n.countOf(g, b), n.boundsOf(g, b)
-	*count += change
-	n.mark(n.cell(g, b), *count, bounds)
+	n.count.add(g, b, change)
+	count, bounds := n.count.get(g, b), n.boundsOf(g, b)
+	n.mark(n.cell(g, b), count, bounds)
 	if n.soft {
 		return change
 	}
-	return clamp(*count, bounds) - clamp(*count-change, bounds)
+	return clamp(count, bounds) - clamp(count-change, bounds)
 }
 
 // add changes a cell's count, and passes the change on to its broker and class.

@@ -102,7 +102,7 @@ func (n *network) enterBrokers(brokers bitset, depth int32) {
 			n.targets[w] = word & under[w]
 		}
 		for b := range n.targets.all() {
-			n.wanted += int(n.boundsOf(g, b).Lo - *n.countOf(g, b))
+			n.wanted += int(n.boundsOf(g, b).Lo - n.count.get(g, b))
 		}
 	}
 	for w := range brokers {

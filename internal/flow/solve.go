@@ -52,7 +52,6 @@ func (n *network) reachRows() (restart func()) {
 		for _, g := range stuck {
 			n.relax(g)
 		}
-		clear(n.count)
 		n.start()
 	}
 }

@@ -5,6 +5,7 @@ import "slices"
 // start gives every partition the best rack spread at the least cost, so that
 // all heights can begin at 0. Where that leaves a choice it evens out the counts.
 func (n *network) start() {
+	n.count.clear()
 	clear(n.total)
 	copy(n.total, n.Load)
 	// Until its turn comes, a partition counts wherever it could stay for free.
@@ -41,7 +42,7 @@ func (n *network) seat(pt *part, position int32, option Option) {
 }
 
 func (n *network) tally(g, b, change int32) {
-	*n.countOf(g, b) += change
+	n.count.add(g, b, change)
 	n.total[b] += change
 }
 
@@ -78,5 +79,5 @@ func (n *network) choose(pt *part, chosen []int32) Option {
 
 // fill orders brokers by how much of a group they hold for their bounds, then by their totals.
 func (n *network) fill(g, b int32) int64 {
-	return int64(*n.countOf(g, b)-n.rows[n.rowOf[g]][b].Lo)<<32 + int64(n.total[b])
+	return int64(n.count.get(g, b)-n.rows[n.rowOf[g]][b].Lo)<<32 + int64(n.total[b])
 }

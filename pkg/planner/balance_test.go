@@ -216,3 +216,11 @@ func TestLeadersAvoidLaggingAndOfflineReplicas(t *testing.T) {
 	equal(t, "lists", listsOf(after, "orders"), "[[1 2] [2 1] [1 3 4]]")
 	wantLine(t, result.Notes, "not reordered", "orders-2")
 }
+
+func TestLargeTopicSpreadsFromOneBroker(t *testing.T) {
+	s := onRacks("---")
+	addRing(s, "orders", 900, 1, 1)
+	result, after := run(t, s, planner.Options{})
+	equal(t, "moves", result.Moves, 600)
+	equal(t, "replicas", totalsOf(after), []int{300, 300, 300})
+}

@@ -95,7 +95,7 @@ func (pl *planning) noteUnevenRacks() {
 		return
 	}
 	small, large := l.Racks[l.Brokers[fullest].Rack], l.Racks[l.Brokers[emptiest].Rack]
-	pl.note("the racks rule out even brokers: every partition is spread over them, and rack %q has %s to the %d of rack %q, so a broker's fair share is %s there and %s in %q; equal racks would cure it",
+	pl.note("the racks rule out even brokers: every partition is spread over them, and rack %q has %s to the %d of rack %q, so a broker's fair share is about %s there and %s in %q; equal racks would cure it",
 		small.Name, words.Count(int(small.Size()), "broker"), large.Size(), large.Name,
 		words.Count(int(math.Round(fair[fullest])), "replica"), humanize.Comma(int64(math.Round(fair[emptiest]))), large.Name)
 }
