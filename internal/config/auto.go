@@ -136,12 +136,12 @@ func (i *Ignore) Validate() error {
 	return nil
 }
 
-var detectorName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,50}$`)
+var detectorName = regexp.MustCompile(`^[^:/]{1,50}$`)
 
 // Validate checks the name, which starts the kind of each anomaly.
 func (d *Detector) Validate() error {
 	if !detectorName.MatchString(d.Name) {
-		return fmt.Errorf("name: %q must be 1 to 50 letters, digits, dots, dashes and underscores", d.Name)
+		return fmt.Errorf("name: %q must be 1 to 50 characters, with no colon or slash", d.Name)
 	}
 	return nil
 }

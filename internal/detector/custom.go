@@ -28,6 +28,9 @@ type reported struct {
 	Broker   *int32   `json:"broker"`
 }
 
+// CustomSource returns the source of a custom detector's anomalies, which is never that of a built-in one.
+func CustomSource(name string) string { return "custom:" + name }
+
 // ParseCustom reads what the custom detector of that name printed: nothing, or
 // JSON objects, alone or in lists. Their kinds get the name in front, so that
 // none can pass for a built-in one and set off a repair.
@@ -61,7 +64,7 @@ func ParseCustom(name string, output []byte) ([]Anomaly, error) {
 
 func (r reported) anomaly(name string) (Anomaly, error) {
 	a := Anomaly{
-		Kind: Kind(name), Source: name, Severity: cmp.Or(r.Severity, Warning), Topic: clip(r.Topic, longestText),
+		Kind: Kind(name), Source: CustomSource(name), Severity: cmp.Or(r.Severity, Warning), Topic: clip(r.Topic, longestText),
 		Subject: cmp.Or(r.Subject, r.Topic), Message: clip(r.Message, longestText), Hint: clip(r.Hint, longestText),
 	}
 	if r.Kind != "" {

@@ -41,7 +41,7 @@ type Look struct {
 	Now      time.Time
 	// Awaited are brokers that a pending change is to fill. They are missed even while they hold nothing.
 	Awaited []int32
-	// Changing says that kbal is in the middle of a change, so that balance and replication factors are in flux and not judged.
+	// Changing says that kbal is in the middle of a change, so that balance, leaders and replication factors are in flux and not judged.
 	Changing bool
 	// Stalls gives the cause of each stall that the executor has seen in its own change.
 	Stalls map[cluster.PartitionID]string
@@ -68,6 +68,7 @@ func Detect(look Look, memory Memory, settings Settings) Findings {
 	d.brokers(look.Awaited)
 	d.disks()
 	d.health()
+	d.leaders(look.Changing)
 	d.topics(look.Changing)
 	d.keptEmpty()
 	memory.Moves = d.moves(memory.Moves)

@@ -268,6 +268,16 @@ func TestMoveCountsAsItsTarget(t *testing.T) {
 	}
 }
 
+func TestOwnChangeRaisesNoPassingAlarms(t *testing.T) {
+	s := three()
+	s.Partitions[0].Leader, s.Partitions[1].Replicas = cluster.Known[int32](2), []int32{2, 3}
+	before := detect(s, noon, detector.Memory{})
+	during := detector.Detect(detector.Look{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
+	if len(before.Anomalies) != 2 || len(during.Anomalies) != 0 || len(during.Memory.Open) != 2 {
+		t.Errorf("found %q before and %q during the change, with %d open", summary(before), summary(during), len(during.Memory.Open))
+	}
+}
+
 func TestStalledMove(t *testing.T) {
 	var found detector.Findings
 	for i, c := range []struct {

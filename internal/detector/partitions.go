@@ -39,7 +39,13 @@ func (d *detection) health() {
 			d.add(Anomaly{Kind: c.kind, Severity: c.severity, Partitions: len(ids), Message: sentence(ids, c.phrase), Hint: "kbal describe " + c.flag})
 		}
 	}
-	if ids := Electable(d.s, d.Settings); len(ids) > 0 {
+}
+
+// leaders is silent during a change, which ends with elections of its own.
+func (d *detection) leaders(changing bool) {
+	if changing {
+		d.silent = append(d.silent, string(LeadersNotPreferred))
+	} else if ids := Electable(d.s, d.Settings); len(ids) > 0 {
 		d.add(Anomaly{
 			Kind: LeadersNotPreferred, Severity: Warning, Partitions: len(ids),
 			Message: sentence(ids, "not led by the preferred leader"), Hint: "kbal auto --heal leaders",

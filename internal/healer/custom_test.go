@@ -60,6 +60,14 @@ func TestSlowBrokerIsToldOnceAndNothingMoves(t *testing.T) {
 	}
 }
 
+func TestCustomDetectorSetsOffNoHealing(t *testing.T) {
+	w := joined(t, small, `auto: {heal: [all], ignore: [{broker: 4}, {kind: replica-imbalance}, {kind: leader-imbalance}, {kind: disk-imbalance}, {kind: goal-violation}],
+  detectors: [{name: layout, command: "echo '{\"kind\":\"broker-down\",\"broker\":1,\"message\":\"m\"}'"}]}`)
+	w.cronFor(time.Hour)
+	w.wantTold("layout:broker-down/1 started")
+	w.wantCopies(0)
+}
+
 func TestCustomDetectorIsToldOnceAndItsFailureResolvesNothing(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "detector")
 	w := newWorld(t, "abc", fmt.Sprintf(`auto: {detectors: [{name: mine, command: "sh %s"}]}`, script))

@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/healer"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/textfile"
 	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -70,7 +71,7 @@ func (s *Session) view(ctx context.Context) (*view, error) {
 	}
 	v.Now, v.Silent = s.Clock.Now(), []string{metricSource}
 	for _, d := range s.Settings.Auto.Detectors {
-		v.Silent = append(v.Silent, d.Name, new(detector.Failure(d.Name, nil)).ID())
+		v.Silent = append(v.Silent, detector.CustomSource(d.Name), new(detector.Failure(d.Name, nil)).ID())
 	}
 	v.Silent = append(v.Silent, new(detector.Failure(metricSource, nil)).ID())
 	if v.Pending == nil {
@@ -162,15 +163,15 @@ func (s *Session) deepen(ctx context.Context, v *view) {
 	slow, err := s.slowBrokers(ctx, v)
 	running.Wait()
 	v.Silent = nil
-	v.take(metricSource, slow, err)
+	v.take(metricSource, metricSource, slow, err)
 	for i, d := range detectors {
-		v.take(d.Name, found[i], errs[i])
+		v.take(d.Name, detector.CustomSource(d.Name), found[i], errs[i])
 	}
 }
 
-func (v *view) take(source string, found []detector.Anomaly, err error) {
+func (v *view) take(name, source string, found []detector.Anomaly, err error) {
 	if err != nil {
-		v.Silent, found = append(v.Silent, source), []detector.Anomaly{detector.Failure(source, err)}
+		v.Silent, found = append(v.Silent, source), []detector.Anomaly{detector.Failure(name, err)}
 	}
 	v.Found = append(v.Found, found...)
 }
@@ -211,6 +212,9 @@ func runDetector(ctx context.Context, d config.Detector, snapshot *cluster.Snaps
 		return nil, err
 	}
 	output, err := d.Command.Run(ctx, &input, cmp.Or(d.Timeout, detectorTimeout))
+	if err == nil {
+		output, err = textfile.Decode(output)
+	}
 	if err != nil {
 		return nil, err
 	}
