@@ -15,13 +15,17 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mattn/go-colorable"
+	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/words"
 )
 
-const defaultWidth = 100
+const (
+	defaultWidth   = 100
+	narrowestProse = 40
+)
 
 // Printer writes to one stream. It is safe for concurrent use.
 type Printer struct {
@@ -112,14 +116,27 @@ func (p *Printer) Redraw(lines ...string) {
 }
 
 // Note prints a remark.
-func (p *Printer) Note(text string) { p.Cells(Dim("note: "), Text(text)) }
+func (p *Printer) Note(text string) { p.Prose(Dim("note: "), text) }
 
 // Warn prints a warning.
-func (p *Printer) Warn(text string) { p.Cells(Caution("warning: "), Text(text)) }
+func (p *Printer) Warn(text string) { p.Prose(Caution("warning: "), text) }
+
+// Prose prints a labelled sentence. A terminal gets it broken between words, and a pipe on one line.
+func (p *Printer) Prose(label Cell, text string) {
+	if text = words.Printable(text); p.Terminal {
+		text = wordwrap.WrapString(text, uint(max(p.Width-len(label.text)-1, narrowestProse)))
+	}
+	p.labelled(label, text)
+}
 
 // Error prints an error and its hint. Either may have several lines.
 func (p *Printer) Error(err error) {
-	p.labelled(Bad("kbal: "), err.Error())
+	label := Bad("kbal: ")
+	for line := range strings.SplitSeq(strings.TrimRight(err.Error(), "\n"), "\n") {
+		p.Prose(label, strings.ReplaceAll(line, "\t", "  "))
+		label = label.blank()
+	}
+	// A hint is left whole, since it is often a command to copy.
 	if hint := fault.HintOf(err); hint != "" {
 		p.labelled(Dim("hint: "), hint)
 	}
@@ -127,8 +144,8 @@ func (p *Printer) Error(err error) {
 
 func (p *Printer) labelled(label Cell, text string) {
 	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
-		p.Cells(label, Text(strings.ReplaceAll(line, "\t", "  ")))
-		label = Text(strings.Repeat(" ", len(label.text)))
+		p.Cells(label, Text(line))
+		label = label.blank()
 	}
 }
 
@@ -146,6 +163,8 @@ type Cell struct {
 	text string
 	tone color.Attribute
 }
+
+func (c Cell) blank() Cell { return Text(strings.Repeat(" ", len(c.text))) }
 
 // Text returns a plain cell.
 func Text(text string) Cell { return Cell{text: text} }

@@ -72,3 +72,14 @@ func TestBarsAppearOnATerminalAndFitIt(t *testing.T) {
 		t.Errorf("bars in a pipe:\n%s", &pipe)
 	}
 }
+
+func TestProseBreaksBetweenWordsOnATerminalOnly(t *testing.T) {
+	const text = "the racks rule out even brokers, since every partition is spread over them"
+	var screen, pipe bytes.Buffer
+	terminal(&screen, 50).Note(text)
+	New(&pipe).Note(text)
+	want := []string{"note: the racks rule out even brokers, since\n      every partition is spread over them\n", "note: " + text + "\n"}
+	if diff := cmp.Diff(want, []string{screen.String(), pipe.String()}); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -27,10 +27,14 @@ func Proposal(p *Printer, proposal *ops.Proposal) {
 		p.Warn(warning)
 	}
 	for _, left := range proposal.Unfixed {
-		p.Cells(Bad("left out: "), Text(fmt.Sprintf("topic %q, %s %s: %s",
-			left.Topic, words.Choose(len(left.Partitions), "partition", "partitions"), words.List(left.Partitions), left.Reason)))
+		p.Prose(Bad("left out: "), fmt.Sprintf("topic %q, %s %s: %s",
+			left.Topic, words.Choose(len(left.Partitions), "partition", "partitions"), words.List(left.Partitions), left.Reason))
 	}
 	p.Cells(Bold(cost(proposal)))
+	if seconds := proposal.Seconds; seconds.Known {
+		takes := time.Duration(min(max(seconds.Value, 1), 1e9)) * time.Second
+		p.Line("It takes about %s at %s for each broker.", units.Span(takes), proposal.Throttle)
+	}
 }
 
 func cost(p *ops.Proposal) string {
@@ -45,12 +49,7 @@ func cost(p *ops.Proposal) string {
 		parts = append(parts, units.Size(p.Bytes.Value)+" to copy")
 	}
 	parts = append(parts, words.Count(p.LeaderChanges, "leader change"))
-	text := fmt.Sprintf("Plan (%s): %s, in %s.", p.Strategy, strings.Join(parts, ", "), words.Count(p.Partitions, "partition"))
-	if p.Seconds.Known {
-		seconds := time.Duration(min(max(p.Seconds.Value, 1), 1e9)) * time.Second
-		text += fmt.Sprintf(" About %s at %s.", units.Span(seconds), p.Throttle)
-	}
-	return text
+	return fmt.Sprintf("Plan (%s): %s, in %s.", p.Strategy, strings.Join(parts, ", "), words.Count(p.Partitions, "partition"))
 }
 
 // standings names the met goals in one line, and gives each of the others a line of its own.
@@ -62,11 +61,11 @@ func standings(p *Printer, goals []planner.Standing) {
 		}
 	}
 	if len(met) > 0 {
-		p.Cells(Good("goals met: "), Text(strings.Join(met, ", ")))
+		p.Prose(Good("goals met: "), strings.Join(met, ", "))
 	}
 	for _, goal := range goals {
 		if goal.Status != planner.Met {
-			p.Cells(Caution(fmt.Sprintf("goal %s: ", goal.Status)), Text(strings.TrimSuffix(goal.Goal+": "+goal.Reason, ": ")))
+			p.Prose(Caution(fmt.Sprintf("goal %s: ", goal.Status)), strings.TrimSuffix(goal.Goal+": "+goal.Reason, ": "))
 		}
 	}
 }
