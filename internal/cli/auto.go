@@ -60,17 +60,23 @@ leaves a critical anomaly that is past its grace period.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	setting(flags, "auto.heal", "what may be mended")
-	complete(cmd, "heal", "brokers", "disks", "leaders", "balance", "rf", "all", "none")
-	setting(flags, "auto.alert-after", "announce a broker that has been down this long")
-	setting(flags, "auto.heal-after", "repair a broker or disk that has been down this long")
+	healFlags(cmd)
 	setting(flags, "auto.max-runtime", "stop after this long, with exit 3; the next run carries on")
-	goalListFlags(cmd)
-	throttleFlag(flags, "copy at most this much per second and broker, or none")
 	flags.BoolVar(&dryRun, "dry-run", false, "say what would be done and why; change and send nothing")
 	a.fromFlags(cmd)
 	a.outputFlag(cmd)
 	return cmd
+}
+
+// healFlags adds the flags that say what is healed, when and how fast.
+func healFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	setting(flags, "auto.heal", "what may be mended")
+	complete(cmd, "heal", "brokers", "disks", "leaders", "balance", "rf", "all", "none")
+	setting(flags, "auto.alert-after", "announce a broker that has been down this long")
+	setting(flags, "auto.heal-after", "repair a broker or disk that has been down this long")
+	goalListFlags(cmd)
+	throttleFlag(flags, "copy at most this much per second and broker, or none")
 }
 
 // autoRequest prints what happens as it happens. A terminal is spared the starts, which the verdict repeats.

@@ -36,11 +36,7 @@ serve one cluster: one acts, all answer, and another takes over if it dies.`,
 	setting(flags, "serve.tls-key", "the `file` with that certificate's key")
 	setting(flags, "serve.interval", "time between passes of auto")
 	setting(flags, "serve.sample-interval", "time between load samples, or 0 for none")
-	setting(flags, "auto.heal", "what auto may mend")
-	setting(flags, "auto.alert-after", "announce a broker that has been down this long")
-	setting(flags, "auto.heal-after", "repair a broker or disk that has been down this long")
-	goalListFlags(cmd)
-	throttleFlag(flags, "copy at most this much per second and broker, or none")
+	healFlags(cmd)
 	return cmd
 }
 

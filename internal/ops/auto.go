@@ -263,13 +263,9 @@ func (p *pass) commit(ctx context.Context, events []notify.Event, memory healer.
 
 func (p *pass) sign(events []notify.Event) []notify.Event {
 	for i, event := range events {
-		events[i] = event.From(p.clusterName(), p.result.ClusterID)
+		events[i] = event.From(p.ClusterName(), p.result.ClusterID)
 	}
 	return events
-}
-
-func (p *pass) clusterName() string {
-	return cmp.Or(p.Settings.Cluster, strings.Join(p.Settings.BootstrapServer, ","))
 }
 
 // sample comes last, so that it delays no repair.
@@ -285,7 +281,7 @@ func (p *pass) sample(ctx context.Context) {
 func (p *pass) metrics(err error) *metrics.Run {
 	now := p.Clock.Now()
 	run := &metrics.Run{
-		Cluster: p.clusterName(), Ended: now, Took: now.Sub(p.started), Looked: p.last != nil, Anomalies: p.result.Anomalies,
+		Cluster: p.ClusterName(), Ended: now, Took: now.Sub(p.started), Looked: p.last != nil, Anomalies: p.result.Anomalies,
 		Failed:      err != nil && fault.KindOf(err) != fault.Unfinished,
 		NeedsPerson: len(p.result.overdue) > 0, Paused: p.result.Paused != "",
 	}
