@@ -20,7 +20,7 @@ type schedule struct {
 	rounds, stepsPerRound int
 	// heat is the first temperature, in copies of mean size. The last is a hundredth of it.
 	heat float64
-	// A target is settled for once it has, at a weight of heavy or more,
+	// A target is settled for once it has, since its weight reached heavy,
 	// gone patience rounds without shrinking to the fraction progress.
 	heavy, progress float64
 	patience        int
@@ -37,7 +37,7 @@ func scheduleFor(replicas int, effort float64) schedule {
 	if n > 30_000 {
 		return schedule{rounds: 150, stepsPerRound: int(4000 + n/200), heat: heat / 4, heavy: 10, patience: 3, progress: 0.96, descent: true}
 	}
-	return schedule{rounds: rounds, stepsPerRound: int(steps/rounds) + 1, heat: heat, heavy: 500, patience: 12, progress: 0.99}
+	return schedule{rounds: rounds, stepsPerRound: int(steps/rounds) + 1, heat: heat, heavy: 500, patience: 30, progress: 0.99}
 }
 
 // anneal runs the search once, and leaves the best layout that it saw.
@@ -95,6 +95,10 @@ func (s *state) reweigh() {
 			limit = max(m.weight/4, firstWeight)
 		}
 	}
+	stuck := !s.bestMeetsAll()
+	for _, m := range s.gauges {
+		m.restress(stuck && m.allowed == 0 && m.weight > 8)
+	}
 }
 
 // press sets the weights of a descent. They only rise, and slowly while the
@@ -131,17 +135,21 @@ func (s *state) settleStuck() {
 		return
 	}
 	m := s.meters[i]
-	if m.stuckRounds++; m.weight < s.heavy || m.best < s.progress*m.stuckAt {
+	pressed := slices.ContainsFunc(s.meters[:i+1], func(m *meter) bool { return m.missed() && m.weight >= s.heavy })
+	if m.stuckRounds++; (!pressed && m.stuckRounds == 1) || m.best < s.progress*m.stuckAt {
 		m.stuckRounds, m.stuckAt = 0, m.best
 	}
-	// The present layout takes the place of the best, so it must be as good.
-	if m.stuckRounds < s.patience || m.shortfall() > m.best/s.progress || slices.ContainsFunc(s.meters[:i], (*meter).missed) {
+	if m.stuckRounds < s.patience {
 		return
 	}
+	s.returnToBest()
 	m.stuckRounds = s.patience / 2
 	if !s.giveUpAim(m) {
 		m.target.allowed = m.excess * concession
 		m.allowed, m.weight = m.target.allowed, s.heavy/8
+	}
+	for _, g := range s.gauges {
+		clear(g.stress)
 	}
 	s.keepAsBest()
 	m.stuckAt = m.best

@@ -115,6 +115,17 @@ type gaugeMeter struct {
 	*Gauge
 	bands  []Band
 	values []float64
+	stress []stress
+}
+
+// stress is how much more than once a candidate's excess counts in the penalty, on each side of its band.
+type stress struct{ under, over float64 }
+
+func (s stress) on(band Band, value float64) float64 {
+	if value > band.Hi {
+		return s.over * (value - band.Hi)
+	}
+	return s.under * band.Distance(value)
 }
 
 // shift adds to a broker's load.
@@ -122,7 +133,11 @@ func (m *gaugeMeter) shift(b int32, by float64) {
 	old := m.values[b]
 	m.values[b] = old + by
 	if int(b) < len(m.bands) {
-		m.excess += (m.bands[b].Distance(old+by) - m.bands[b].Distance(old)) / m.unit
+		band := m.bands[b]
+		m.excess += (band.Distance(old+by) - band.Distance(old)) / m.unit
+		if s := m.stress[b]; s != (stress{}) {
+			m.stressed += (s.on(band, old+by) - s.on(band, old)) / m.unit
+		}
 	}
 }
 
@@ -137,9 +152,27 @@ func (m *gaugeMeter) apply(l *layout.Layout, edits []edit, sign float64) {
 // room returns how far a candidate is under the top of its band.
 func (m *gaugeMeter) room(b int32) float64 { return m.bands[b].Hi - m.values[b] }
 
+// restress leans harder on the brokers that stay outside their bands, and less
+// on the others. That drives a large replica on to a broker that can shed small ones in return.
+func (m *gaugeMeter) restress(on bool) {
+	const most = 50
+	next := func(stress float64, outside bool) float64 {
+		if on && outside {
+			return min(1.3*stress+0.3, most)
+		}
+		return 0.9 * stress
+	}
+	for b, band := range m.bands {
+		m.stress[b] = stress{under: next(m.stress[b].under, m.values[b] < band.Lo), over: next(m.stress[b].over, m.values[b] > band.Hi)}
+	}
+}
+
 // review clears the rounding errors of many shifts, and lists the brokers that are outside their bands.
 func (m *gaugeMeter) review(faults []fault) []fault {
-	m.excess = m.outside(m.values, m.bands)
+	m.excess, m.stressed = m.outside(m.values, m.bands), 0
+	for b, band := range m.bands {
+		m.stressed += m.stress[b].on(band, m.values[b]) / m.unit
+	}
 	if !m.missed() {
 		return faults
 	}

@@ -7,19 +7,11 @@ import (
 	"github.com/kbal/kbal/internal/layout"
 )
 
-// Prices are in copies of a partition of mean size.
-const (
-	// copyFee is what any copy costs on top of its bytes, so that empty partitions do not wander.
-	copyFee = 0.01
-	// leaderFee is what a new leader costs in a search that also moves replicas.
-	leaderFee = 0.004
-	// missFee is added to any excess, so that the last sliver of one is still worth a step.
-	missFee = 0.02
-)
-
 // meter is one target's standing during a search.
 type meter struct {
 	excess, allowed float64
+	// stressed is what the penalty counts on top of the excess.
+	stressed float64
 	// settled is the excess as of the last step taken, and best that of the best layout.
 	settled, best float64
 	weight        float64
@@ -41,7 +33,7 @@ func (m *meter) shortfall() float64 {
 
 func (m *meter) penalty() float64 {
 	if m.missed() {
-		return m.weight * (m.excess - m.allowed + missFee)
+		return m.weight * (m.excess - m.allowed + m.stressed + missFee)
 	}
 	return 0
 }
@@ -73,21 +65,30 @@ type state struct {
 	// shared finds the partitions that two brokers have in common. It is nil until needed.
 	shared *pairIndex
 
-	// prices has what each partition's planned list costs, and cost their sum.
+	// prices has what each partition's planned list costs, cost their sum, and changed those that cost anything.
 	prices        []float64
-	cost, penalty float64
+	cost, perByte float64
+	changed       set
+	// penalty is that of all meters after the last step taken.
+	penalty float64
 	// pressure is the common weight of a descent, and shortfall its total excess after the last round.
 	pressure, shortfall float64
-	perByte             float64
-	changed             set
-	faults              []fault
-	misfits             []int32
-	anyPositions        bool
-	edits               []edit
-	edited              []int32
-	best                []int32
-	bestCost            float64
-	changedOfLate       set
+
+	// faults and misfits are what was amiss at the start of the round.
+	faults  []fault
+	misfits []int32
+	// anyPositions says that a target looks at the order of followers.
+	anyPositions bool
+
+	// edits are the step under way, and edited their partitions.
+	edits  []edit
+	edited []int32
+
+	// best is the slots of the best layout, from which only the partitions in changedOfLate differ.
+	best          []int32
+	bestCost      float64
+	changedOfLate set
+	returning     bool
 }
 
 func (pr *Problem) start(targets []*Target) *state {
@@ -138,7 +139,7 @@ func (s *state) follow(t *Target) {
 	var m *meter
 	switch term := t.Term.(type) {
 	case *Gauge:
-		g := &gaugeMeter{Gauge: term, bands: t.band(term), values: term.Values(s.l)}
+		g := &gaugeMeter{Gauge: term, bands: t.band(term), values: term.Values(s.l), stress: make([]stress, len(term.Limits))}
 		s.gauges, m = append(s.gauges, g), &g.meter
 	case *Fit:
 		f := term.start(s.l)
@@ -179,177 +180,4 @@ func (s *state) totalPenalty() (sum float64) {
 		sum += m.penalty()
 	}
 	return sum
-}
-
-// price returns what it costs to take a partition from its origin to its planned list.
-func (s *state) price(p int32) (price float64) {
-	replicas, origin := s.l.Replicas(p), s.l.Origin(p)
-	if !s.Move {
-		if replicas[0] != origin[0] {
-			return 1
-		}
-		return s.shufflePrice(replicas, origin)
-	}
-	perCopy := 1.0
-	if s.perByte > 0 {
-		perCopy = float64(s.l.Partitions[p].Size)*s.perByte + copyFee
-	}
-	for _, b := range replicas {
-		if !slices.Contains(origin, b) {
-			price += perCopy
-		}
-	}
-	if replicas[0] != origin[0] && (s.CanLead != nil || !slices.Contains(replicas, origin[0])) {
-		price += leaderFee
-	}
-	return price + leaderFee*s.shufflePrice(replicas, origin)
-}
-
-// shufflePrice is the price of a change among followers, in leader changes.
-func (s *state) shufflePrice(replicas, origin []int32) float64 {
-	if s.anyPositions && !slices.Equal(replicas, origin) {
-		return 0.5
-	}
-	return 0
-}
-
-func (s *state) reprice(p int32) {
-	price := s.price(p)
-	s.cost += price - s.prices[p]
-	s.prices[p] = price
-	if price > 0 {
-		s.changed.add(p)
-	} else {
-		s.changed.remove(p)
-	}
-}
-
-// put makes an edit, as part of the step under way.
-func (s *state) put(slot, to int32) {
-	p := s.owner[slot]
-	e := edit{p: p, position: slot - s.l.Partitions[p].Slot, from: s.l.Slots[slot], to: to}
-	s.write(e)
-	s.edits = append(s.edits, e)
-	if !slices.Contains(s.edited, p) {
-		s.edited = append(s.edited, p)
-	}
-}
-
-func (s *state) write(e edit) {
-	for _, m := range s.tallies {
-		m.shift(s.l, e)
-	}
-	s.l.Replicas(e.p)[e.position] = e.to
-}
-
-// broken reports whether the step so far breaks a held tally, and whether one that counts by topic.
-func (s *state) broken() (some, byTopic bool) {
-	for _, m := range s.held {
-		if m.missed() {
-			some, byTopic = true, byTopic || m.byTopic()
-		}
-	}
-	return some, byTopic
-}
-
-// judge takes the step under way if it raises price and penalty by at most leeway, and otherwise drops it.
-func (s *state) judge(leeway float64) {
-	for _, p := range s.edited {
-		leeway -= s.price(p) - s.prices[p]
-	}
-	if leeway+s.penalty < 0 {
-		s.drop()
-		return
-	}
-	for _, m := range s.gauges {
-		m.apply(s.l, s.edits, 1)
-	}
-	for _, m := range s.fits {
-		m.apply(s.edited)
-	}
-	if penalty := s.totalPenalty(); penalty-s.penalty <= leeway {
-		s.penalty = penalty
-		s.take()
-		return
-	}
-	for _, m := range s.gauges {
-		m.apply(s.l, s.edits, -1)
-	}
-	s.drop()
-	for _, m := range s.meters {
-		m.excess = m.settled
-	}
-}
-
-func (s *state) drop() {
-	for _, e := range slices.Backward(s.edits) {
-		s.write(edit{p: e.p, position: e.position, from: e.to, to: e.from})
-	}
-	s.edits, s.edited = s.edits[:0], s.edited[:0]
-}
-
-func (s *state) take() {
-	for _, e := range s.edits {
-		slot := s.l.Partitions[e.p].Slot + e.position
-		s.delist(slot, s.on[e.from].at(e.position))
-		s.enlist(slot, s.on[e.to].at(e.position))
-	}
-	for _, p := range s.edited {
-		s.reprice(p)
-		s.changedOfLate.add(p)
-	}
-	for _, m := range s.fits {
-		m.commit(s.edited)
-	}
-	for _, m := range s.meters {
-		m.settled = m.excess
-	}
-	s.edits, s.edited = s.edits[:0], s.edited[:0]
-	if s.beatsBest() {
-		s.keepAsBest()
-	}
-}
-
-// holdings are the movable slots on one broker.
-type holdings struct{ leading, following []int32 }
-
-// at returns the list for one position of a replica list.
-func (h *holdings) at(position int32) *[]int32 {
-	if position == 0 {
-		return &h.leading
-	}
-	return &h.following
-}
-
-func (s *state) enlist(slot int32, list *[]int32) {
-	s.at[slot] = int32(len(*list))
-	*list = append(*list, slot)
-}
-
-func (s *state) delist(slot int32, list *[]int32) {
-	last := (*list)[len(*list)-1]
-	(*list)[s.at[slot]], s.at[last] = last, s.at[slot]
-	*list = (*list)[:len(*list)-1]
-}
-
-// beatsBest compares target by target, and then by cost.
-func (s *state) beatsBest() bool {
-	const same = 1e-7
-	for _, m := range s.meters {
-		if now := m.shortfall(); (now == 0) != (m.best == 0) || now < m.best-same || now > m.best+same {
-			return now < m.best
-		}
-	}
-	return s.cost < s.bestCost-same
-}
-
-func (s *state) keepAsBest() {
-	for _, p := range s.changedOfLate.members {
-		copy(s.best[s.l.Partitions[p].Slot:], s.l.Replicas(p))
-	}
-	s.changedOfLate.clear()
-	for _, m := range s.meters {
-		m.best = m.shortfall()
-	}
-	s.bestCost = s.cost
 }

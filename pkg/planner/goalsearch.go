@@ -71,7 +71,7 @@ func (pl *planning) changeLeaders() {
 	if len(targets) == len(pl.goals.evenLeaders) || (slices.Equal(l.Slots, l.OriginSlots()) && pl.meets(targets)) {
 		return
 	}
-	problem := &search.Problem{Layout: l, Targets: targets, CanLead: pl.leadTest(), Effort: 0.3}
+	problem := &search.Problem{Layout: l, Targets: targets, CanLead: pl.leadTest(), Effort: 0.4}
 	if pl.options.Strategy == Balance && !pl.ordersOverCounts() {
 		problem.Try()
 	} else {
