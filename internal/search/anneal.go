@@ -31,9 +31,13 @@ type schedule struct {
 // scheduleFor spends up to 2,000 steps on each replica and 3 million in all, times the effort.
 func scheduleFor(replicas int, effort float64) schedule {
 	const rounds, meltingSteps = 400, 700
-	n := float64(max(replicas, 20))
+	n := float64(max(replicas, 30))
 	steps := effort * min(2000*n, 3e6)
 	heat := 0.4 * min(1, steps/n/meltingSteps)
+	if n < 100 {
+		// With few replicas to choose from, every way to a better layout leads through a much worse one.
+		heat *= 2.5
+	}
 	if n > 30_000 {
 		return schedule{rounds: 150, stepsPerRound: int(4000 + n/200), heat: heat / 4, heavy: 10, patience: 3, progress: 0.96, descent: true}
 	}
@@ -139,7 +143,8 @@ func (s *state) settleStuck() {
 	if m.stuckRounds++; (!pressed && m.stuckRounds == 1) || m.best < s.progress*m.stuckAt {
 		m.stuckRounds, m.stuckAt = 0, m.best
 	}
-	if m.stuckRounds < s.patience {
+	// A descent has few tries at each broker, so a target that is nearly met gets more rounds.
+	if m.stuckRounds < s.patience || (s.descent && m.best < 5 && m.stuckRounds < 6*s.patience) {
 		return
 	}
 	s.returnToBest()

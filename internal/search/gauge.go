@@ -15,7 +15,9 @@ type Load struct {
 	// extra is what each original replica carries beyond its partition's figure, by [layout.Layout.OriginIndex].
 	extra []float64
 	// unit is the mean over the replicas that can carry any.
-	unit    float64
+	unit float64
+	// bend is how fast a broker's excess weighs more as it grows.
+	bend    float64
 	ordered bool
 }
 
@@ -34,7 +36,7 @@ func NewLoad(l *layout.Layout, partitions []Carried, extra []float64) *Load {
 		load.ordered = load.ordered || c.Leader != c.Follower
 	}
 	if sum > 0 {
-		load.unit = sum / carriers
+		load.unit, load.bend = sum/carriers, float64(l.Candidates)/sum/4
 	}
 	return load
 }
@@ -70,6 +72,16 @@ func (load *Load) Values(l *layout.Layout) []float64 {
 // Ordered reports whether a leader carries another figure than its followers.
 func (load *Load) Ordered() bool { return load.ordered }
 
+// strain returns a broker's excess in replicas of mean load. It grows a little
+// faster than the distance, so that a best effort flattens the highest peaks.
+func (load *Load) strain(band Band, value float64) float64 {
+	distance := band.Distance(value)
+	if distance == 0 {
+		return 0
+	}
+	return distance * (1 + distance*load.bend) / load.unit
+}
+
 // Band is the values from Lo to Hi.
 type Band struct{ Lo, Hi float64 }
 
@@ -104,9 +116,9 @@ func (g *Gauge) Excess(l *layout.Layout) float64 {
 func (g *Gauge) outside(values []float64, bands []Band) float64 {
 	var sum float64
 	for b, band := range bands {
-		sum += band.Distance(values[b])
+		sum += g.strain(band, values[b])
 	}
-	return sum / g.unit
+	return sum
 }
 
 // gaugeMeter follows a gauge through a search.
@@ -134,7 +146,7 @@ func (m *gaugeMeter) shift(b int32, by float64) {
 	m.values[b] = old + by
 	if int(b) < len(m.bands) {
 		band := m.bands[b]
-		m.excess += (band.Distance(old+by) - band.Distance(old)) / m.unit
+		m.excess += m.strain(band, old+by) - m.strain(band, old)
 		if s := m.stress[b]; s != (stress{}) {
 			m.stressed += (s.on(band, old+by) - s.on(band, old)) / m.unit
 		}

@@ -6,8 +6,11 @@ const (
 	none        = -1
 	anyTopic    = -1
 	anyPosition = -1
-	// longestChain is the most replicas, or leaderships, that one step hands on.
+	// longestChain is the most replicas that one step moves.
 	longestChain = 4
+	// longestRing is the most leaderships that one step hands on. Where replica lists go
+	// round the brokers, even leaders stay even only if a change goes all the way round.
+	longestRing = 12
 )
 
 // fault is a broker that has too much or too little of something.
@@ -110,10 +113,11 @@ func (s *state) relocate(slot, to int32) bool {
 			return !broken
 		}
 		topic, position := int32(anyTopic), int32(anyPosition)
-		if last := s.edits[len(s.edits)-1]; byTopic {
+		last := s.edits[len(s.edits)-1]
+		if byTopic {
 			topic = s.l.Partitions[last.p].Topic
 		}
-		if last := s.edits[len(s.edits)-1]; broken && s.CanLead != nil && (last.position == 0 || s.anyPositions) {
+		if broken && s.CanLead != nil && (last.position == 0 || s.anyPositions) {
 			position = last.position
 		}
 		if slot = s.cheapSlotOn(to, topic, position); slot == none {
@@ -152,7 +156,7 @@ func (s *state) handOver(slot, to int32) bool {
 		if !broken && (to == start || s.chance(50)) {
 			return true
 		}
-		if length == longestChain {
+		if length == longestRing || (length >= longestChain && (s.descent || !broken)) {
 			return !broken
 		}
 		topic := int32(anyTopic)

@@ -80,7 +80,7 @@ func TestHardGoalsHoldOrThereIsNoPlan(t *testing.T) {
 			return
 		}
 		after, _ := result.Plan.Apply(s)
-		wantTrue(t, "the hard goals hold", under(bytesHeld, disk)(after) && under(bytesOut, network+1)(after))
+		wantTrue(t, "the hard goals hold", under(bytesHeld, disk)(after) && under(bytesOut, network)(after))
 		equal(t, "rack violations", rackViolations(after, everyBroker(s)), 0)
 	})
 }

@@ -43,7 +43,7 @@ func even(of figure) func(*cluster.Snapshot) bool {
 }
 
 func under(of figure, limit float64) func(*cluster.Snapshot) bool {
-	return func(s *cluster.Snapshot) bool { return slices.Max(loadOn(s, everyBroker(s), of)) <= limit }
+	return func(s *cluster.Snapshot) bool { return slices.Max(loadOn(s, everyBroker(s), of)) <= limit*(1+1e-12) }
 }
 
 func evenAt(positions ...int) func(*cluster.Snapshot) bool {
@@ -154,6 +154,14 @@ func TestLeaderChangesComeBeforeMoves(t *testing.T) {
 		}
 		wantNothingLeft(t, after, options)
 	}
+}
+
+func TestACappedPlanStillChangesLeaders(t *testing.T) {
+	s, options := lopsided(), pursuing("load")
+	options.MaxMoves = cluster.Known[int64](0)
+	result, after := run(t, s, options)
+	equal(t, "moves", result.Moves, 0)
+	wantTrue(t, "the hot broker sheds a third", loadOn(after, []int32{1}, leaderIn)[0] < loadOn(s, []int32{1}, leaderIn)[0]*2/3)
 }
 
 func TestReplicasMoveWhereLeaderChangesAreNotEnough(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kbal/kbal/internal/layout"
 	"github.com/kbal/kbal/internal/search"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // The search runs in up to three stages, each only if a goal calls for it:
@@ -62,6 +63,7 @@ func (pl *planning) searchLate() {
 // changeLeaders serves the goals by order alone, starting from the leaders that the flow chose.
 func (pl *planning) changeLeaders() {
 	l := pl.layout
+	l.Compact()
 	pl.holdLeaders()
 	// What is out of reach here may not be once replicas move, so what these copies learn is not kept.
 	var targets []*search.Target
@@ -78,7 +80,7 @@ func (pl *planning) changeLeaders() {
 		problem.Solve()
 	}
 	pl.restoreFollowers()
-	if !pl.movesReplicas() {
+	if !pl.movesReplicas() && !pl.result.Capped {
 		pl.returnUnlessPaying(targets)
 	}
 }
@@ -102,7 +104,7 @@ func (pl *planning) leadTest() func(p, b int32) bool {
 
 // moveForLeaders serves all goals at once, by moves and by order. It reports whether that paid.
 func (pl *planning) moveForLeaders() bool {
-	l, targets := pl.layout, pl.targets(func(search.Term) bool { return true })
+	l, targets := pl.layout, pl.targets(everyTerm)
 	kept, before := slices.Clone(l.Slots), search.Excesses(l, targets)
 	(&search.Problem{Layout: l, Targets: targets, Move: true, CanLead: pl.leadTest(), Effort: 0.5}).Solve()
 	if !search.Pays(before, search.Excesses(l, targets)) {
@@ -219,3 +221,53 @@ func (pl *planning) mayStay(ordered bool) bool {
 	}
 	return true
 }
+
+// converge adds to a best effort what planning again would find, until that is
+// nothing. On a small cluster a second search can be lucky where the first was not.
+func (pl *planning) converge() {
+	const mostReplicas, mostTurns = 3000, 6
+	l, o := pl.layout, &pl.options
+	searched := o.Strategy == Balance || o.Strategy == Leaders
+	if !searched || len(l.Slots) > mostReplicas || pl.result.Capped || pl.goals.refusal != nil || len(pl.left.unfixed) > 0 {
+		return
+	}
+	if l.Compact(); pl.meets(pl.targets(everyTerm)) {
+		return
+	}
+	for turn := 0; turn < mostTurns && len(pl.partitionsWhere(l.Changed)) > 0; turn++ {
+		next := pl.planAgain()
+		if next == nil || len(next.partitionsWhere(next.layout.Changed)) == 0 {
+			return
+		}
+		kept := slices.Clone(l.Slots)
+		for p := range int32(len(l.Partitions)) {
+			copy(l.Replicas(p), next.layout.Replicas(p))
+		}
+		if !pl.withinLimits() {
+			copy(l.Slots, kept)
+			return
+		}
+	}
+}
+
+// planAgain arranges the cluster that the layout describes, or returns nil if that is refused.
+func (pl *planning) planAgain() *planning {
+	var planned reassignment.Plan
+	for _, p := range pl.partitionsWhere(pl.layout.Changed) {
+		planned.Partitions = append(planned.Partitions, reassignment.Target{PartitionID: pl.source(p).PartitionID, Replicas: pl.ids(pl.layout.Replicas(p))})
+	}
+	after, err := planned.Apply(pl.snapshot)
+	if err != nil {
+		return nil
+	}
+	next, err := newPlanning(after, pl.options)
+	if err != nil || next.chooseGoals() != nil {
+		return nil
+	}
+	if next.arrange(); next.goals.refusal != nil {
+		return nil
+	}
+	return next
+}
+
+func everyTerm(search.Term) bool { return true }

@@ -56,6 +56,7 @@ func plan(s *cluster.Snapshot, options Options) (*Result, error) {
 		return nil, err
 	}
 	pl.arrange()
+	pl.converge()
 	pl.writePlan()
 	pl.explain()
 	if err := pl.finishGoals(); err != nil {
@@ -78,6 +79,7 @@ func (pl *planning) arrange() {
 		pl.searchLeaders()
 		if pl.keepWithinLimits() {
 			pl.flowLeaders()
+			pl.changeLeaders()
 		}
 	case Repair:
 		pl.repair()
