@@ -129,8 +129,8 @@ func TestMainJobRefusesBadPlans(t *testing.T) {
 		return `{"version":1,"partitions":[` + "\n" + `{"topic":"orders","partition":0,"replicas":[1,3]},` + "\n" + entry + "]}"
 	}
 	for name, bad := range map[string]struct{ plan, cause string }{
-		"broken":              {planWith(`{"topic":"orders" "partition":1}`), "broken.json:3:19"},
-		"empty":               {"", "empty"},
+		"broken":              {planWith(`{"topic":"orders" "partition":1}`), "broken.json: line 3, column 19"},
+		"empty":               {"", "is empty"},
 		"duplicate-partition": {planWith(`{"topic":"orders","partition":0,"replicas":[2,3]}`), "orders-0"},
 		"duplicate-replica":   {planWith(`{"topic":"orders","partition":1,"replicas":[3,3]}`), "broker 3"},
 		"unknown-topic":       {planWith(`{"topic":"odrers","partition":1,"replicas":[2,3]}`), "odrers"},
