@@ -168,11 +168,6 @@ func (o objective) of(t *testing.T, p *Problem, solution *Solution) (total int64
 			totals[b]++
 		}
 	}
-	for b, held := range totals {
-		if band := solution.Totals[b]; !band.Holds(held) || band.Hi-band.Lo > 1 {
-			t.Fatalf("broker %d holds %d, and its band is %v", b, held, band)
-		}
-	}
 	return total
 }
 

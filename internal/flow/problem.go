@@ -123,10 +123,6 @@ type Solution struct {
 	// Rows and RowOf give the bounds that each group keeps, after [Problem.Balance].
 	Rows  [][]layout.Range
 	RowOf []int32
-	// Totals and Class admit exactly the totals with the least sum of squares: each
-	// is within its range, and each class has the sum that it has now. They are nil if totals were left free.
-	Totals []layout.Range
-	Class  []int32
 
 	parts []part
 	slots []int32

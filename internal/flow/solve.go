@@ -31,11 +31,7 @@ func (p *Problem) Balance(evenTotals bool) *Solution {
 			panic("flow: bounds that were met once are out of reach")
 		}
 	}
-	solution := &Solution{Rows: n.rows, RowOf: n.rowOf, parts: p.parts, slots: n.at}
-	if evenTotals {
-		solution.Totals, solution.Class = target.ranges, target.class
-	}
-	return solution
+	return &Solution{Rows: n.rows, RowOf: n.rowOf, parts: p.parts, slots: n.at}
 }
 
 // reachRows brings every group within its row, and relaxes the rows that are out
@@ -70,7 +66,7 @@ func (p *Problem) Spread() *Solution {
 		n.recount()
 		n.setBands(target)
 		if n.saturate(); n.settled() {
-			return &Solution{Totals: target.ranges, Class: target.class, parts: p.parts, slots: n.at}
+			return &Solution{parts: p.parts, slots: n.at}
 		}
 	}
 }

@@ -6,16 +6,10 @@ type Range struct{ Lo, Hi int32 }
 // Holds reports whether n is in the range.
 func (r Range) Holds(n int32) bool { return r.Lo <= n && n <= r.Hi }
 
-// Bounds is what the flow proves about counts of replicas, or of leaders.
-// Every layout within the bounds is as even as the one that the flow found.
-// Counts include frozen partitions, and only candidates have bounds.
+// Bounds is what the flow proves about counts of replicas. They include frozen partitions.
 type Bounds struct {
 	// Cells bounds each topic's count on each broker. It is nil where topics need not be even.
 	Cells *Cells
-	// Totals bounds each broker's count over all topics. It is nil where totals need not be even.
-	Totals []Range
-	// Class groups the brokers, along with Totals. The sum of each class's totals is fixed.
-	Class []int32
 }
 
 // Cells holds a range for each pair of a topic and a candidate. Topics of the same shape share one row.

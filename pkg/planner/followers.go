@@ -8,8 +8,9 @@ import (
 
 // followed is the partitions of one leader.
 type followed struct {
-	// fixed lists the second replicas that are settled, and open the partitions whose second is not.
-	fixed, open []int32
+	// fixed lists the second replicas that are settled. The others are posed.
+	fixed []int32
+	posed
 }
 
 // orderFollowers puts the fittest followers first in the lists that change anyway, and
@@ -17,6 +18,7 @@ type followed struct {
 func (pl *planning) orderFollowers() {
 	l := pl.layout
 	led := make([]followed, len(l.Brokers))
+	var c choice
 	for p := range int32(len(l.Partitions)) {
 		replicas := l.Replicas(p)
 		changed := len(replicas) > 2 && l.Changed(p)
@@ -26,13 +28,18 @@ func (pl *planning) orderFollowers() {
 		switch of := &led[replicas[0]]; {
 		case len(replicas) < 2 || replicas[1] >= l.Candidates:
 		case changed && !pl.keepsSecond(p):
-			of.open = append(of.open, p)
+			if len(of.partitions) == 0 {
+				of.AddGroup(flow.Unbounded, 0)
+			}
+			c.reset()
+			pl.offerFittest(&c, p, replicas[1:], replicas[1])
+			of.add(p, &c)
 		default:
 			of.fixed = append(of.fixed, replicas[1])
 		}
 	}
-	for _, of := range led {
-		if len(of.open) > 0 {
+	for i := range led {
+		if of := &led[i]; len(of.partitions) > 0 {
 			pl.spreadSeconds(of)
 		}
 	}
@@ -44,21 +51,14 @@ func (pl *planning) keepsSecond(p int32) bool {
 	return pl.options.Strategy == Repair && len(origin) > 1 && pl.layout.Replicas(p)[1] == origin[1]
 }
 
-func (pl *planning) spreadSeconds(of followed) {
+func (pl *planning) spreadSeconds(of *followed) {
 	l := pl.layout
-	problem := flow.Problem{Brokers: l.Candidates, Racks: l.Racks, Load: make([]int32, l.Candidates)}
+	of.Brokers, of.Racks, of.Load = l.Candidates, l.Racks, make([]int32, l.Candidates)
 	for _, b := range of.fixed {
-		problem.Load[b]++
+		of.Load[b]++
 	}
-	problem.AddGroup(flow.Unbounded, 0)
-	var c choice
-	for _, p := range of.open {
-		c.reset()
-		pl.offerFittest(&c, p, l.Replicas(p)[1:], l.Replicas(p)[1])
-		problem.Add(c.count, c.roams, c.options)
-	}
-	solution := problem.Balance(true)
-	for i, p := range of.open {
+	solution := of.Balance(true)
+	for i, p := range of.partitions {
 		leader := l.Replicas(p)[0]
 		l.Lead(p, solution.Replicas(int32(i))[0])
 		l.Lead(p, leader)

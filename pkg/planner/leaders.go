@@ -61,7 +61,6 @@ func (pl *planning) flowLeaders() {
 	if even {
 		posed.Hopeful = pl.possibleLeaders() == l.Candidates
 		solution = posed.Balance(true)
-		pl.leaderBounds = posed.bounds(solution, true)
 	} else {
 		solution = posed.Spread()
 	}

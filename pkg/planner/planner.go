@@ -27,9 +27,9 @@ type planning struct {
 
 	// counts says which counts the flow evens out.
 	counts countGoals
-	// replicaBounds and leaderBounds are what the flow proved, and a later search must keep.
-	replicaBounds, leaderBounds layout.Bounds
-	goals                       goalState
+	// replicaBounds is what the flow proved, and a later search must keep.
+	replicaBounds layout.Bounds
+	goals         goalState
 	// keepOrder says that a goal has settled the order of the followers.
 	keepOrder bool
 	// searchReason explains the changes that the counts do not.

@@ -111,16 +111,13 @@ func (ps *posed) addOrLoad(p int32, c *choice) {
 	}
 }
 
-// bounds returns what a solution of [flow.Problem.Balance] proves.
-func (ps *posed) bounds(solution *flow.Solution, cells bool) layout.Bounds {
-	bounds := layout.Bounds{Totals: solution.Totals, Class: solution.Class}
-	if cells {
-		bounds.Cells = &layout.Cells{Rows: solution.Rows, RowOf: slices.Clone(ps.groupOf)}
-		for t, group := range ps.groupOf {
-			bounds.Cells.RowOf[t] = solution.RowOf[group]
-		}
+// cells returns the bounds that each topic keeps in a solution of [flow.Problem.Balance].
+func (ps *posed) cells(solution *flow.Solution) *layout.Cells {
+	cells := &layout.Cells{Rows: solution.Rows, RowOf: make([]int32, len(ps.groupOf))}
+	for t, group := range ps.groupOf {
+		cells.RowOf[t] = solution.RowOf[group]
 	}
-	return bounds
+	return cells
 }
 
 // addRow returns the index of a new row, or flow.Unbounded if no placement of so many partitions can break it.

@@ -33,7 +33,10 @@ func (pl *planning) flowReplicas() {
 	posed.Hopeful = !pl.counts.replicas || slices.Max(fair)-slices.Min(fair) < 1
 	solution := posed.Balance(pl.counts.replicas)
 	pl.adoptReplicas(posed, solution)
-	pl.replicaBounds = posed.bounds(solution, pl.counts.topics)
+	pl.replicaBounds = layout.Bounds{}
+	if pl.counts.topics {
+		pl.replicaBounds.Cells = posed.cells(solution)
+	}
 }
 
 // fairCounts returns each candidate's fair share of all replicas.
