@@ -6,13 +6,21 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/kbal/kbal/internal/cli"
 	"github.com/kbal/kbal/internal/fault"
 )
 
+// gcPercent is well under Go's 100, since a snapshot is most of the heap and
+// lives to the end: letting the heap double before a collection only wastes memory.
+const gcPercent = 40
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	os.Exit(cli.Run(untilSignal(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
