@@ -219,6 +219,11 @@ func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
 		time.Sleep(load.MinInterval)
 		return fresh("sample").wantOutput("sampled")
 	}
+	rebornIn := func() cluster.Optional[float64] {
+		s, err := cluster.Parse([]byte(fresh("snapshot").stdout))
+		must(t, err)
+		return s.Partition(cluster.PartitionID{Topic: "reborn"}).BytesInPerSec
+	}
 
 	k.write("reassign.json", `{"version":1,"partitions":[{"topic":"moving","partition":0,"replicas":[1,3]}]}`)
 	execute := k.start("execute", "--throttle", "1B")
@@ -227,7 +232,9 @@ func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
 	c.produce("reborn", 100, 1000)
 	sample()
 	sample()
-	fresh("brokers").wantOutput("load covers 100%")
+	if in := rebornIn(); in.Value <= 0 {
+		t.Errorf("the stored samples give the load %+v", in)
+	}
 	if !execute.running() {
 		t.Fatalf("nothing held the lock: %v", execute.wait())
 	}
@@ -246,9 +253,7 @@ func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
 	c.produce("reborn", 200, 1000)
 	c.stop(3)
 	t.Log(sample().wantOutput("(reborn-0): the topic was deleted and created again", "(lonely-0): no leader told size and offsets"))
-	s, err := cluster.Parse([]byte(fresh("snapshot").stdout))
-	must(t, err)
-	if in := s.Partition(cluster.PartitionID{Topic: "reborn"}).BytesInPerSec; in.Known {
+	if in := rebornIn(); in.Known {
 		t.Errorf("the new topic has the load %g", in.Value)
 	}
 }
