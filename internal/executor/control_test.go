@@ -40,7 +40,7 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 		w.must(second.Pause(t.Context(), 0))
 	})
 	at(100, func() {
-		if p := w.standing().Pending.Progress; p.Done != 1 || w.moving() != 0 {
+		if p := w.standing().Pending.Progress; p.Done != 1 || p.BytesPerSec+p.SecondsLeft != 0 || w.moving() != 0 {
 			t.Errorf("while paused: %+v", p)
 		}
 		w.must(second.Resume(t.Context()))

@@ -248,7 +248,7 @@ func (l *loop) interrupted(ctx context.Context) error {
 	cause, hint := fmt.Errorf("%w by a signal", ErrStopped), "kbal execute or kbal auto carries the change on, and kbal cancel stops it"
 	if errors.Is(context.Cause(ctx), fault.ErrInterrupted) && l.m.change.State == Pending && !l.m.errand.tend {
 		l.m.change.State = Held
-		cause, hint = fault.ErrInterrupted, "the change is held, also from kbal auto: "+carryOnHint
+		cause, hint = fault.ErrInterrupted, "it is held, also from kbal auto, until kbal execute or kbal cancel"
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
 	defer cancel()

@@ -246,7 +246,7 @@ func (m *machine) obey(orders controls) {
 	pending := m.journal.Pending
 	if word, ok := orders.about(rateKey, pending); ok && (!pending.Capped || word.BytesPerSec != pending.RateBytes) {
 		pending.setRate(units.Rate(word.BytesPerSec))
-		pending.Capped, m.next.save = true, true
+		pending.Capped, m.next.save, m.meter.samples = true, true, nil
 		m.tell(Note, "the throttle is now %s", pending.Rate)
 	}
 	if word, ok := orders.about(cancelKey, pending); ok && pending.State != Cancelling && m.remaining() > 0 {

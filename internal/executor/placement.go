@@ -112,7 +112,8 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *Cha
 	pending.setRate(change.Rate)
 	m := newMachine(e.Settings, &journal{Pending: pending}, plan, errand{tend: true})
 	m.seen, m.now = newLook(s, nil, false), e.Clock.Now()
-	recent := m.now.Sub(pending.SavedAt) < rateSpan
+	// A run that is under way knows the rate, and whether it is paused.
+	underWay := m.now.Sub(pending.SavedAt) < saveEvery+2*e.Settings.Poll && pending.State != Held
 	saved := pending.Progress
 	changing, dropped := map[cluster.PartitionID]bool{}, map[cluster.PartitionID]bool{}
 	for i := range plan.Moves {
@@ -125,9 +126,8 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *Cha
 	m.load()
 	m.followAll(m.window)
 	m.measure()
-	if change.Progress = pending.Progress; recent {
-		change.Progress.BytesPerSec = saved.BytesPerSec
-		change.Progress.SecondsLeft = max(change.Progress.SecondsLeft, saved.SecondsLeft)
+	if change.Progress = pending.Progress; underWay {
+		change.Progress.BytesPerSec, change.Progress.SecondsLeft = saved.BytesPerSec, saved.SecondsLeft
 	}
 	return placements, nil
 }

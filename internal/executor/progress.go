@@ -84,6 +84,10 @@ func (m *machine) measure() {
 func (m *machine) estimate(p *Progress) {
 	rate, steady := m.meter.rate(m.now)
 	p.BytesPerSec, p.SecondsLeft = rate, 0
+	if m.paused && len(m.window) == 0 {
+		p.BytesPerSec, m.meter.samples = 0, nil
+		return
+	}
 	if p.BytesLeft == 0 {
 		return
 	}
