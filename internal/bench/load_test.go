@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -32,9 +31,12 @@ func BenchmarkLoadGoals(b *testing.B) {
 			s := c.shape.generate()
 			addSkewedLoad(s, c.giants)
 			printed := measure(b, "plan", "--from", save(b, s), "--goals", "load", "-o", "json")
-			var summary ops.Proposal
+			var summary struct {
+				Bytes float64            `json:"bytes"`
+				Goals []planner.Standing `json:"goals"`
+			}
 			if err := json.Unmarshal(printed.stderr, &summary); err != nil {
-				b.Fatalf("%v in %s", err, printed.stderr)
+				b.Fatal(err)
 			}
 			if !c.giants && slices.ContainsFunc(summary.Goals, func(g planner.Standing) bool { return g.Status != planner.Met && !g.Hard }) {
 				b.Errorf("not every goal is met: %+v", summary.Goals)
@@ -44,7 +46,7 @@ func BenchmarkLoadGoals(b *testing.B) {
 			for _, p := range s.Partitions {
 				all += float64(p.SizeBytes.Value) * float64(len(p.Replicas))
 			}
-			b.ReportMetric(100*float64(summary.Bytes.Value)/all, "%-of-bytes-moved")
+			b.ReportMetric(100*summary.Bytes/all, "%-of-bytes-moved")
 		})
 	}
 }

@@ -93,7 +93,7 @@ func (s *state) reweigh() {
 		}
 		step := weightStep
 		if m.missedRounds++; m.missedRounds > s.rounds/8 {
-			step = math.Pow(step, 3)
+			step *= weightStep * weightStep
 		}
 		if m.weight = min(m.weight*step, limit); m.weight >= s.heavy/4 {
 			limit = max(m.weight/4, firstWeight)

@@ -355,6 +355,6 @@ func TestGoalNames(t *testing.T) {
 	equal(t, "a hard goal is pursued", names(hard), []string{"rack", "disk-capacity", "leaders"})
 	load, usual := pursuing("load"), pursuing("default")
 	wantTrue(t, "only load needs samples", load.NeedsLoad() && !usual.NeedsLoad())
-	_, err := planner.ParseGoals("netwrok-in")
-	wantLine(t, []string{err.Error() + fault.HintOf(err)}, `"netwrok-in"`, "did you mean network-in?", "leader-bytes-in", "log-dirs")
+	_, err := planner.ParseGoals("network-inn")
+	wantLine(t, []string{err.Error() + fault.HintOf(err)}, `"network-inn"`, "did you mean network-in?", "leader-bytes-in", "log-dirs")
 }
