@@ -355,7 +355,7 @@ components:
     Progress:
       type: object
       properties:
-        moves: {type: integer}
+        partitions: {type: integer}
         done: {type: integer}
         running: {type: integer}
         queued: {type: integer}
@@ -376,6 +376,7 @@ components:
         owed: {type: array, items: {type: string}, description: Clean-ups that wait for a broker}
         partitions: {type: array, items: {type: object}, description: Those of the pending change}
         others_moving: {type: integer}
+        queued_replication_factors: {type: array, items: {type: object}, description: Declared changes that auto has yet to make}
         history: {type: array, items: {$ref: "#/components/schemas/Change"}}
     Load:
       type: object

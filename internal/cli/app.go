@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/config"
@@ -13,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/render"
 	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/internal/units"
 )
 
 // app is what the commands share.
@@ -37,7 +39,7 @@ func (a *app) run(body action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.started = true
 		ctx := cmd.Context()
-		settings, err := config.Read(a.configFile, overrides(cmd.Flags()))
+		settings, err := a.settings(cmd.Flags())
 		if err != nil {
 			return err
 		}
@@ -50,6 +52,18 @@ func (a *app) run(body action) func(*cobra.Command, []string) error {
 		session := &ops.Session{Settings: settings, Clock: clock.Real{}, Log: a.err, Backend: backend, Offline: offline}
 		return errors.Join(body(ctx, session, args), backend.Close())
 	}
+}
+
+func (a *app) settings(flags *pflag.FlagSet) (*config.Settings, error) {
+	settings, err := config.Read(a.configFile, overrides(flags))
+	if err != nil {
+		return nil, err
+	}
+	// A bare --throttle asks for a limit, also where the config has lifted it.
+	if flag := flags.Lookup("throttle"); flag != nil && flag.Value.String() == configuredRate && settings.Execution.Throttle == units.NoLimit {
+		return settings.With(config.Override{Key: "throttle", Text: flag.DefValue, Origin: "--throttle"})
+	}
+	return settings, nil
 }
 
 // readInput returns the text of a file that an argument names, or of stdin for "-".

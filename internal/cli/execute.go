@@ -6,12 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/render"
-	"github.com/kbal/kbal/internal/units"
 )
 
 type executeOptions struct {
@@ -92,11 +90,8 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 		return fault.Refuse("--max-runtime must be longer than 0").WithHint("give a duration such as 45m or 2h")
 	}
 	set := &s.Settings.Execution
-	switch throttle := cmd.Flags().Lookup("throttle"); {
-	case throttle.Changed && throttle.Value.String() != configuredRate:
+	if s.Settings.Origin("throttle") == "--throttle" {
 		o.request.Rate = &set.Throttle
-	case throttle.Changed && set.Throttle == units.NoLimit:
-		o.request.Rate = &config.Defaults().Execution.Throttle
 	}
 	if cmd.Flags().Changed("replica-alter-log-dirs-throttle") {
 		o.request.LogDirRate = set.LogDirThrottle

@@ -29,7 +29,9 @@ type operator struct {
 // newOperator returns an operator who has been told of no cluster.
 func newOperator(t testing.TB) *operator {
 	home := t.TempDir()
-	return &operator{t: t, home: home, env: []string{"HOME=" + home, "PATH=/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED=true"}}
+	// The brokers share this machine's disk, and how full that is must not decide a test.
+	env := []string{"HOME=" + home, "PATH=/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED=true", "KBAL_MAX_DISK_USAGE=100%"}
+	return &operator{t: t, home: home, env: env}
 }
 
 // kbal returns a new operator, with empty state and the brokers that run now as KBAL_BOOTSTRAP_SERVER.

@@ -59,7 +59,7 @@ func (e *Executor) Begin(ctx context.Context, lock state.Lock, r Request) (Chang
 		return e.resume(ctx, lock, j, r)
 	case !r.Replace:
 		p := pending.Progress
-		return Change{}, fault.Refuse("%w: change %d has %d of %s done", ErrPending, pending.ID, p.Done, words.Count(p.Moves, "partition")).
+		return Change{}, fault.Refuse("%w: change %d has %d of %s done", ErrPending, pending.ID, p.Done, words.Count(p.Partitions, "partition")).
 			WithHint("finish it with kbal execute (and no file), stop it with kbal cancel, or add --replace")
 	}
 	return e.beginNew(ctx, lock, j, pendingPlan, r)
@@ -101,7 +101,7 @@ func (e *Executor) beginNew(ctx context.Context, lock state.Lock, j *journal, pe
 		return Change{}, err
 	}
 	d.inherit()
-	if d.record.Progress.Done == d.record.Progress.Moves && j.Pending == nil {
+	if d.record.Progress.Done == d.record.Progress.Partitions && j.Pending == nil {
 		return Change{State: Done}, nil
 	}
 	change := &d.record
@@ -226,7 +226,7 @@ func (d *draft) add(mv move, p *cluster.Partition, flying bool) {
 		return
 	}
 	bytes := mv.Bytes * int64(len(mv.copies()))
-	progress.Moves++
+	progress.Partitions++
 	progress.Bytes += bytes
 	switch {
 	case flying:

@@ -59,12 +59,12 @@ type Change struct {
 
 func (c *Change) setRate(rate units.Rate) { c.Rate, c.RateBytes = rate, int64(rate) }
 
-// Progress counts a change's moves, one for each partition that changes, and the bytes that they copy.
+// Progress counts the partitions that a change moves, and the bytes that it copies.
 type Progress struct {
-	Moves   int `json:"moves"`
-	Done    int `json:"done"`
-	Running int `json:"running"`
-	Queued  int `json:"queued"`
+	Partitions int `json:"partitions"`
+	Done       int `json:"done"`
+	Running    int `json:"running"`
+	Queued     int `json:"queued"`
 	// Dropped moves were cancelled or given up.
 	Dropped     int     `json:"dropped"`
 	Stalled     int     `json:"stalled"`

@@ -217,7 +217,7 @@ func (c checker) checkOthers() error {
 			others = append(others, p.PartitionID)
 		}
 	}
-	if others == nil || c.request.Additional || c.record.Progress.Done == c.record.Progress.Moves {
+	if others == nil || c.request.Additional || c.record.Progress.Done == c.record.Progress.Partitions {
 		return nil
 	}
 	return fault.Refuse("%w: %s", ErrOthersMoving, words.List(others)).

@@ -93,7 +93,7 @@ func TestKafkasOwnPlan(t *testing.T) {
 	change := w.mustExecute(plan)
 	w.wantDone(plan)
 	w.wantThrottles(nil)
-	if again := w.mustExecute(plan); change.Progress.Moves != 1 || again.ID != 0 || w.verify(plan).Counts[executor.Arrived] != 3 {
+	if again := w.mustExecute(plan); change.Progress.Partitions != 1 || again.ID != 0 || w.verify(plan).Counts[executor.Arrived] != 3 {
 		t.Errorf("first %+v, then %+v", change, again)
 	}
 }

@@ -89,7 +89,7 @@ func (e *Executor) lastRun(ctx context.Context, fingerprint string) (*record, er
 func archive(ctx context.Context, lock state.Lock, r *record, ended State, now time.Time) error {
 	r.State, r.Ended, r.Stalls = ended, now.UTC(), nil
 	p := &r.Progress
-	p.Dropped, p.Running, p.Queued, p.Stalled = p.Moves-p.Done, 0, 0, 0
+	p.Dropped, p.Running, p.Queued, p.Stalled = p.Partitions-p.Done, 0, 0, 0
 	p.BytesLeft, p.BytesPerSec, p.SecondsLeft = 0, 0, 0
 	return unwritable(state.Save(ctx, lock, historyKey(r.ID), formatVersion, r))
 }

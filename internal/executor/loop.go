@@ -240,7 +240,7 @@ func (l *loop) suspend(ctx context.Context, cause error, hint string) error {
 	}
 	p := l.m.change.Progress
 	return fault.Suspend("%w; change %d has %d of %s done, and Kafka goes on with the %d in flight",
-		cause, l.m.change.ID, p.Done, words.Count(p.Moves, "partition"), p.Running).WithHint("%s", hint)
+		cause, l.m.change.ID, p.Done, words.Count(p.Partitions, "partition"), p.Running).WithHint("%s", hint)
 }
 
 // interrupted ends a run whose context has ended.

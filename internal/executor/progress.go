@@ -69,7 +69,7 @@ func (m *machine) measure() {
 		}
 	}
 	p.Queued = m.remaining() - p.Running
-	p.Moves = p.Done + p.Dropped + m.remaining()
+	p.Partitions = p.Done + p.Dropped + m.remaining()
 	p.Bytes = max(p.Bytes, p.BytesCopied+p.BytesLeft)
 	m.estimate(p)
 	if m.next.save || m.now.Sub(m.change.SavedAt).Abs() >= saveEvery {

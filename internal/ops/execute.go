@@ -114,10 +114,10 @@ func (r *Run) Finish(ctx context.Context) (executor.Change, error) {
 	p := change.Progress
 	switch {
 	case err == nil && change.State == executor.Cancelled:
-		err = fault.Suspend("change %d was cancelled with %d of %s done", change.ID, p.Done, words.Count(p.Moves, "partition")).
+		err = fault.Suspend("change %d was cancelled with %d of %s done", change.ID, p.Done, words.Count(p.Partitions, "partition")).
 			WithHint("kbal rollback prints the plan that undoes those")
 	case err == nil && change.State == executor.Failed:
-		err = fault.Escalate("change %d has ended with %d of %s done; an earlier run gave up the others", change.ID, p.Done, words.Count(p.Moves, "partition")).
+		err = fault.Escalate("change %d has ended with %d of %s done; an earlier run gave up the others", change.ID, p.Done, words.Count(p.Partitions, "partition")).
 			WithHint("see where they are with kbal verify, then plan again")
 	}
 	return change, err

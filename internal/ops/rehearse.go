@@ -18,10 +18,10 @@ import (
 
 // Rehearsal is what running a plan would do, as a model of the cluster tells it.
 type Rehearsal struct {
-	// Moves counts the partitions that change, and Done those of them that got there.
-	Moves int   `json:"moves"`
-	Done  int   `json:"done"`
-	Bytes int64 `json:"bytes"`
+	// Partitions counts those that change, and Done those of them that got there.
+	Partitions int   `json:"partitions"`
+	Done       int   `json:"done"`
+	Bytes      int64 `json:"bytes"`
 	// Seconds is unknown where sizes are.
 	Seconds    cluster.Optional[float64] `json:"seconds"`
 	Throttle   units.Rate                `json:"throttle_bytes_per_sec"`
@@ -92,7 +92,7 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	} else if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	result.Moves, result.Done, result.Bytes, result.Throttle = change.Progress.Moves, change.Progress.Done, change.Progress.Bytes, change.Rate
+	result.Partitions, result.Done, result.Bytes, result.Throttle = change.Progress.Partitions, change.Progress.Done, change.Progress.Bytes, change.Rate
 	result.measure(before, request.Plan, model, e.Settings)
 	return result, nil
 }

@@ -38,7 +38,7 @@ func NewProgress(p *Printer) func(executor.Event) {
 }
 
 func progressBar(p executor.Progress) string {
-	share := float64(p.Done) / float64(max(p.Moves, 1))
+	share := float64(p.Done) / float64(max(p.Partitions, 1))
 	if total := p.BytesCopied + p.BytesLeft; total > 0 {
 		share = float64(p.BytesCopied) / float64(total)
 	}
@@ -47,7 +47,7 @@ func progressBar(p executor.Progress) string {
 }
 
 func moveCounts(p executor.Progress) string {
-	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, words.Count(p.Moves, "partition"), p.Running, p.Queued)
+	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, words.Count(p.Partitions, "partition"), p.Running, p.Queued)
 	if p.Stalled > 0 {
 		text += fmt.Sprintf(", %d stalled", p.Stalled)
 	}
@@ -87,9 +87,9 @@ func throttleText(rate units.Rate) string {
 // Beginning prints what a run is about to do.
 func Beginning(p *Printer, c executor.Change, now time.Time) {
 	left := c.Progress.Queued + c.Progress.Running
-	text := fmt.Sprintf("change %d: %s", c.ID, words.Count(c.Progress.Moves, "partition"))
-	if left < c.Progress.Moves || c.Progress.Running > 0 {
-		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, words.Count(c.Progress.Moves, "partition"))
+	text := fmt.Sprintf("change %d: %s", c.ID, words.Count(c.Progress.Partitions, "partition"))
+	if left < c.Progress.Partitions || c.Progress.Running > 0 {
+		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, words.Count(c.Progress.Partitions, "partition"))
 	}
 	if c.Progress.BytesLeft > 0 {
 		text += ", " + units.Size(c.Progress.BytesLeft) + " to copy"
@@ -105,7 +105,7 @@ func Ending(p *Printer, c executor.Change, now time.Time) {
 		p.Event(now, Good("nothing to move: "), Text("the cluster matches the plan"))
 		return
 	case c.State != executor.Done:
-		p.Event(now, Caution(fmt.Sprintf("change %d %s: ", c.ID, c.State)), Text(fmt.Sprintf("%d of %s done", done.Done, words.Count(done.Moves, "partition"))))
+		p.Event(now, Caution(fmt.Sprintf("change %d %s: ", c.ID, c.State)), Text(fmt.Sprintf("%d of %s done", done.Done, words.Count(done.Partitions, "partition"))))
 		return
 	}
 	text := words.Count(done.Done, "partition")
@@ -130,6 +130,6 @@ func Cancellation(p *Printer, c executor.Change) {
 		p.Line("Change %d is cancelled, and no partition has moved.", c.ID)
 	default:
 		p.Line("Change %d is cancelled. %d of its %s had moved; to undo %s: kbal rollback %d",
-			c.ID, done, words.Count(c.Progress.Moves, "partition"), words.Choose(done, "it", "them"), c.ID)
+			c.ID, done, words.Count(c.Progress.Partitions, "partition"), words.Choose(done, "it", "them"), c.ID)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 // Rehearsal prints what running a plan would do.
 func Rehearsal(p *Printer, r *ops.Rehearsal) {
-	if r.Moves == 0 {
+	if r.Partitions == 0 {
 		p.Line("Dry run: nothing to move.")
 		return
 	}
@@ -24,7 +24,7 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	if b := r.Bottleneck; b != nil {
 		p.Line("Bottleneck: broker %d, with %s %s.", b.Broker, units.Size(b.Bytes), b.Direction)
 	}
-	text := "Dry run: " + words.Count(r.Moves, "partition")
+	text := "Dry run: " + words.Count(r.Partitions, "partition")
 	switch {
 	case r.Trouble != "":
 		text += fmt.Sprintf(", of which %d would finish.", r.Done)

@@ -154,7 +154,7 @@ func (p *Printer) history(changes []executor.Change) {
 		}
 		rows[i] = []Cell{
 			Text(fmt.Sprint(c.ID)), tone(string(c.State)), Text(p.moment(c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
-			Text(fmt.Sprintf("%d/%d", c.Progress.Done, c.Progress.Moves)), Text(units.Size(c.Progress.BytesCopied)),
+			Text(fmt.Sprintf("%d/%d", c.Progress.Done, c.Progress.Partitions)), Text(units.Size(c.Progress.BytesCopied)),
 			Text(string(c.Origin)), Text(cmp.Or(c.Reason, unknown)),
 		}
 	}
