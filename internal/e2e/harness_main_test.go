@@ -91,16 +91,6 @@ func skipMissing(t testing.TB, advice string) {
 	t.Skip(advice)
 }
 
-// needProgram returns the path of a program, or gives up on the test as skipMissing does.
-func needProgram(t testing.TB, name, howToInstall string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		skipMissing(t, name+" is needed: "+howToInstall)
-	}
-	return path
-}
-
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
