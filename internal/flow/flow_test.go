@@ -171,7 +171,23 @@ func (o objective) of(t *testing.T, p *Problem, solution *Solution) (total int64
 	return total
 }
 
-// forProblems runs a check on many small problems, and on a few whose sets of brokers take several words.
+// ringProblem lets each partition choose only between neighbours, so that paths are long.
+func ringProblem(random *rand.Rand, brokers int32) *Problem {
+	p := &Problem{Brokers: brokers, Racks: []layout.Rack{{End: brokers}}, Load: make([]int32, brokers), Hopeful: random.IntN(2) == 0}
+	p.Rows = [][]layout.Range{slices.Repeat([]layout.Range{{Hi: 2}}, int(brokers))}
+	for b := range brokers / 2 {
+		p.Load[b] = random.Int32N(2)
+	}
+	for range 4 {
+		p.AddGroup(0, 0)
+		for b := range brokers {
+			p.Add(1, false, []Option{{b, Free}, {(b + 1) % brokers, Costly}})
+		}
+	}
+	return p
+}
+
+// forProblems runs a check on many small problems, and on a few whose sets of brokers take several words or form a ring.
 func forProblems(t *testing.T, check func(p *Problem) (got, want int64)) {
 	for seed := range uint64(800) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -179,7 +195,11 @@ func forProblems(t *testing.T, check func(p *Problem) (got, want int64)) {
 		if seed%100 == 0 {
 			brokers, partitions = 62+random.Int32N(80), 40
 		}
-		if got, want := check(randomProblem(random, brokers, partitions)); got != want {
+		p := randomProblem(random, brokers, partitions)
+		if seed%200 == 1 {
+			p = ringProblem(random, 40)
+		}
+		if got, want := check(p); got != want {
 			t.Fatalf("seed %d: the placement is worth %#x, and the best %#x", seed, got, want)
 		}
 	}

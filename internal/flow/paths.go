@@ -22,16 +22,39 @@ func (n *network) initPaths() {
 	n.unspent = n.newCells()
 }
 
+// deep is the depth from which a search suggests that the brokers form a long chain.
+const deep = 12
+
 // saturate moves replicas until no excess can reach a deficit at the present heights.
 func (n *network) saturate() {
 	for n.explore() {
-		wanted := n.wanted
-		n.prune()
-		n.listSlots()
-		n.pushAll()
-		if n.wanted == wanted {
-			panic("flow: a path that the search found cannot be followed")
+		n.followPaths()
+		// On a chain, a search from every excess serves only those at the ends of a stretch
+		// of them. A search from one excess inside the stretch gives all of them a way out.
+		if root := n.fullest(); len(n.brokersAt) > deep && root != none && n.exploreFrom(root) {
+			n.followPaths()
 		}
+	}
+}
+
+// fullest returns the open broker with the largest excess, or none.
+func (n *network) fullest() int32 {
+	fullest, most := int32(none), int32(0)
+	for b := range n.Brokers {
+		if excess := n.total[b] - n.band[b].Hi; excess > most && !n.closed.has(b) {
+			fullest, most = b, excess
+		}
+	}
+	return fullest
+}
+
+func (n *network) followPaths() {
+	wanted := n.wanted
+	n.prune()
+	n.listSlots()
+	n.pushAll()
+	if n.wanted == wanted {
+		panic("flow: a path that the search found cannot be followed")
 	}
 }
 
@@ -43,11 +66,13 @@ func (n *network) pushAll() {
 	n.takeTurns(slices.Collect(n.over.all()), func(cell int32) bool {
 		return n.over.has(cell) && n.leaveCell(cell/n.stride, cell%n.stride, 0)
 	})
-	n.takeTurns(slices.Collect(n.brokersAt[0].all()), func(b int32) bool {
-		return n.total[b] > n.band[b].Hi && n.leaveBroker(b, 0)
-	})
+	for depth, brokers := range n.brokersAt {
+		n.takeTurns(slices.Collect(brokers.all()), func(b int32) bool {
+			return n.total[b] > n.band[b].Hi && n.leaveBroker(b, int32(depth))
+		})
+	}
 	for c := range int32(len(n.surplus)) {
-		for n.wanted > 0 && n.surplus[c] > 0 && n.leaveClass(c, 0) {
+		for n.wanted > 0 && n.surplus[c] > 0 && n.classDepth[c] == 0 && n.leaveClass(c, 0) {
 			n.wanted--
 		}
 	}

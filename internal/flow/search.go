@@ -44,12 +44,25 @@ func (n *network) initSearch() {
 
 // explore reports whether an excess can reach a deficit. If not, it has seen all that can be reached.
 func (n *network) explore() bool {
-	brokers := n.startSearch()
+	n.forgetSearch()
+	return n.descend(n.enterSources(), true)
+}
+
+// exploreFrom searches all that one broker reaches, and reports whether that includes a deficit.
+func (n *network) exploreFrom(root int32) bool {
+	n.forgetSearch()
+	brokers := make(bitset, n.words)
+	brokers.add(root)
+	return n.descend(brokers, false)
+}
+
+// descend goes on from the front and the brokers at depth 0, and reports whether it reaches a deficit.
+func (n *network) descend(brokers bitset, shortFirst bool) bool {
 	limit := int32(plenty)
 	for depth := int32(0); ; depth++ {
 		n.enterBrokers(brokers, depth)
 		n.brokersAt = append(n.brokersAt, brokers)
-		if n.wanted > 0 {
+		if n.wanted > 0 && shortFirst {
 			// Short paths go first, as they disturb least. Looking twice as far keeps the phases few where all are long.
 			limit = min(limit, 2*depth-1)
 		}
@@ -64,17 +77,23 @@ func (n *network) explore() bool {
 	}
 }
 
-// startSearch puts the nodes with an excess at depth 0, and returns the brokers among them.
-func (n *network) startSearch() bitset {
+func (n *network) forgetSearch() {
 	n.wanted, n.brokersAt, n.entered = 0, n.brokersAt[:0], n.entered[:0]
-	copy(n.seen, n.over)
-	copy(n.front, n.over)
+	clear(n.seen)
+	clear(n.front)
 	copy(n.seenBrokers, n.closed)
 	clear(n.transit)
 	for _, s := range n.queue {
 		n.slotDepth[s] = unreached
 	}
 	n.queue = n.queue[:0]
+	n.classDepth = slices.Repeat([]int32{unreached}, len(n.surplus))
+}
+
+// enterSources puts the nodes with an excess at depth 0, and returns the brokers among them.
+func (n *network) enterSources() bitset {
+	copy(n.seen, n.over)
+	copy(n.front, n.over)
 	for g := range int32(len(n.groups)) {
 		if !n.row(n.front, g).empty() {
 			n.entered = append(n.entered, g)
@@ -84,7 +103,6 @@ func (n *network) startSearch() bitset {
 	for b := range n.Brokers {
 		brokers.put(b, n.total[b] > n.band[b].Hi)
 	}
-	n.classDepth = slices.Repeat([]int32{unreached}, len(n.surplus))
 	for c, surplus := range n.surplus {
 		if surplus > 0 {
 			n.enterClass(int32(c), brokers, 0)
