@@ -23,7 +23,7 @@ type outcome struct {
 	Change    *executor.Change `json:"change,omitzero"`
 	Summary   *ops.Proposal    `json:"summary,omitzero"`
 	Rehearsal *ops.Rehearsal   `json:"rehearsal,omitzero"`
-	Plan      jsontext.Value   `json:",embed"`
+	Plan      jsontext.Value   `json:",embed"` //nolint:staticcheck // json v2 has this option.
 }
 
 func (o outcome) with(plan *reassignment.Plan) (answer, error) {

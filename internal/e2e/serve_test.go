@@ -69,6 +69,7 @@ func TestServeRebalancesAndCancels(t *testing.T) {
 
 	const query = "?topics=orders&disable-rack-aware=true"
 	proposal, _ := s.call(http.StatusOK, "GET /v1/proposal"+query, "")
+	s.call(http.StatusOK, "POST /v1/execute", proposal)
 	_, change := s.call(http.StatusAccepted, "POST /v1/rebalance"+query+"&dry-run=false", "")
 	s.awaitChange(change, "done")
 	c.awaitPlan(proposal)

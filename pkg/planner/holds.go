@@ -38,7 +38,7 @@ func (pl *planning) holdPartitions() error {
 				l.Holds(p)[i] = layout.Lost
 			}
 		}
-		if t := l.Partitions[p].Topic; skipped[source.PartitionID] || !(pl.chosen[t] || pl.left.manual[t]) {
+		if t := l.Partitions[p].Topic; skipped[source.PartitionID] || (!pl.chosen[t] && !pl.left.manual[t]) {
 			pl.freeze(p)
 		} else if err := pl.hold(p); err != nil {
 			return err
