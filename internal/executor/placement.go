@@ -30,7 +30,7 @@ type Placement struct {
 	Stage    Stage                   `json:"state"`
 	Target   []int32                 `json:"target"`
 	Replicas []int32                 `json:"replicas"`
-	Leader   cluster.Optional[int32] `json:"leader"`
+	Leader   cluster.Optional[int32] `json:"leader,omitzero"`
 	// LeaderInPlace says that the target's first replica leads.
 	LeaderInPlace bool `json:"leader_in_place"`
 	// Stall is why the move gains nothing, if the last run found that.

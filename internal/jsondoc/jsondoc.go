@@ -25,10 +25,17 @@ func Decode[T any](data []byte, into *T, options ...json.Options) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return fault.Refuse("the input is empty")
 	}
-	err := json.Unmarshal(data, into, append(options, jsontext.AllowDuplicateNames(true))...)
-	if err == nil {
-		return nil
+	if err := json.Unmarshal(data, into, withRules(options)); err != nil {
+		return explain(data, err)
 	}
+	return nil
+}
+
+func withRules(options []json.Options) json.Options {
+	return json.JoinOptions(append(options, jsontext.AllowDuplicateNames(true))...)
+}
+
+func explain(data []byte, err error) error {
 	if own, ok := errors.AsType[*fault.Error](err); ok {
 		return own
 	}

@@ -23,7 +23,7 @@ type Rehearsal struct {
 	Done       int   `json:"done"`
 	Bytes      int64 `json:"bytes"`
 	// Seconds is unknown where sizes are.
-	Seconds    cluster.Optional[float64] `json:"seconds"`
+	Seconds    cluster.Optional[float64] `json:"seconds,omitzero"`
 	Throttle   units.Rate                `json:"throttle_bytes_per_sec"`
 	Bottleneck *Bottleneck               `json:"bottleneck"`
 	Disks      []DiskPeak                `json:"disks"`
@@ -45,7 +45,7 @@ type Bottleneck struct {
 type DiskPeak struct {
 	Broker     int32                   `json:"broker"`
 	Path       string                  `json:"path,omitzero"`
-	TotalBytes cluster.Optional[int64] `json:"total_bytes"`
+	TotalBytes cluster.Optional[int64] `json:"total_bytes,omitzero"`
 	StartBytes int64                   `json:"start_bytes"`
 	PeakBytes  int64                   `json:"peak_bytes"`
 	EndBytes   int64                   `json:"end_bytes"`

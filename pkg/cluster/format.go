@@ -22,7 +22,7 @@ type snapshotJSON struct {
 	Partial    bool            `json:"partial"`
 	Brokers    []brokerJSON    `json:"brokers"`
 	Topics     []Topic         `json:"topics"`
-	Partitions partitionList   `json:"partitions"`
+	Partitions jsondoc.List    `json:"partitions"`
 	DirMoves   []DirMove       `json:"dir_moves"`
 }
 
@@ -32,43 +32,19 @@ type brokerJSON struct {
 	Broker
 }
 
-// partitionList decodes one partition at a time, to notice a missing number and to stop at the limit.
-type partitionList []Partition
-
-func (l *partitionList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() != '[' {
-		return json.UnmarshalDecode(dec, (*[]Partition)(l))
-	}
-	if _, err := dec.ReadToken(); err != nil {
-		return err
-	}
-	const absent = -1 << 31
-	for *l = (*l)[:0]; dec.PeekKind() != ']'; {
-		if len(*l) == MaxPartitions {
-			return tooMany(MaxPartitions, "partition")
-		}
-		*l = append(*l, Partition{PartitionID: PartitionID{Number: absent}})
-		p := &(*l)[len(*l)-1]
-		if err := json.UnmarshalDecode(dec, p); err != nil {
-			return err
-		}
-		if p.Topic == "" || p.Number == absent {
-			return fault.Refuse(`entry %d of "partitions" lacks "topic" or "partition"`, len(*l))
-		}
-	}
-	_, err := dec.ReadToken()
-	return err
-}
-
 // Parse reads a snapshot from UTF-8 JSON and normalizes it.
 func Parse(data []byte) (*Snapshot, error) {
-	// Counting first refuses a huge file before it takes memory, and saves growing the list.
-	count := bytes.Count(data, []byte(`"replicas"`))
-	if count > MaxPartitions {
+	// Counting refuses a huge file far sooner than decoding would.
+	if bytes.Count(data, []byte(`"replicas"`)) > MaxPartitions {
 		return nil, tooMany(MaxPartitions, "partition")
 	}
-	doc := snapshotJSON{Partitions: make(partitionList, 0, count)}
-	if err := jsondoc.Decode(data, &doc, nullChecks(data)...); err != nil {
+	var doc snapshotJSON
+	checks := nullChecks(data)
+	if err := jsondoc.Decode(data, &doc, checks...); err != nil {
+		return nil, err
+	}
+	partitions, err := decodePartitions(data, doc.Partitions, checks)
+	if err != nil {
 		return nil, err
 	}
 	if !doc.Version.Known {
@@ -78,7 +54,7 @@ func Parse(data []byte) (*Snapshot, error) {
 		return nil, fault.Refuse("the snapshot has version %d, and this kbal reads version %d", doc.Version.Value, formatVersion).
 			WithHint("use the kbal that wrote it, or a later one")
 	}
-	s := &Snapshot{ClusterID: doc.ClusterID, Partial: doc.Partial, Topics: doc.Topics, Partitions: doc.Partitions, DirMoves: doc.DirMoves}
+	s := &Snapshot{ClusterID: doc.ClusterID, Partial: doc.Partial, Topics: doc.Topics, Partitions: partitions, DirMoves: doc.DirMoves}
 	for i, b := range doc.Brokers {
 		if !b.ID.Known {
 			return nil, fault.Refuse(`entry %d of "brokers" lacks "id"`, i+1)
@@ -90,6 +66,23 @@ func Parse(data []byte) (*Snapshot, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+func decodePartitions(data []byte, list jsondoc.List, checks []json.Options) ([]Partition, error) {
+	if list.Len() > MaxPartitions {
+		return nil, tooMany(MaxPartitions, "partition")
+	}
+	const absent = -1 << 31
+	partitions, err := jsondoc.DecodeItems(data, list, Partition{PartitionID: PartitionID{Number: absent}}, checks...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range partitions {
+		if p := &partitions[i]; p.Topic == "" || p.Number == absent {
+			return nil, fault.Refuse(`entry %d of "partitions" lacks "topic" or "partition"`, i+1)
+		}
+	}
+	return partitions, nil
 }
 
 // nullChecks refuses null for a broker id or a partition's number, where it would

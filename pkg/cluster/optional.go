@@ -1,6 +1,10 @@
 package cluster
 
-import "github.com/go-json-experiment/json"
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+)
 
 // Optional is a figure that may be unknown, which is never the same as zero.
 // The zero value is unknown. In JSON an unknown figure is absent or null.
@@ -32,6 +36,11 @@ func (o Optional[T]) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads a number, or null.
 func (o *Optional[T]) UnmarshalJSON(data []byte) error {
+	// Most figures are whole numbers, and a snapshot has millions of them.
+	if n, err := strconv.ParseInt(string(data), 10, 64); err == nil && int64(T(n)) == n {
+		*o = Known(T(n))
+		return nil
+	}
 	*o = Optional[T]{Known: string(data) != "null"}
 	return json.Unmarshal(data, &o.Value)
 }

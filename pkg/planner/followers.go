@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/kbal/kbal/internal/flow"
 )
@@ -38,11 +40,18 @@ func (pl *planning) orderFollowers() {
 			of.fixed = append(of.fixed, replicas[1])
 		}
 	}
-	for i := range led {
-		if of := &led[i]; len(of.partitions) > 0 {
-			pl.spreadSeconds(of)
-		}
+	// No two leaders share a partition, so the order in which they are solved changes nothing.
+	var solvers sync.WaitGroup
+	for first, step := 0, runtime.GOMAXPROCS(0); first < step; first++ {
+		solvers.Go(func() {
+			for i := first; i < len(led); i += step {
+				if of := &led[i]; len(of.partitions) > 0 {
+					pl.spreadSeconds(of)
+				}
+			}
+		})
 	}
+	solvers.Wait()
 }
 
 // keepsSecond reports whether a repair, which reorders no more than it must, leaves the second replica as it was.

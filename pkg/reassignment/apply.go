@@ -48,14 +48,23 @@ func (p *Plan) UsageAfter(s *cluster.Snapshot) ([]cluster.Usage, error) {
 	}), nil
 }
 
+// fits walks the plan and the cluster side by side, which is quicker than searching for as long as both are in order.
 func (p *Plan) fits(s *cluster.Snapshot) error {
+	known := make(map[int32]bool, len(s.Brokers))
+	for _, b := range s.Brokers {
+		known[b.ID] = true
+	}
+	rest := s.Partitions
 	for i := range p.Partitions {
 		t := &p.Partitions[i]
-		if s.Partition(t.PartitionID) == nil {
+		for len(rest) > 0 && rest[0].PartitionID != t.PartitionID {
+			rest = rest[1:]
+		}
+		if len(rest) == 0 && s.Partition(t.PartitionID) == nil {
 			return fault.Refuse("the cluster has no partition %s", t.PartitionID)
 		}
 		for _, id := range t.Replicas {
-			if s.Broker(id) == nil {
+			if !known[id] {
 				return fault.Refuse("partition %s is to go to broker %d, which the cluster lacks", t.PartitionID, id)
 			}
 		}
