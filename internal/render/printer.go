@@ -24,7 +24,7 @@ import (
 
 const (
 	defaultWidth   = 100
-	narrowestProse = 40
+	narrowestProse = 30
 )
 
 // Printer writes to one stream. It is safe for concurrent use.

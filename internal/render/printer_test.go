@@ -83,3 +83,11 @@ func TestProseBreaksBetweenWordsOnATerminalOnly(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestALongLastColumnBreaksBetweenWords(t *testing.T) {
+	var screen bytes.Buffer
+	terminal(&screen, 45).Table([]Column{Left("GOAL"), Left("DETAIL")}, [][]Cell{{Text("disk"), Text("broker 5 has 1.1 TB against a fair share of 911 GB")}})
+	if diff := cmp.Diff("GOAL  DETAIL\ndisk  broker 5 has 1.1 TB against a fair\n      share of 911 GB\n", screen.String()); diff != "" {
+		t.Error(diff)
+	}
+}

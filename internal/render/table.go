@@ -7,10 +7,12 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mitchellh/go-wordwrap"
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/tw"
 
 	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -46,13 +48,46 @@ func (p *Printer) Table(columns []Column, rows [][]Cell) {
 		layOut = p.layOutLong
 	}
 	var trimmed []byte
-	for line := range bytes.Lines(layOut(columns, append([][]Cell{headings}, rows...))) {
+	for line := range bytes.Lines(layOut(columns, p.wrapLast(append([][]Cell{headings}, rows...)))) {
 		if padded, ok := bytes.CutSuffix(line, []byte(" "+resetColour+"\n")); ok {
 			line = padded
 		}
 		trimmed = append(append(trimmed, bytes.TrimRight(line, " \n")...), '\n')
 	}
 	_, _ = p.Write(trimmed)
+}
+
+// wrapLast breaks the sentences of a table's last column into further rows, where a terminal would break them anywhere.
+func (p *Printer) wrapLast(rows [][]Cell) [][]Cell {
+	if !p.Terminal {
+		return rows
+	}
+	last, room := len(rows[0])-1, p.Width-1
+	for _, width := range columnWidths(rows)[:last] {
+		room -= width + columnGap
+	}
+	if room < narrowestProse {
+		return rows
+	}
+	var wrapped [][]Cell
+	for _, row := range rows {
+		cell := row[last]
+		for line := range strings.SplitSeq(wordwrap.WrapString(words.Printable(cell.text), uint(room)), "\n") {
+			wrapped = append(wrapped, append(row[:last:last], Cell{line, cell.tone}))
+			row = make([]Cell, len(row))
+		}
+	}
+	return wrapped
+}
+
+func columnWidths(rows [][]Cell) []int {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
+		}
+	}
+	return widths
 }
 
 func (p *Printer) layOut(columns []Column, rows [][]Cell) []byte {
@@ -86,12 +121,7 @@ func (p *Printer) layOut(columns []Column, rows [][]Cell) []byte {
 
 // layOutLong gives the layout of layOut, but takes every character to be one column wide.
 func (p *Printer) layOutLong(columns []Column, rows [][]Cell) []byte {
-	widths := make([]int, len(columns))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
-		}
-	}
+	widths := columnWidths(rows)
 	var text bytes.Buffer
 	for _, row := range rows {
 		for i, cell := range row {
