@@ -218,3 +218,25 @@ func TestSpreadMatchesATextbookFlow(t *testing.T) {
 		return objective{}.of(t, p, p.Spread()), objective{}.best(p)
 	})
 }
+
+func TestSpreadMatchesATextbookFlowAlongAChain(t *testing.T) {
+	for seed := range uint64(5) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		const brokers = 50
+		p := &Problem{Brokers: brokers, Racks: []layout.Rack{{End: brokers}}, Load: make([]int32, brokers)}
+		p.Rows = [][]layout.Range{slices.Repeat([]layout.Range{{Hi: 1}}, brokers)}
+		// The first few brokers have a surplus, which only the far side of the ring has room for.
+		for b := range 6 {
+			p.Load[b] = 3 + random.Int32N(4)
+		}
+		for range 12 {
+			p.AddGroup(0, 0)
+			for b, left := random.Int32N(brokers), 40+random.IntN(11); left > 0; b, left = (b+1)%brokers, left-1 {
+				p.Add(1, false, []Option{{b, Free}, {(b + 1) % brokers, Free}})
+			}
+		}
+		if got, want := (objective{}).of(t, p, p.Spread()), (objective{}).best(p); got != want {
+			t.Fatalf("seed %d: the placement is worth %#x, and the best %#x", seed, got, want)
+		}
+	}
+}

@@ -14,6 +14,8 @@ type paths struct {
 	turn int32
 	// choices is scratch space for each depth.
 	choices []bitset
+	// chain says that a search has gone deep, so that the express is worth its cost.
+	chain bool
 }
 
 func (n *network) initPaths() {
@@ -26,12 +28,25 @@ func (n *network) initPaths() {
 const deep = 12
 
 // saturate moves replicas until no excess can reach a deficit at the present heights.
-func (n *network) saturate() {
-	for n.explore() {
-		n.followPaths()
+func (n *network) saturate() { n.saturateWithin(plenty) }
+
+// saturateWithin is saturate, but gives up after so many deep searches.
+func (n *network) saturateWithin(patience int32) {
+	for patience > 0 {
+		if n.chain && n.soft {
+			n.runExpress()
+		}
+		if !n.explore() {
+			return
+		}
+		if n.followPaths(); len(n.brokersAt) <= deep {
+			continue
+		}
+		n.chain = true
+		patience--
 		// On a chain, a search from every excess serves only those at the ends of a stretch
 		// of them. A search from one excess inside the stretch gives all of them a way out.
-		if root := n.fullest(); len(n.brokersAt) > deep && root != none && n.exploreFrom(root) {
+		if root := n.fullest(); root != none && n.exploreFrom(root) {
 			n.followPaths()
 		}
 	}

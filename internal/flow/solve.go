@@ -9,6 +9,9 @@ import (
 // hopefulRounds is how many heights a hopeful problem gets to bear out the hope.
 const hopefulRounds = 4
 
+// spreadPatience is how many deep searches Spread spends on keeping groups exactly within their rows, before it allows them more leeway.
+const spreadPatience = 10
+
 // Balance finds, in this order: the best rack spread, each group within its
 // row, the totals with the least sum of squares if evenTotals is set, and the least cost.
 func (p *Problem) Balance(evenTotals bool) *Solution {
@@ -65,7 +68,7 @@ func (p *Problem) Spread() *Solution {
 	for n.leeway = 0; ; n.leeway += 1 + n.leeway/2 {
 		n.recount()
 		n.setBands(target)
-		if n.saturate(); n.settled() {
+		if n.saturateWithin(spreadPatience * (1 + n.leeway)); n.settled() {
 			return &Solution{parts: p.parts, slots: n.at}
 		}
 	}
