@@ -110,7 +110,8 @@ func (f *flow) consume(group string, topics ...string) {
 // purge keeps deleting all but the last record of a topic's first partition, as Kafka Streams deletes what it has read.
 func (f *flow) purge(topic string) {
 	admin := kadm.NewClient(f.c.client())
-	f.every(2*time.Second, func() {
+	// The period is out of step with the samples, so that each finds the log at another length.
+	f.every(1700*time.Millisecond, func() {
 		ends, _ := admin.ListEndOffsets(f.ctx, topic)
 		if end, ok := ends.Lookup(topic, 0); ok && end.Offset > 0 {
 			_, _ = admin.DeleteRecords(f.ctx, kadm.OffsetsList{{Topic: topic, At: end.Offset - 1}}.Offsets())

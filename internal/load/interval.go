@@ -33,7 +33,7 @@ type traffic struct {
 // measure returns one partition's traffic. It leaves in the later sample what it learns about the size of records.
 func (v interval) measure(was, now topicSample, number int) traffic {
 	after := &now.Logs[number]
-	after.RecordBytes, after.Growth, after.Purged = 0, 0, false
+	after.RecordBytes, after.Growth, after.Purged, after.AverageHeld = 0, 0, false, false
 	if was.ID.differs(now.ID) {
 		return traffic{gap: recreated}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/kbal/kbal/internal/clock"
@@ -59,6 +60,8 @@ type Sampled struct {
 	// SamplesNeeded is how many more it takes before the window that is filling counts.
 	SamplesNeeded int      `json:"samples_needed"`
 	Warnings      []string `json:"warnings"`
+	// Resets are those of the warnings that tell of one event, and so do not come again at the next sample.
+	Resets []string `json:"-"`
 }
 
 // Sample takes one sample and stores it.
@@ -165,6 +168,10 @@ func (r *Sampled) note(alone *head, missed gaps) {
 	delete(missed, groupNew)
 	delete(missed, groupsUnread)
 	r.Warnings = append(r.Warnings, missed.warnings()...)
+	maps.DeleteFunc(missed, func(why gap, _ []cluster.PartitionID) bool {
+		return why != recreated && why != offsetsReset && why != groupReset
+	})
+	r.Resets = missed.warnings()
 }
 
 func plus(a, b cluster.Optional[float64]) cluster.Optional[float64] {

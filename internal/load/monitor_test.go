@@ -170,6 +170,7 @@ func TestAnOffsetThatResetsIsReportedAndSkipped(t *testing.T) {
 	log.end, log.segments = 0, nil
 	sampled := r.sample(1)
 	wantWarning(t, sampled.Warnings, "(orders-0): the end offset was reset to an earlier one")
+	wantWarning(t, sampled.Resets, "(orders-0): the end offset was reset to an earlier one")
 	wantUnknown(t, "the interval's bytes in", sampled.BytesInPerSec)
 	r.sample(1)
 	s, _ := r.recall()

@@ -65,6 +65,8 @@ type logSample struct {
 	Growth float64
 	// Purged says that records have been seen to be deleted on request, which leaves their bytes in the log for a while.
 	Purged bool
+	// AverageHeld says that the log's bytes for each record were as at the sample before.
+	AverageHeld bool
 	// Gap says why the time since the sample before is not fully measured.
 	Gap gap
 }

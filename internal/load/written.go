@@ -31,7 +31,7 @@ func written(before, after *logSample, compacted bool) cluster.Optional[float64]
 	if sameCopy {
 		after.Growth = grown / records
 	}
-	after.Purged = before.Purged || looksPurged(before, after)
+	after.Purged, after.AverageHeld = before.Purged || looksPurged(before, after), averageHolds(before, after)
 	switch {
 	case compacted || after.Purged:
 		// Size and offsets no longer describe the same records, so only growth tells a record's size.
@@ -45,7 +45,7 @@ func written(before, after *logSample, compacted bool) cluster.Optional[float64]
 		return cluster.Known(grown)
 	case before.RecordBytes > 0 && before.RecordBytes == before.Growth:
 		// The interval before has just measured the size, which beats an average over the whole log.
-	case averageHolds(before, after):
+	case after.AverageHeld && (before.AverageHeld || !mayBePurged(before, after)):
 		after.RecordBytes = after.average()
 	}
 	return cluster.Optional[float64]{Value: records * after.RecordBytes, Known: after.RecordBytes > 0}
@@ -61,6 +61,13 @@ func hidesGrowth(before, after *logSample) bool {
 // Streams does: the start moves, and yet the log keeps growing with no more records in it.
 func looksPurged(before, after *logSample) bool {
 	return after.Start > before.Start && after.Growth > 0 && near(after.Growth, before.Growth, sameAverage) && !averageHolds(before, after)
+}
+
+// mayBePurged reports whether a steady average may be chance, unless it holds twice running. A purged
+// log with a few more records than at the sample before passes for one under retention, with records many times too large.
+func mayBePurged(before, after *logSample) bool {
+	replaced := after.records() < after.End-before.End
+	return replaced && after.Growth > 0 && (before.Growth == 0 || near(after.Growth, before.Growth, sameAverage))
 }
 
 // averageHolds reports whether size ÷ records is a record's size. Retention drops whole

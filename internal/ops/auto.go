@@ -273,8 +273,12 @@ func (p *pass) sample(ctx context.Context) {
 	if p.last == nil || !p.last.needsLoad() || ctx.Err() != nil {
 		return
 	}
-	if _, err := p.Sample(ctx); err != nil {
+	sampled, err := p.Sample(ctx)
+	if err != nil {
 		p.Log.Warn("cannot sample the load: " + err.Error())
+	}
+	for _, warning := range sampled.Resets {
+		p.Log.Warn(warning)
 	}
 }
 
