@@ -26,6 +26,8 @@ type shape struct {
 	rfs []int
 	// ring puts each partition on neighbouring brokers, as a round-robin layout does.
 	ring bool
+	// shifted puts the followers side by side at a distance from the leader that each topic draws, as Kafka's own placement does.
+	shifted bool
 	// sized gives the partitions sizes, which differ widely between topics and a little within one.
 	sized bool
 }
@@ -35,7 +37,7 @@ func grown(brokers, partitions int) shape {
 	return shape{brokers: brokers, empty: brokers / 30 * 3, racks: "abc", partitions: partitions}
 }
 
-// generate places each topic much as Kafka does: leaders in turn from a random broker, and followers in other racks.
+// generate gives each topic its leaders in turn from a random broker, and by default random followers in other racks.
 func (sh shape) generate() *cluster.Snapshot {
 	random := rand.New(rand.NewPCG(1, 2))
 	s := &cluster.Snapshot{ClusterID: "bench", Partitions: make([]cluster.Partition, 0, sh.partitions)}
@@ -56,10 +58,14 @@ func (sh shape) generate() *cluster.Snapshot {
 		}
 		s.Topics = append(s.Topics, cluster.Topic{Name: topic})
 		first, size := random.IntN(len(old)), 1e9*math.Exp(1.2*random.NormFloat64())
+		shift := 0
+		if sh.shifted {
+			shift = racks * random.IntN(len(old)/racks)
+		}
 		for number := range min(count, sh.partitions-len(s.Partitions)) {
 			replicas := place(random, old, (first+number)%len(old), rf, racks)
-			for i := 1; sh.ring && i < rf; i++ {
-				replicas[i] = old[(first+number+i)%len(old)].ID
+			for i := 1; (sh.ring || sh.shifted) && i < rf; i++ {
+				replicas[i] = old[(first+number+shift+i)%len(old)].ID
 			}
 			p := cluster.Partition{
 				PartitionID: cluster.PartitionID{Topic: topic, Number: int32(number)},

@@ -36,6 +36,8 @@ func planCases() []planCase {
 		{name: "rf-3-to-2", shape: full, args: []string{"--replication-factor", "2"}},
 		{name: "rf-3-to-4", shape: full, args: []string{"--replication-factor", "4"}},
 		{name: "leaders-with-one-demoted", shape: full, args: []string{"--demote-brokers", "7"}},
+		{name: "shifted-grown", shape: with(func(sh *shape) { sh.shifted = true })},
+		{name: "shifted-rf-3-to-2", shape: with(func(sh *shape) { sh.empty, sh.shifted = 0, true }), args: []string{"--replication-factor", "2"}},
 		{name: "ring-grown", shape: with(func(sh *shape) { sh.ring = true })},
 		{name: "ring-with-one-demoted", shape: with(func(sh *shape) { sh.empty, sh.ring = 0, true }), args: []string{"--demote-brokers", "7"}},
 		{name: "ring-rf-3-to-2", shape: with(func(sh *shape) { sh.empty, sh.ring = 0, true }), args: []string{"--replication-factor", "2"}},

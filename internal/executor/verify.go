@@ -31,6 +31,8 @@ type Verdict struct {
 	Partitions []Placement   `json:"partitions"`
 	// Drained lists the brokers that the plan is to empty, once nothing is running or queued.
 	Drained []Remnant `json:"drained"`
+	// Partial says that the cluster has topics that the principal may not describe, so that Drained may miss some.
+	Partial bool `json:"partial,omitzero"`
 	// Settled says that the plan is over, and that none of its throttles is left.
 	Settled bool `json:"settled"`
 
@@ -237,7 +239,7 @@ func judge(s *cluster.Snapshot, of subject) *Verdict {
 		v.Counts[at.Stage]++
 	}
 	if v.Counts[Running]+v.Counts[Queued] == 0 {
-		v.Drained = remnants(s, of.plan)
+		v.Drained, v.Partial = remnants(s, of.plan), s.Partial
 	}
 	return v
 }

@@ -178,9 +178,12 @@ func Verdict(p *Printer, v *executor.Verdict) {
 	}
 	p.Line("Replicas in place: %d of %d. Leaders in place: %d of %d.", v.Counts[executor.Arrived], total, leading, total)
 	for _, left := range v.Drained {
-		if n := len(left.Partitions); n == 0 {
+		switch n := len(left.Partitions); {
+		case n == 0 && v.Partial:
+			p.Cells(Caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)), Text("the cluster has topics that this principal may not describe."))
+		case n == 0:
 			p.Cells(Good(fmt.Sprintf("Broker %d is empty.", left.Broker)))
-		} else {
+		default:
 			p.Cells(Caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))), Text(words.List(left.Partitions)+"."))
 		}
 	}

@@ -3,6 +3,7 @@ package render_test
 import (
 	"bytes"
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,8 +22,8 @@ import (
 )
 
 // drainOnModel returns a session that runs one move at a time at 1 MB/s, and a plan that drains broker 1.
-func drainOnModel(t *testing.T, log ops.Log) (*ops.Session, *reassignment.Plan) {
-	model := rehearsal.New(&cluster.Snapshot{ClusterID: "model", Brokers: []cluster.Broker{{ID: 1}, {ID: 2}, {ID: 3}}}, rehearsal.Options{})
+func drainOnModel(t *testing.T, log ops.Log, hiddenTopics bool) (*ops.Session, *reassignment.Plan) {
+	model := rehearsal.New(&cluster.Snapshot{ClusterID: "model", Partial: hiddenTopics, Brokers: []cluster.Broker{{ID: 1}, {ID: 2}, {ID: 3}}}, rehearsal.Options{})
 	model.CreateTopic("t", 6_000_000, []int32{1, 2}, []int32{1, 2}, []int32{1, 2})
 	settings := config.Defaults()
 	settings.Execution.Throttle, settings.Execution.ConcurrencyPerBroker = 1_000_000, 1
@@ -40,7 +41,7 @@ func drainOnModel(t *testing.T, log ops.Log) (*ops.Session, *reassignment.Plan) 
 func TestAChangeAsAPipeSeesIt(t *testing.T) {
 	var out bytes.Buffer
 	p, ctx := render.New(&out), t.Context()
-	s, plan := drainOnModel(t, p)
+	s, plan := drainOnModel(t, p, false)
 	request := ops.ExecuteRequest{Request: executor.Request{Plan: plan}, MaxRuntime: 10 * time.Second, Report: render.NewProgress(p)}
 	if _, err := s.Execute(ctx, request); fault.KindOf(err) != fault.Unfinished {
 		t.Fatal(err)
@@ -86,5 +87,29 @@ No throttle of this plan is left.
 `
 	if diff := cmp.Diff(want, "\n"+out.String()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestABrokerIsNotCalledEmptyWhileTopicsAreHidden(t *testing.T) {
+	var out bytes.Buffer
+	p, ctx := render.New(&out), t.Context()
+	s, plan := drainOnModel(t, p, true)
+	proposal, err := s.Plan(ctx, ops.PlanRequest{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	render.Proposal(p, proposal)
+	if _, err := s.Execute(ctx, ops.ExecuteRequest{Request: executor.Request{Plan: plan}}); err != nil {
+		t.Fatal(err)
+	}
+	verdict, err := s.Verify(ctx, ops.VerifyRequest{Plan: plan})
+	if err != nil {
+		t.Fatal(err)
+	}
+	render.Verdict(p, verdict)
+	for _, want := range []string{"a drain leaves them behind", "Broker 1 may not be empty"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
 	}
 }
