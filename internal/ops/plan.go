@@ -71,7 +71,7 @@ func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, err
 	if err != nil {
 		return nil, err
 	}
-	if needLoad = needLoad || request.Sample > 0; needLoad {
+	if needLoad = needLoad || request.Sample != 0; needLoad {
 		if snapshot, _, err = s.WithLoad(ctx, snapshot, request.Sample); err != nil {
 			return nil, err
 		}

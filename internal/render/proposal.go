@@ -38,6 +38,9 @@ func Proposal(p *Printer, proposal *ops.Proposal) {
 }
 
 func cost(p *ops.Proposal) string {
+	if p.Partitions == 0 && p.Capped {
+		return fmt.Sprintf("Plan (%s): no move fits within the caps.", p.Strategy)
+	}
 	if p.Partitions == 0 {
 		return fmt.Sprintf("Plan (%s): nothing to change.", p.Strategy)
 	}
