@@ -18,6 +18,9 @@ const (
 	benchBytesPerSec = 1_000_000
 	// benchLimitSeconds is long enough for a sender's bursts to average out.
 	benchLimitSeconds = 92
+	// benchRecordBytes makes batches of 16 KB, four of which fill a small fetch. Kafka counts the
+	// batch that is cut off at the end of a fetch against the throttle, and then sends it again.
+	benchRecordBytes = 4000
 )
 
 // BenchmarkThrottledPlan moves data among four brokers and sets the time against
@@ -90,7 +93,7 @@ func (c *testCluster) prepareMoves() (plan string, limitSeconds float64) {
 	}
 	c.createTopic(benchTopic, first)
 	for size, partitions := range bySize {
-		c.fill(benchTopic, size, partitions...)
+		c.produce(benchTopic, size/benchRecordBytes, benchRecordBytes, partitions...)
 	}
 	c.awaitWhole()
 
