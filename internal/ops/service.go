@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/metrics"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/words"
 )
 
 const (
@@ -87,13 +88,8 @@ func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest
 		}
 		run, err := s.Start(ctx, request)
 		if err == nil {
-			started := run.Change
-			v.work.Go(func() {
-				if _, err := run.Finish(v.life); err != nil {
-					v.session.Log.Warn(fmt.Sprintf("change %d: %s", started.ID, withHint(err)))
-				}
-			})
-			return started, nil
+			v.work.Go(func() { v.finish(run) })
+			return run.Change, nil
 		}
 		if !errors.Is(err, state.ErrLocked) || s.Clock.Now().After(giveUp) {
 			return executor.Change{}, err
@@ -101,6 +97,18 @@ func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest
 		if err := s.Clock.Sleep(ctx, lockRetry); err != nil {
 			return executor.Change{}, err
 		}
+	}
+}
+
+func (v *Service) finish(run *Run) {
+	log, id := v.session.Log, run.Change.ID
+	if id != 0 {
+		log.Note(fmt.Sprintf("change %d starts, with %s: %s", id, words.Count(run.Change.Progress.Partitions, "partition"), run.Change.Reason))
+	}
+	if change, err := run.Finish(v.life); err != nil {
+		log.Warn(withHint(err))
+	} else if id != 0 {
+		log.Note(fmt.Sprintf("change %d is %s", id, change.State))
 	}
 }
 
