@@ -67,11 +67,11 @@ func (c *testCluster) connect() *kafka.Client {
 	return client
 }
 
-// fill writes sizeBytes of records to each partition named, or to all.
-func (c *testCluster) fill(topic string, sizeBytes int, partitions ...int32) ledger {
+// fill writes sizeBytes of records to each partition.
+func (c *testCluster) fill(topic string, sizeBytes int) ledger {
 	c.t.Helper()
 	const recordBytes = 5000
-	return c.produce(topic, sizeBytes/recordBytes, recordBytes, partitions...)
+	return c.produce(topic, sizeBytes/recordBytes, recordBytes)
 }
 
 func (c *testCluster) deleteTopic(name string) {
