@@ -32,7 +32,7 @@ linters:
   exclusions:
     rules:
       # Tests read their own files and start their own programs.
-      - path: (_test\.go|^internal/e2e/)
+      - path: (_test\.go|^test/e2e/)
         linters: [gosec]
 formatters:
   enable: [gofmt, goimports]

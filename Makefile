@@ -1,7 +1,7 @@
 # docs/testing.md says what each target runs and needs.
 
 PREFIX ?= /usr/local
-REAL_KAFKA = go test -tags e2e -count=1 -v ./internal/e2e
+REAL_KAFKA = go test -tags e2e -count=1 -v ./test/e2e
 
 .PHONY: build install demo test e2e chaos bench bench-kafka lint docs clean
 

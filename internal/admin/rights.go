@@ -2,7 +2,7 @@ package admin
 
 import (
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // Operation is a right, under the name that Kafka's ACLs give it.

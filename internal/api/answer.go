@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/render"
 	"github.com/kbal/kbal/internal/state"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ingest"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 

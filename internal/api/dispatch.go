@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // strayBodyLimit is how much is read of a body where none belongs, to tell "{}" from misplaced parameters.

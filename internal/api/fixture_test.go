@@ -12,11 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -25,7 +25,7 @@ import (
 // to 3, and broker 4 empty. The model's time stands still, so a move runs until the test lets it end.
 type fixture struct {
 	*testing.T
-	model  *rehearsal.Cluster
+	model  *sim.Cluster
 	server *Server
 	url    string
 	client *http.Client
@@ -38,7 +38,7 @@ func (l testLog) Note(text string) { l.Log("note:", text) }
 
 func (l testLog) Warn(text string) { l.Log("warning:", text) }
 
-func newSession(t *testing.T, adjust func(*config.Serve)) (*ops.Session, *rehearsal.Cluster) {
+func newSession(t *testing.T, adjust func(*config.Serve)) (*ops.Session, *sim.Cluster) {
 	snapshot := &cluster.Snapshot{ClusterID: "c1", Brokers: []cluster.Broker{{ID: 1}, {ID: 2}, {ID: 3}, {ID: 4}}}
 	for i := range int32(8) {
 		snapshot.Partitions = append(snapshot.Partitions, cluster.Partition{
@@ -49,7 +49,7 @@ func newSession(t *testing.T, adjust func(*config.Serve)) (*ops.Session, *rehear
 	if err := snapshot.Normalize(); err != nil {
 		t.Fatal(err)
 	}
-	model, store := rehearsal.New(snapshot, rehearsal.Options{}), new(state.Memory)
+	model, store := sim.New(snapshot, sim.Options{}), new(state.Memory)
 	settings := config.Defaults()
 	settings.Serve.Listen, settings.Execution.PollInterval = "127.0.0.1:0", 100*time.Millisecond
 	if adjust != nil {

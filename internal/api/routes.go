@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // route is one method on one path. openapi.yaml describes the same routes.

@@ -17,7 +17,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/secret"
-	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/internal/text/textfile"
 )
 
 // How long a client may take. Working out an answer counts towards none of these.

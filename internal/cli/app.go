@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/ingest"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
-	"github.com/kbal/kbal/internal/textfile"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/textfile"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // app is what the commands share.

@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/auto/healer"
+	"github.com/kbal/kbal/internal/auto/notify"
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
-	"github.com/kbal/kbal/internal/healer"
-	"github.com/kbal/kbal/internal/notify"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
 )
 
 // autoCommands returns the commands that watch and heal.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
 )
 
 func (a *app) cancelCommand() *cobra.Command {

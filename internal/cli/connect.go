@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kbal/kbal/internal/access"
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/kafka"
+	"github.com/kbal/kbal/internal/kafka/auth"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/state"
 )
@@ -22,7 +22,7 @@ func securityFlags(flags *pflag.FlagSet) {
 // backend wires operations to real Kafka. Call disconnect once the backend is closed.
 func (a *app) backend(settings *config.Settings) (backend *ops.Backend, disconnect func()) {
 	// An unreadable file matters only to a command that connects.
-	source, unreadable := access.Read(settings.Security)
+	source, unreadable := auth.Read(settings.Security)
 	if unreadable == nil {
 		unreadable = adoptBootstrap(settings, source.Bootstrap())
 	}

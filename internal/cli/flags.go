@@ -10,7 +10,7 @@ import (
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // settingValue is a flag that only keeps its text. Package config reads it, as it reads the key's other sources.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
-	"github.com/kbal/kbal/internal/textfile"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/textfile"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

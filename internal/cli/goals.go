@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/planner"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
 )
 
 // manualCommand is what --mode=manual becomes. It keeps a bash balancer's line working.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 func (a *app) pauseCommand() *cobra.Command {

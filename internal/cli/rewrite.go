@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // rateLike matches what was meant as a rate, valid or not, and no name such as 1.json or 2024-plan.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/render"
 )
 
 // The exit codes, which scripts rely on.

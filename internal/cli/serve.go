@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kbal/kbal/internal/api"
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
 )
 
 func (a *app) serveCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/internal/render"
 )
 
 func (a *app) verifyCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kbal/kbal/internal/render"
+	"github.com/kbal/kbal/internal/cli/render"
 )
 
 // version is set by the release build's linker.

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kbal/kbal/internal/detector"
+	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/auto/healer"
+	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/healer"
 	"github.com/kbal/kbal/internal/hook"
-	"github.com/kbal/kbal/internal/notify"
 	"github.com/kbal/kbal/internal/secret"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // Auto holds the settings for check and auto. See healer.Policy and detector.Settings.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // Execution holds the settings for running a plan. See executor.Settings.

@@ -3,7 +3,7 @@ package config
 import (
 	"errors"
 
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/planner"
 )
 

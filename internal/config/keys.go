@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 const variablePrefix = "KBAL_"

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/secret"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // The limits of the windows. A partition's count of samples in a window is stored in one byte.

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/planner"
 )
 

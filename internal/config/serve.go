@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/secret"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // Serve holds the settings of the HTTP server.

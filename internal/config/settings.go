@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // StateInKafka is the value of "state" that keeps the state in the cluster itself.

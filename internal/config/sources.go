@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/textfile"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/textfile"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 const (

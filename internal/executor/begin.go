@@ -8,8 +8,8 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )

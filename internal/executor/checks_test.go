@@ -4,10 +4,10 @@ import (
 	"testing"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -39,7 +39,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		"no right to throttle":  {func(w *world, _ *plan) { w.model.Deny(admin.AlterConfigs) }, []string{"AlterConfigs", "kafka-acls"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, withDisks(brokers(5), "/data"), rehearsal.Kafka44)
+			w := newWorld(t, withDisks(brokers(5), "/data"), sim.Kafka44)
 			w.model.CreateTopic("orders", 20*mb, on(1, 2, 3), on(1, 2, 3))
 			plan := w.plan("orders", on(4, 2, 3))
 			c.spoil(w, plan)
@@ -75,14 +75,14 @@ func TestAWorseRackSpreadIsWarnedOf(t *testing.T) {
 	for i, rack := range []string{"a", "b", "c", "a"} {
 		s.Brokers[i].Rack = rack
 	}
-	w := newWorld(t, s, rehearsal.Kafka44)
+	w := newWorld(t, s, sim.Kafka44)
 	w.model.CreateTopic("t", mb, on(1, 2, 3), on(1, 2, 3))
 	w.mustExecute(w.plan("t", on(4, 2, 3), on(1, 2, 4)))
 	w.wantSaid(" t-1: the replicas end up in fewer racks")
 }
 
 func TestKafkasOwnPlan(t *testing.T) {
-	w := newWorld(t, withDisks(brokers(4), "/data"), rehearsal.Kafka44)
+	w := newWorld(t, withDisks(brokers(4), "/data"), sim.Kafka44)
 	w.model.CreateTopic("t", 5*mb, on(1, 2), on(2, 3), on(3, 1))
 	plan, err := reassignment.Parse([]byte(`{"version":1,"partitions":[
 		{"topic":"t","partition":0,"replicas":[1,2],"log_dirs":["/data","/data"]},

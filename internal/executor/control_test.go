@@ -11,8 +11,8 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/roster"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/roster"
 )
 
 // impatient is the clock of a second terminal whose command is ended at its first wait.

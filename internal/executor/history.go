@@ -11,7 +11,7 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -102,7 +102,7 @@ func TestARunThatLosesTheLockStops(t *testing.T) {
 }
 
 func TestAJournalTooLargeForOneRecord(t *testing.T) {
-	w := newWorld(t, brokers(2), rehearsal.Kafka44)
+	w := newWorld(t, brokers(2), sim.Kafka44)
 	w.Settings.PerBroker = 1000
 	for i := range 1000 {
 		w.model.CreateTopic(fmt.Sprintf("%0240d", i), 5000, on(1))

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -54,7 +54,7 @@ func (w *world) mortal(dies, fails func() bool) {
 			panic(killed{})
 		}
 	}
-	hook := func(op rehearsal.Op) error {
+	hook := func(op sim.Op) error {
 		if op.Writes() {
 			point()
 		}
@@ -97,7 +97,7 @@ func (w *world) dieAt(n int, command func()) bool {
 }
 
 func killable(t *testing.T) (*world, *reassignment.Plan, map[string]string) {
-	w := newWorld(t, brokers(6), rehearsal.Kafka44)
+	w := newWorld(t, brokers(6), sim.Kafka44)
 	w.Settings.PerBroker = 2
 	w.model.CreateTopic("t", 2*mb, on(1, 2, 3), on(1, 2, 3), on(2, 3, 1), on(3, 1, 2), on(1, 3, 2))
 	return w, w.plan("t", on(4, 3, 2), on(5, 6, 4), on(3, 2, 1), on(3, 6, 2)), w.strangers("t")
@@ -163,8 +163,8 @@ type schedule struct {
 
 func newSchedule(t *testing.T, seed uint64) *schedule {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := &schedule{world: newWorld(t, brokers(6), rehearsal.Version(seed%4)), random: random, doomed: random.IntN(4) == 0}
-	s.onZooKeeper = rehearsal.Version(seed%4) == rehearsal.Kafka28
+	s := &schedule{world: newWorld(t, brokers(6), sim.Version(seed%4)), random: random, doomed: random.IntN(4) == 0}
+	s.onZooKeeper = sim.Version(seed%4) == sim.Kafka28
 	s.Settings.PerBroker = 1 + random.IntN(3)
 	lists := func(n int) (lists [][]int32) {
 		for range n {

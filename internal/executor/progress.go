@@ -3,7 +3,7 @@ package executor
 import (
 	"time"
 
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 const (

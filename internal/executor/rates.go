@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 type rateID struct {

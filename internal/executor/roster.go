@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kbal/kbal/internal/roster"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/state/roster"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // updateRoster remembers the brokers that a finished plan emptied or demoted, and releases those that it put back to work.

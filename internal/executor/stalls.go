@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

@@ -8,16 +8,16 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 func TestRepairThrottlesLiveBrokersOnly(t *testing.T) {
-	for version := range rehearsal.Kafka28 + 1 {
+	for version := range sim.Kafka28 + 1 {
 		w := newWorld(t, brokers(4), version)
 		w.model.CreateTopic("t", 5*mb, on(1, 2, 3), on(3, 1, 2))
 		w.model.StopBroker(3)
@@ -44,8 +44,8 @@ func TestEarlierThrottlesSurvive(t *testing.T) {
 			w.cancel(nil)
 		},
 		"failure": func(w *world, plan *reassignment.Plan) {
-			w.model.AfterCall(func(op rehearsal.Op) error {
-				if op == rehearsal.OpCheckRights {
+			w.model.AfterCall(func(op sim.Op) error {
+				if op == sim.OpCheckRights {
 					w.model.Deny(admin.Alter)
 				}
 				return nil
@@ -72,7 +72,7 @@ func TestEarlierThrottlesSurvive(t *testing.T) {
 }
 
 func TestAwkwardListsAreLeftWithTheirOwnEntries(t *testing.T) {
-	for version := range rehearsal.Kafka28 + 1 {
+	for version := range sim.Kafka28 + 1 {
 		w := newWorld(t, brokers(4), version)
 		w.model.CreateTopic("t", 5*mb, on(1, 2, 3), on(1, 2, 3))
 		w.setList("t", admin.LeaderReplicas, "7:1, 8:2")
@@ -86,7 +86,7 @@ func TestAwkwardListsAreLeftWithTheirOwnEntries(t *testing.T) {
 }
 
 func TestAListNeverOutgrowsKafkasLimit(t *testing.T) {
-	w := newWorld(t, brokers(4), rehearsal.Kafka44)
+	w := newWorld(t, brokers(4), sim.Kafka44)
 	w.model.CreateTopic("t", 1000, slices.Repeat([][]int32{{1, 2, 3}}, 2500)...)
 	w.Settings.PerBroker, w.Settings.Concurrency = 5000, 5000
 	plan := w.plan("t", on(1, 2, 4))
@@ -102,7 +102,7 @@ func TestTwoOperators(t *testing.T) {
 	for name, sizes := range map[string][2]int64{"the first finishes first": {20, 90}, "the second finishes first": {200, 10}} {
 		for _, rate := range []units.Rate{mb, 2 * mb} {
 			t.Run(name+" at "+rate.String(), func(t *testing.T) {
-				first := newWorld(t, brokers(6), rehearsal.Kafka44)
+				first := newWorld(t, brokers(6), sim.Kafka44)
 				second := operatorOf(t, first.model)
 				first.model.CreateTopic("x", sizes[0]*mb, on(1, 2, 3))
 				first.model.CreateTopic("y", sizes[1]*mb, on(1, 2, 3))
@@ -131,7 +131,7 @@ func TestTwoOperators(t *testing.T) {
 func TestRemovedThrottlesArePutBackOnce(t *testing.T) {
 	w := simple(t, 4)
 	w.Settings.PerBroker = 1
-	w.model = rehearsal.New(w.model.State(), rehearsal.Options{UnthrottledBytesPerSec: 2 * mb})
+	w.model = sim.New(w.model.State(), sim.Options{UnthrottledBytesPerSec: 2 * mb})
 	w.Cluster, w.Clock = w.model, w.model
 	plan := w.plan("t", on(4, 2, 3))
 	w.model.After(3*time.Second, w.model.LoseThrottles)
@@ -252,9 +252,9 @@ func TestClearRemovesWhatNoMoveNeeds(t *testing.T) {
 }
 
 func TestNoMoveStartsWithoutItsThrottle(t *testing.T) {
-	for _, failing := range []rehearsal.Op{rehearsal.OpAlterBrokers, rehearsal.OpAlterTopics} {
+	for _, failing := range []sim.Op{sim.OpAlterBrokers, sim.OpAlterTopics} {
 		w := simple(t, 1)
-		w.model.BeforeCall(func(op rehearsal.Op) error {
+		w.model.BeforeCall(func(op sim.Op) error {
 			if op == failing {
 				return errors.New("the request timed out")
 			}
@@ -262,7 +262,7 @@ func TestNoMoveStartsWithoutItsThrottle(t *testing.T) {
 		})
 		_, err := w.execute(w.plan("t", on(4, 2, 3)))
 		w.wantFault(err, fault.NeedsPerson, "its throttle cannot be set")
-		if calls := w.model.Record().Calls[rehearsal.OpReassign]; calls != 0 {
+		if calls := w.model.Record().Calls[sim.OpReassign]; calls != 0 {
 			t.Errorf("%d reassignments although %s fails", calls, failing)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
 )
 
@@ -89,7 +89,7 @@ func TestADestinationDies(t *testing.T) {
 	if change.Progress.Done != 6 || change.Progress.Stalled != 6 || w.model.Record().Elapsed > 35*time.Minute {
 		t.Errorf("progress %+v after %v", change.Progress, w.model.Record().Elapsed)
 	}
-	if slices.ContainsFunc(w.model.Record().Copies[sent:], func(c rehearsal.Copy) bool { return c.Broker == 4 }) {
+	if slices.ContainsFunc(w.model.Record().Copies[sent:], func(c sim.Copy) bool { return c.Broker == 4 }) {
 		t.Error("a move was sent to the dead broker")
 	}
 	w.cancel(nil)
@@ -100,7 +100,7 @@ func TestADestinationDies(t *testing.T) {
 }
 
 func TestAPartitionWithoutALeaderWaits(t *testing.T) {
-	w := newWorld(t, brokers(3), rehearsal.Kafka44)
+	w := newWorld(t, brokers(3), sim.Kafka44)
 	w.model.CreateTopic("t", 5*mb, on(1), on(2))
 	plan := w.plan("t", on(3))
 	w.model.StopBroker(1)
@@ -111,7 +111,7 @@ func TestAPartitionWithoutALeaderWaits(t *testing.T) {
 }
 
 func TestAMoveIsNotCancelledWhileNoOriginalIsInSync(t *testing.T) {
-	w := newWorld(t, brokers(3), rehearsal.Kafka44)
+	w := newWorld(t, brokers(3), sim.Kafka44)
 	w.model.CreateTopic("t", 50*mb, on(1), on(2))
 	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(3))})
 	w.model.StopBroker(1)
@@ -129,7 +129,7 @@ func TestAMoveIsNotCancelledWhileNoOriginalIsInSync(t *testing.T) {
 }
 
 func TestAShrinkWaitsRatherThanDropAnInSyncCopy(t *testing.T) {
-	w := newWorld(t, brokers(3), rehearsal.Kafka37)
+	w := newWorld(t, brokers(3), sim.Kafka37)
 	w.model.CreateTopic("t", 5*mb, on(1, 2, 3))
 	w.model.StopBroker(3)
 	w.model.Advance(time.Minute)
@@ -171,7 +171,7 @@ func TestAnotherMoveOfTheSamePartitionIsWaitedFor(t *testing.T) {
 }
 
 func TestLeadersFollowTheirReplicas(t *testing.T) {
-	w := newWorld(t, brokers(3), rehearsal.Kafka44)
+	w := newWorld(t, brokers(3), sim.Kafka44)
 	w.model.CreateTopic("t", 5*mb, on(1, 2), on(2, 1))
 	w.reassign(id("t", 1), 1, 2)
 	plan := w.plan("t", on(3, 1), nil)
@@ -204,7 +204,7 @@ func TestAnElectionForABrokerThatIsDownStaysOwed(t *testing.T) {
 }
 
 func TestMovesThatWaitTakeNoSlots(t *testing.T) {
-	w := newWorld(t, brokers(3), rehearsal.Kafka44)
+	w := newWorld(t, brokers(3), sim.Kafka44)
 	w.model.CreateTopic("leaderless", 100*mb, slices.Repeat([][]int32{{1}}, 100)...)
 	w.model.CreateTopic("sound", 2*mb, slices.Repeat([][]int32{{2}}, 50)...)
 	plan := joined(w.plan("leaderless", on(3)), w.plan("sound", on(3)))

@@ -9,7 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -51,7 +51,7 @@ func TestUrgentMovesGoFirst(t *testing.T) {
 	s := brokers(6)
 	s.Topics = []cluster.Topic{{Name: "d-fragile", MinISR: cluster.Known[int32](2)}}
 	s.Partitions = []cluster.Partition{{PartitionID: id("d-fragile", 0), Replicas: on(2), SizeBytes: cluster.Known[int64](3 * mb)}}
-	w := newWorld(t, s, rehearsal.Kafka44)
+	w := newWorld(t, s, sim.Kafka44)
 	w.Settings.PerBroker = 1
 	w.model.CreateTopic("a-plain", 9*mb, on(1, 2, 3))
 	w.model.CreateTopic("b-repair", 3*mb, on(1, 2, 6))
@@ -82,7 +82,7 @@ func withDisks(s *cluster.Snapshot, paths ...string) *cluster.Snapshot {
 
 // nearlyFull has broker 2 at 75%, to gain 30% and to lose 35%.
 func nearlyFull(t *testing.T, s *cluster.Snapshot) (*world, *reassignment.Plan) {
-	w := newWorld(t, s, rehearsal.Kafka44)
+	w := newWorld(t, s, sim.Kafka44)
 	w.model.CreateTopic("gained", 50*mb, slices.Repeat([][]int32{{1}}, 6)...)
 	w.model.CreateTopic("kept", 400*mb, on(2))
 	w.model.CreateTopic("lost", 50*mb, slices.Repeat([][]int32{{2}}, 7)...)
@@ -117,7 +117,7 @@ func TestAConfiguredCapacityCountsToo(t *testing.T) {
 }
 
 func TestNoCopyStartsOnADiskThatFillsMeanwhile(t *testing.T) {
-	w := newWorld(t, withDisks(brokers(2), "/data"), rehearsal.Kafka44)
+	w := newWorld(t, withDisks(brokers(2), "/data"), sim.Kafka44)
 	w.Settings.PerBroker = 1
 	w.model.CreateTopic("t", 50*mb, on(1), on(1), on(1))
 	w.model.After(10*time.Second, func() { w.model.FillDisk(2, "/data", 780*mb) })
@@ -137,7 +137,7 @@ func inDirs(plan *reassignment.Plan, dirs ...string) *reassignment.Plan {
 }
 
 func jbod(t *testing.T) *world {
-	w := newWorld(t, withDisks(brokers(3), "/a", "/b"), rehearsal.Kafka44)
+	w := newWorld(t, withDisks(brokers(3), "/a", "/b"), sim.Kafka44)
 	w.model.CreateTopic("t", 20*mb, on(1, 2))
 	if dirs := w.first("t").LogDirs; !slices.Equal(dirs, []string{"/a", "/a"}) {
 		t.Fatalf("the model starts in %v", dirs)
@@ -223,7 +223,7 @@ func crowd(t testing.TB, brokerCount, newcomers int32, moves int) (*world, *reas
 		s.Partitions = append(s.Partitions, cluster.Partition{PartitionID: at, Replicas: picked[:3:3], SizeBytes: cluster.Known((20 + random.Int64N(200)) * mb)})
 		plan.Partitions = append(plan.Partitions, reassignment.Target{PartitionID: at, From: picked[:3:3], Replicas: on(picked[0], picked[1], picked[3])})
 	}
-	w := newWorld(t, s, rehearsal.Kafka44)
+	w := newWorld(t, s, sim.Kafka44)
 	w.Settings.Rate = 50 * mb
 	return w, plan
 }
@@ -231,7 +231,7 @@ func crowd(t testing.TB, brokerCount, newcomers int32, moves int) (*world, *reas
 // pace runs a plan, and returns its time as a multiple of the limit and the most calls that one poll made.
 func (w *world) pace(plan *reassignment.Plan) (ofLimit float64, callsPerPoll int) {
 	calls, at := 0, w.model.Now()
-	w.model.BeforeCall(func(rehearsal.Op) error {
+	w.model.BeforeCall(func(sim.Op) error {
 		if now := w.model.Now(); now != at {
 			calls, at = 0, now
 		}
@@ -271,7 +271,7 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 		w, plan := crowd(t, 6, 0, 12)
 		w.Settings.Rate, w.Settings.FastForward = 100_000, fast
 		w.mustExecute(plan)
-		took[i], polls[i] = w.model.Record().Elapsed, w.model.Record().Calls[rehearsal.OpSnapshot]
+		took[i], polls[i] = w.model.Record().Elapsed, w.model.Record().Calls[sim.OpSnapshot]
 	}
 	if (took[0]-took[1]).Abs() > took[0]/100 || polls[1] > polls[0]/5 {
 		t.Errorf("took %v in %v polls", took, polls)

@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -27,7 +27,7 @@ var throttleKeys = []string{admin.LeaderRate, admin.FollowerRate, admin.LogDirRa
 type world struct {
 	testing.TB
 	*executor.Executor
-	model  *rehearsal.Cluster
+	model  *sim.Cluster
 	memory *state.Memory
 	events []executor.Event
 }
@@ -41,15 +41,15 @@ func brokers(n int32) *cluster.Snapshot {
 	return s
 }
 
-func newWorld(t testing.TB, s *cluster.Snapshot, version rehearsal.Version) *world {
+func newWorld(t testing.TB, s *cluster.Snapshot, version sim.Version) *world {
 	t.Helper()
 	if err := s.Normalize(); err != nil {
 		t.Fatal(err)
 	}
-	return operatorOf(t, rehearsal.New(s, rehearsal.Options{Version: version}))
+	return operatorOf(t, sim.New(s, sim.Options{Version: version}))
 }
 
-func operatorOf(t testing.TB, model *rehearsal.Cluster) *world {
+func operatorOf(t testing.TB, model *sim.Cluster) *world {
 	w := &world{TB: t, model: model, memory: new(state.Memory)}
 	w.Executor = &executor.Executor{Cluster: model, Store: w.memory, Clock: model, Settings: executor.DefaultSettings()}
 	w.Settings.Rate = mb
@@ -59,7 +59,7 @@ func operatorOf(t testing.TB, model *rehearsal.Cluster) *world {
 
 // simple returns brokers 1 to 6, and a topic t of 20 MB partitions on brokers 1, 2 and 3.
 func simple(t testing.TB, partitions int) *world {
-	w := newWorld(t, brokers(6), rehearsal.Kafka44)
+	w := newWorld(t, brokers(6), sim.Kafka44)
 	w.model.CreateTopic("t", 20*mb, slices.Repeat([][]int32{{1, 2, 3}}, partitions)...)
 	return w
 }
@@ -296,8 +296,8 @@ func (w *world) wantSaid(phrases ...string) {
 
 // beforeEachPoll calls look whenever the executor is about to read the cluster.
 func (w *world) beforeEachPoll(look func()) {
-	w.model.BeforeCall(func(op rehearsal.Op) error {
-		if op == rehearsal.OpSnapshot {
+	w.model.BeforeCall(func(op sim.Op) error {
+		if op == sim.OpSnapshot {
 			look()
 		}
 		return nil

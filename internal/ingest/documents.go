@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )

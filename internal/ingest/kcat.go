@@ -5,8 +5,8 @@ import (
 	"regexp"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/jsondoc"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/jsondoc"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/kbal/kbal/internal/ingest"
-	"github.com/kbal/kbal/internal/textfile"
+	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

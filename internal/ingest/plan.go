@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

@@ -12,9 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kbal/kbal/internal/access"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/kafka/auth"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 const (
@@ -34,7 +34,7 @@ const (
 type Options struct {
 	Bootstrap []string
 	// Access is plaintext without a login if it is zero.
-	Access access.Profile
+	Access auth.Profile
 }
 
 // Client is a connection to one cluster. It is safe for concurrent use.

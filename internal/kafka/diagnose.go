@@ -16,9 +16,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kbal/kbal/internal/access"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/kafka/auth"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 const (
@@ -50,7 +50,7 @@ func (o Options) explainProbes(probes []probe) error {
 
 // diagnose returns the cause of a failure to connect in plain words, and the way out.
 func (o Options) diagnose(err error) (cause, hint string) {
-	if login, ok := errors.AsType[*access.LoginError](err); ok {
+	if login, ok := errors.AsType[*auth.LoginError](err); ok {
 		return login.Cause, login.Hint
 	}
 	for _, explain := range []func(error) (string, string){o.diagnoseTLS, o.diagnoseLogin, o.diagnoseProtocol} {
@@ -70,7 +70,7 @@ func (o Options) diagnoseTLS(err error) (cause, hint string) {
 			"name that authority's certificate in ssl.truststore.location of --command-config, or in tls.ca"
 	}
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		return fmt.Sprintf("wrong host name: its certificate is for %s, not for %s", words.List(access.HostsOf(wrong.Certificate)), wrong.Host),
+		return fmt.Sprintf("wrong host name: its certificate is for %s, not for %s", words.List(auth.HostsOf(wrong.Certificate)), wrong.Host),
 			"connect by a name in the certificate, or skip only this check with an empty ssl.endpoint.identification.algorithm or tls.verify: chain"
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok {

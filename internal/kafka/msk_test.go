@@ -21,8 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kbal/kbal/internal/access"
 	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/kafka/auth"
 )
 
 const mskRegion = "eu-west-1"
@@ -105,7 +105,7 @@ func TestMSKLogin(t *testing.T) {
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		source, err := access.Read(config.Security{CommandConfig: file})
+		source, err := auth.Read(config.Security{CommandConfig: file})
 		if err != nil {
 			t.Fatal(err)
 		}

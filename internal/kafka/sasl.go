@@ -10,25 +10,25 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/kbal/kbal/internal/access"
+	"github.com/kbal/kbal/internal/kafka/auth"
 )
 
 // mechanism returns franz-go's form of a login. Tokens and tickets are asked for at each connection, so they never go stale.
-func mechanism(login *access.Login) sasl.Mechanism {
+func mechanism(login *auth.Login) sasl.Mechanism {
 	salted := scram.Auth{User: login.Username, Pass: login.Password.Reveal(), IsToken: login.DelegationToken}
 	switch login.Mechanism {
-	case access.ScramSHA256:
+	case auth.ScramSHA256:
 		return salted.AsSha256Mechanism()
-	case access.ScramSHA512:
+	case auth.ScramSHA512:
 		return salted.AsSha512Mechanism()
-	case access.OAuthBearer:
+	case auth.OAuthBearer:
 		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 			token, err := login.OAuth.Token(ctx)
 			return oauth.Auth{Token: token.Reveal(), Extensions: login.OAuth.Extensions}, err
 		})
-	case access.GSSAPI:
+	case auth.GSSAPI:
 		return ticketed{login.Kerberos}
-	case access.MSKIAM:
+	case auth.MSKIAM:
 		return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
 			keys, err := login.AWS.Credentials(ctx)
 			return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken, UserAgent: clientName}, err
@@ -39,9 +39,9 @@ func mechanism(login *access.Login) sasl.Mechanism {
 }
 
 // ticketed fetches the broker's ticket before franz-go does, so that a failure is worded and heeds the deadline.
-type ticketed struct{ realm *access.Kerberos }
+type ticketed struct{ realm *auth.Kerberos }
 
-func (ticketed) Name() string { return access.GSSAPI }
+func (ticketed) Name() string { return auth.GSSAPI }
 
 func (t ticketed) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	client, err := t.realm.ClientFor(ctx, address)

@@ -12,7 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // groupMember speaks the classic group protocol itself, since franz-go's consumer rejoins after a loss.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

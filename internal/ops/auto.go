@@ -9,12 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kbal/kbal/internal/detector"
+	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/auto/healer"
+	"github.com/kbal/kbal/internal/auto/metrics"
+	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/healer"
-	"github.com/kbal/kbal/internal/metrics"
-	"github.com/kbal/kbal/internal/notify"
 	"github.com/kbal/kbal/internal/state"
 )
 

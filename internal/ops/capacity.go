@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kbal/kbal/internal/capacity"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/load/capacity"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )

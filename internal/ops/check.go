@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/detector"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/healer"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

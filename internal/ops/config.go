@@ -1,8 +1,8 @@
 package ops
 
 import (
-	"github.com/kbal/kbal/internal/access"
 	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/kafka/auth"
 )
 
 // ConfigResult is the settings in force, with secrets masked.
@@ -16,7 +16,7 @@ type ConfigResult struct {
 func (s *Session) Config() (*ConfigResult, error) {
 	result := &ConfigResult{File: s.Settings.File, Settings: s.Settings.Entries()}
 	// The settings are most needed when one of them names a file that cannot be read.
-	if source, err := access.Read(s.Settings.Security); err != nil {
+	if source, err := auth.Read(s.Settings.Security); err != nil {
 		s.Log.Warn(err.Error())
 	} else {
 		result.Settings = append(result.Settings, source.Entries()...)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/kbal/kbal/internal/load"
-	"github.com/kbal/kbal/internal/prometheus"
+	"github.com/kbal/kbal/internal/load/prometheus"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

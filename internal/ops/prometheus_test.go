@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
+	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/notify"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -342,7 +342,7 @@ func onlyTheSlowBrokerIsAnAnomaly(t *testing.T, url string) {
 func autoTellsOnce(t *testing.T, url string) {
 	for site, want := range map[string]int{"slow": 1, "busy": 0} {
 		s, log := watcher(t, url, site)
-		model, store := rehearsal.New(s.Offline, rehearsal.Options{Start: scrapeTime(scrapes / 2)}), new(state.Memory)
+		model, store := sim.New(s.Offline, sim.Options{Start: scrapeTime(scrapes / 2)}), new(state.Memory)
 		s.Offline, s.Clock = nil, model
 		s.Backend.Connect = func(context.Context) (admin.Cluster, error) { return model, nil }
 		s.Backend.OpenStore = func(context.Context, string) (state.Store, error) { return store, nil }

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/rehearsal"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -73,7 +73,7 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	}
 	request.Plan = withKnownDirs(request.Plan, before)
 	result := &Rehearsal{}
-	model := rehearsal.New(before, rehearsal.Options{Start: s.Clock.Now()})
+	model := sim.New(before, sim.Options{Start: s.Clock.Now()})
 	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Settings: s.executorSettings(before), Report: result.note}
 	e.Settings.FastForward = true
 	lock, release, err := e.Lock(ctx, "rehearsal")
@@ -143,7 +143,7 @@ func (r *Rehearsal) note(event executor.Event) {
 	}
 }
 
-func (r *Rehearsal) measure(before *cluster.Snapshot, plan *reassignment.Plan, model *rehearsal.Cluster, settings executor.Settings) {
+func (r *Rehearsal) measure(before *cluster.Snapshot, plan *reassignment.Plan, model *sim.Cluster, settings executor.Settings) {
 	record := model.Record()
 	r.Brokers = brokerChanges(before, model.State().Usage())
 	if !slices.ContainsFunc(plan.Partitions, func(t reassignment.Target) bool {

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kbal/kbal/internal/auto/metrics"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/metrics"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/executor"
-	"github.com/kbal/kbal/internal/healer"
 )
 
 // The words that a status has for the stages of a move.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 )
 
 const formatVersion = 1

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kbal/kbal/internal/flow"
+	"github.com/kbal/kbal/pkg/planner/internal/flow"
 )
 
 // followed is the partitions of one leader.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/search"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
 
 // withFlow calls look with the layout as the flow leaves it. In a plan

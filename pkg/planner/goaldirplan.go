@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/search"
-	"github.com/kbal/kbal/internal/units"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 

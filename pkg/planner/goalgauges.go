@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/search"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
 
 // aim is the part of the tolerance that a plan reaches for, so that tomorrow's

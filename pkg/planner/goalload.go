@@ -8,11 +8,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/search"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
 
 // The share of partitions that must have a figure for the rest to be estimated.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

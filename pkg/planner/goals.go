@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/search"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
 
 // goalState is what the goals keep during one planning.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // Under the goal broker-sets each set is planned as a cluster of its own, with

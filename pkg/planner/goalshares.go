@@ -3,8 +3,8 @@ package planner
 import (
 	"slices"
 
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/search"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
 
 // fairLoads returns each candidate's fair share of a load, in proportion to its

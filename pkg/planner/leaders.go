@@ -3,8 +3,8 @@ package planner
 import (
 	"slices"
 
-	"github.com/kbal/kbal/internal/flow"
-	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/flow"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // fitness says how well a replica suits as a leader, the best first.

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // cost is what copying takes.

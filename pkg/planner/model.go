@@ -4,9 +4,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/layout"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // maxCells limits topics × candidates, since the flow keeps a count for each

@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kbal/kbal/internal/units"
-	"github.com/kbal/kbal/internal/words"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // explain adds the notes and warnings about the finished layout.

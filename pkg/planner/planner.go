@@ -6,8 +6,8 @@ package planner
 import (
 	"fmt"
 
-	"github.com/kbal/kbal/internal/layout"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // planning is one call of [Plan].

@@ -3,8 +3,8 @@ package planner
 import (
 	"slices"
 
-	"github.com/kbal/kbal/internal/flow"
-	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/flow"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // choice is what one partition puts to the flow: how many brokers it needs, and on what terms.

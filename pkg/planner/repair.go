@@ -3,7 +3,7 @@ package planner
 import (
 	"slices"
 
-	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // repair replaces the replicas that cannot stay, and adds or drops those that a new replication factor calls for.

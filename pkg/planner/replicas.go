@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kbal/kbal/internal/flow"
-	"github.com/kbal/kbal/internal/layout"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/flow"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // smallShare is the part of the partitions, by size, that are the first to move.

@@ -3,7 +3,7 @@ package planner
 import (
 	"slices"
 
-	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
 // roundRobin deals the partitions out along a line of brokers. Each topic that

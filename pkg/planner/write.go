@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kbal/kbal/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 

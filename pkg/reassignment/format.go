@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/jsondoc"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/rehearsal"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -29,7 +29,7 @@ func listsKeepTheirTraps(t *trial) {
 		{admin.Set, strings.Repeat("0:1,", 9000) + "0:1", "*", admin.ErrInvalidConfig},
 		{admin.Set, "0:1, 0:2", "0:1,0:2", nil},
 	}
-	if t.rig.Version == rehearsal.Kafka28 {
+	if t.rig.Version == sim.Kafka28 {
 		steps = append(steps, step{admin.Set, "", "", nil}, step{admin.Append, "0:1", ",0:1", nil}, step{admin.Append, "0:1", ",0:1,0:1", nil})
 	} else {
 		steps = append(steps, step{admin.Subtract, "0:2", "0:1,0:2", nil}, step{admin.Set, "", "", nil},

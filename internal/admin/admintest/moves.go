@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/rehearsal"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -21,7 +21,7 @@ func snapshotTellsWhatIsAsked(t *trial) {
 		if b.Down || b.Rack == "" || len(b.LogDirs) != 2 || b.Configs == nil {
 			t.Errorf("broker %+v", b)
 		}
-		if _, free := b.Space(); !free.Known && t.rig.Version != rehearsal.Kafka28 {
+		if _, free := b.Space(); !free.Known && t.rig.Version != sim.Kafka28 {
 			t.Errorf("the free space of broker %+v is unknown", b)
 		}
 	}
@@ -119,7 +119,7 @@ func secondTargetMeetsTheUnion(t *trial) {
 	}
 	t.want(nil, t.cancel(0))
 	release()
-	if t.rig.Version == rehearsal.Kafka28 {
+	if t.rig.Version == sim.Kafka28 {
 		t.awaitState(0, "[1 2] leader 1 isr [1 2]")
 		t.awaitState(1, "[1 2] leader 1 isr [1 2]")
 		t.awaitState(2, "[1 2 3] leader 1 isr [1 2 3]")
@@ -127,7 +127,7 @@ func secondTargetMeetsTheUnion(t *trial) {
 	}
 	t.awaitState(0, "[1 2 3] leader 1 isr [1 2 3]")
 	t.awaitState(2, "[1 3] leader 1 isr [1 3]")
-	if t.rig.Version != rehearsal.Kafka39 {
+	if t.rig.Version != sim.Kafka39 {
 		t.wantStill(1, "[1 2 3] leader 1 isr [1 2 3] adding [3] removing [3]")
 		t.want(nil, t.cancel(1))
 	}
@@ -139,7 +139,7 @@ func deletionEndsMoves(t *trial) {
 	first := t.read(admin.Query{}).Topic(t.topic).ID
 	defer t.hold("*")()
 	t.want(nil, t.reassign(0, 1, 3))
-	if t.rig.Version == rehearsal.Kafka28 {
+	if t.rig.Version == sim.Kafka28 {
 		// ZooKeeper's controller puts a deletion off until the topic's moves have ended.
 		t.want(nil, t.cancel(0))
 	}
@@ -162,7 +162,7 @@ func deadBrokerKeepsWhatItHad(t *trial) {
 
 	t.awaitState(0, "[4 1 2] leader 1 isr [1 2] offline [4]")
 	s := t.await("the broker to be down", func(s *cluster.Snapshot) error { return same(s.Alive(4), false) })
-	if b := s.Broker(4); b.Configs != nil || b.LogDirs != nil || (b.Rack != "") != (t.rig.Version == rehearsal.Kafka44) {
+	if b := s.Broker(4); b.Configs != nil || b.LogDirs != nil || (b.Rack != "") != (t.rig.Version == sim.Kafka44) {
 		t.Errorf("the dead broker is %+v", b)
 	}
 	if p := s.Partition(t.id(0)); p.ReplicaBytes[0].Known || p.SizeBytes.Value < sizeBytes {
@@ -176,14 +176,14 @@ func deadBrokerKeepsWhatItHad(t *trial) {
 	t.rig.StartBroker(t.T, 4)
 	t.awaitState(0, "[4 1 2] leader 1 isr [1 2 4]")
 	t.awaitState(1, "[4] leader 4 isr [4]")
-	if t.rig.Version != rehearsal.Kafka28 {
+	if t.rig.Version != sim.Kafka28 {
 		t.awaitState(2, "[1 4] leader 1 isr [1 4]")
 	}
 	t.awaitRates(4, map[string]string{admin.FollowerRate: "900000000"})
 }
 
 func lastReplicaIsDown(t *trial) {
-	if t.rig.Version != rehearsal.Kafka44 {
+	if t.rig.Version != sim.Kafka44 {
 		t.awaitState(1, "[4] leader -1 isr [4] offline [4]")
 		return
 	}
@@ -195,7 +195,7 @@ func lastReplicaIsDown(t *trial) {
 func movesInvolveTheDead(t *trial) {
 	t.want(nil, t.reassign(3, 1, 3))
 	t.awaitState(3, "[1 3] leader 1 isr [1 3]")
-	if t.rig.Version == rehearsal.Kafka28 {
+	if t.rig.Version == sim.Kafka28 {
 		t.want(admin.ErrInvalidAssignment, t.reassign(2, 1, 4))
 		return
 	}
@@ -203,12 +203,12 @@ func movesInvolveTheDead(t *trial) {
 	t.want(nil, t.reassign(4, 1, 4))
 	t.want(nil, t.reassign(5, 3, 4))
 	t.wantStill(2, "[1 4 2] leader 1 isr [1 2] adding [4] removing [2] offline [4]")
-	if t.rig.Version == rehearsal.Kafka37 {
+	if t.rig.Version == sim.Kafka37 {
 		t.awaitState(4, "[1 4] leader 1 isr [1] offline [4]")
 	} else {
 		t.awaitState(4, "[1 4 2] leader 1 isr [1 2] adding [] removing [2] offline [4]")
 	}
-	if t.rig.Version == rehearsal.Kafka39 {
+	if t.rig.Version == sim.Kafka39 {
 		t.awaitState(5, "[3 4 1] leader 1 isr [1 3] adding [3] removing [1] offline [4]")
 	} else {
 		t.awaitState(5, "[3 4] leader 3 isr [3] offline [4]")

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/rehearsal"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -20,7 +20,7 @@ import (
 type Rig struct {
 	Cluster admin.Cluster
 	// Version says which of the controllers' behaviours to expect.
-	Version rehearsal.Version
+	Version sim.Version
 	// CreateTopic makes a topic whose partitions hold at least sizeBytes each and are led by their first replicas.
 	CreateTopic func(t *testing.T, name string, sizeBytes int, replicas ...[]int32)
 	DeleteTopic func(t *testing.T, name string)

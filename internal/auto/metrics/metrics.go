@@ -1,0 +1,118 @@
+// Package metrics shows the last unattended run to Prometheus, as a textfile or through a registry.
+package metrics
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kbal/kbal/internal/auto/detector"
+)
+
+// Run is the outcome of one run.
+type Run struct {
+	// Cluster is the cluster's name in the config, or else its address.
+	Cluster string
+	Ended   time.Time
+	Took    time.Duration
+	// Failed says that the run met an error, and Looked that it saw the cluster all the same.
+	Failed, Looked bool
+	// NeedsPerson says that a critical anomaly is past its grace period, and Paused that an operator holds healing back.
+	NeedsPerson, Paused bool
+	Anomalies           []detector.Anomaly
+	Moves               int
+	Bytes               int64
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("kbal_"+name, help, append([]string{"cluster"}, labels...), nil)
+}
+
+var (
+	ended       = describe("auto_last_run_timestamp_seconds", "When the last run ended.")
+	took        = describe("auto_last_run_duration_seconds", "How long the last run took.")
+	success     = describe("auto_last_run_success", "Whether the last run ended without an error.")
+	moves       = describe("auto_last_run_moves", "The replica moves that the last run took on.")
+	bytes       = describe("auto_last_run_bytes", "The bytes that those moves copy.")
+	needsPerson = describe("auto_needs_person", "Whether a critical anomaly is past its grace period.")
+	paused      = describe("auto_paused", "Whether an operator holds healing back.")
+	anomalies   = describe("anomalies", "The anomalies that the last run left open.", "kind", "severity")
+	oldest      = describe("anomaly_start_timestamp_seconds", "When the oldest open anomaly of the kind was first seen.", "kind")
+)
+
+// Collector is a prometheus.Collector that holds the last run. The zero value has none, and shows nothing.
+type Collector struct{ last atomic.Pointer[Run] }
+
+// Observe makes run the last one.
+func (c *Collector) Observe(run Run) { c.last.Store(&run) }
+
+// Describe lists the metrics.
+func (c *Collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{ended, took, success, moves, bytes, needsPerson, paused, anomalies, oldest} {
+		out <- desc
+	}
+}
+
+// Collect gives the metrics. A run that never saw the cluster shows no anomaly counts, rather than zeros.
+func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	run := c.last.Load()
+	if run == nil {
+		return
+	}
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{strings.ToValidUTF8(run.Cluster, "?")}, labels...)...)
+	}
+	gauge(ended, float64(run.Ended.Unix()))
+	gauge(took, run.Took.Seconds())
+	gauge(success, bit(!run.Failed))
+	if !run.Looked {
+		return
+	}
+	gauge(moves, float64(run.Moves))
+	gauge(bytes, float64(run.Bytes))
+	gauge(needsPerson, bit(run.NeedsPerson))
+	gauge(paused, bit(run.Paused))
+	counts, since := map[detector.Kind]map[detector.Severity]int{}, map[detector.Kind]time.Time{}
+	for _, kind := range detector.Kinds {
+		counts[kind] = map[detector.Severity]int{}
+	}
+	for _, a := range run.Anomalies {
+		if counts[a.Kind] == nil {
+			counts[a.Kind] = map[detector.Severity]int{}
+		}
+		counts[a.Kind][a.Severity]++
+		if first, known := since[a.Kind]; !known || a.Since.Before(first) {
+			since[a.Kind] = a.Since
+		}
+	}
+	for kind, bySeverity := range counts {
+		for _, severity := range []detector.Severity{detector.Warning, detector.Critical} {
+			gauge(anomalies, float64(bySeverity[severity]), string(kind), string(severity))
+		}
+	}
+	for kind, first := range since {
+		gauge(oldest, float64(first.Unix()), string(kind))
+	}
+}
+
+func bit(on bool) float64 {
+	if on {
+		return 1
+	}
+	return 0
+}
+
+// WriteTextfile replaces the file at path, in one step, with the run in the form that node_exporter collects.
+func WriteTextfile(path string, run Run) error {
+	var collector Collector
+	collector.Observe(run)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(&collector)
+	if err := prometheus.WriteToTextfile(path, registry); err != nil {
+		return fmt.Errorf("write the textfile %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package notify
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/hook"
+	"github.com/kbal/kbal/internal/state"
+)
+
+const token = "/services/s3cr3t"
+
+var (
+	noon    = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	patient = Limits{Timeout: time.Minute, Backoff: time.Millisecond, Attempts: 3, Linger: time.Minute}
+)
+
+// receiver is a webhook that answers with the given codes in turn, and then with 200.
+type receiver struct {
+	url    string
+	mu     sync.Mutex
+	codes  []int
+	bodies []string
+}
+
+func receive(t *testing.T, codes ...int) *receiver {
+	r := &receiver{codes: codes}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if len(r.codes) == 0 {
+			r.bodies = append(r.bodies, string(body))
+			return
+		}
+		w.Header().Set("Location", token)
+		http.Error(w, token, r.codes[0])
+		r.codes = r.codes[1:]
+	}))
+	t.Cleanup(server.Close)
+	r.url = server.URL + token
+	return r
+}
+
+func event(text string) Event {
+	return Event{Stage: Started, Time: noon, Text: text, Anomaly: detector.Anomaly{Kind: detector.BrokerDown, Subject: text}}.From("prod", "c1")
+}
+
+// run is one run's use of the outbox. It returns the warnings, none of which may hold the URL's secret.
+func run(t *testing.T, records state.Records, limits Limits, now time.Time, targets []Target, events ...Event) string {
+	t.Helper()
+	var mu sync.Mutex
+	var warnings string
+	outbox := Open(t.Context(), records, targets, limits, now, func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		warnings += text + "\n"
+	})
+	outbox.Post(t.Context(), events)
+	outbox.Close()
+	if strings.Contains(warnings, "s3cr3t") {
+		t.Errorf("a warning gives the URL away: %s", warnings)
+	}
+	return warnings
+}
+
+func (r *receiver) want(t *testing.T, texts ...string) {
+	t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var got []string
+	for _, body := range r.bodies {
+		var e Event
+		if err := json.Unmarshal([]byte(body), &e); err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, e.Text)
+	}
+	if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", texts) {
+		t.Errorf("received %q, want %q", got, texts)
+	}
+}
+
+func TestRetriesWithinOneRun(t *testing.T) {
+	r := receive(t, 500, 429)
+	if warnings := run(t, new(state.Memory), patient, noon, []Target{Webhook(r.url), Webhook(r.url)}, event("a"), event("b")); warnings != "" {
+		t.Error(warnings)
+	}
+	r.want(t, "a", "b")
+}
+
+func TestOnlyTheTargetThatFailedGetsEventsLater(t *testing.T) {
+	records, away, present := new(state.Memory), receive(t, 503, 302, 503), receive(t)
+	targets := []Target{Webhook(away.url), Webhook(present.url)}
+	if warnings := run(t, records, patient, noon, targets, event("a")); !strings.Contains(warnings, "503 Service Unavailable; keeping 1 event") {
+		t.Errorf("warnings: %q", warnings)
+	}
+	away.want(t)
+	run(t, records, patient, noon, targets, event("b"))
+	run(t, records, patient, noon, targets)
+	away.want(t, "a", "b")
+	present.want(t, "a", "b")
+	if keys, _ := records.List(t.Context(), ""); len(keys) != 0 {
+		t.Errorf("records are left: %q", keys)
+	}
+}
+
+func TestRejectedAndStaleEventsAreGivenUp(t *testing.T) {
+	records, r := new(state.Memory), receive(t, 400, 500, 500, 500)
+	targets := []Target{Webhook(r.url)}
+	warnings := run(t, records, patient, noon, targets, event("rejected"), event("stale"))
+	warnings += run(t, records, patient, noon.Add(25*time.Hour), targets)
+	if !strings.Contains(warnings, "400 Bad Request, so the event is dropped") || !strings.Contains(warnings, "over a day") {
+		t.Errorf("warnings: %q", warnings)
+	}
+	r.want(t)
+}
+
+func TestHangingTargetIsLeftBehind(t *testing.T) {
+	release := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	defer server.Close()
+	defer close(release)
+	records, limits := new(state.Memory), patient
+	limits.Timeout, limits.Linger = time.Hour, 50*time.Millisecond
+	warnings := run(t, records, limits, noon, []Target{Webhook(server.URL + token)}, event("a"))
+	if keys, _ := records.List(t.Context(), outboxPrefix); len(keys) != 1 || !strings.Contains(warnings, "no answer within") {
+		t.Errorf("records %q, warnings %q", keys, warnings)
+	}
+}
+
+func TestNamesStayData(t *testing.T) {
+	dir := t.TempDir()
+	name := fmt.Sprintf(`"; touch %s/x; $(touch %[1]s/x) <!channel> & '`+"\n", dir)
+	slack, output := receive(t), filepath.Join(dir, "events")
+	run(t, new(state.Memory), patient, noon, []Target{Slack(slack.url), Command(hook.Command{"tee", output})}, event(name))
+	var got Event
+	if line, err := os.ReadFile(output); err != nil || json.Unmarshal(line, &got) != nil || got.Text != name || bytes.Count(line, []byte("\n")) != 1 {
+		t.Errorf("the command got %q: %v", line, err)
+	}
+	if files, _ := os.ReadDir(dir); len(files) != 1 {
+		t.Errorf("a name ran as a command: %v", files)
+	}
+	if body := slack.bodies[0]; !strings.HasPrefix(body, `{"text":"kbal on prod: `) || !strings.Contains(body, "&lt;!channel&gt; &amp;") {
+		t.Errorf("Slack got %s", body)
+	}
+}
+
+func TestCommandThatFailsOrHangs(t *testing.T) {
+	hasty := Limits{Timeout: 50 * time.Millisecond, Attempts: 1, Linger: time.Minute}
+	warnings := run(t, new(state.Memory), hasty, noon, []Target{Command(hook.Command{"sleep", "600"})}, event("a")) +
+		run(t, new(state.Memory), patient, noon, []Target{Command(hook.Command{"sh", "-c", "echo no pager >&2; exit 3", token})}, event("a"))
+	if !strings.Contains(warnings, "sleep: no end within 50ms") || !strings.Contains(warnings, "sh: exit status 3: no pager") {
+		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestStoredOutbox(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/outbox-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	records, r := new(state.Memory), receive(t)
+	target := Webhook(r.url)
+	for _, stored := range [][]byte{fixture, fixture[:40]} {
+		if err := records.Put(t.Context(), outboxPrefix+target.key, stored); err != nil {
+			t.Fatal(err)
+		}
+		if warnings := run(t, records, patient, noon, []Target{target}); strings.Contains(warnings, "kept as damaged/") != (len(stored) == 40) {
+			t.Errorf("warnings: %q", warnings)
+		}
+	}
+	if len(r.bodies) != 1 || !bytes.Contains(fixture, []byte("["+strings.TrimSpace(r.bodies[0])+"]")) {
+		t.Errorf("sent %q", r.bodies)
+	}
+}

@@ -1,0 +1,198 @@
+// Package render prints results for people and for pipes. Colour, bars and
+// redrawn lines appear on a terminal only. Every text passes through
+// words.Printable on its way out, so that no name can steer a terminal.
+package render
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fatih/color"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mattn/go-colorable"
+	"github.com/mitchellh/go-wordwrap"
+	"golang.org/x/term"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/words"
+)
+
+const (
+	defaultWidth   = 100
+	narrowestProse = 30
+)
+
+// Printer writes to one stream. It is safe for concurrent use.
+type Printer struct {
+	// Terminal says that a person is watching, and Width how many columns they have.
+	Terminal bool
+	Width    int
+
+	mu     sync.Mutex
+	w      io.Writer
+	colour bool
+	// live counts the lines of the last Redraw that are still on the screen.
+	live int
+	err  error
+}
+
+// New returns a printer that finds out for itself whether w is a terminal.
+func New(w io.Writer) *Printer {
+	p := &Printer{w: w, Width: defaultWidth}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		p.w, p.Terminal, p.colour = colorable.NewColorable(file), true, os.Getenv("NO_COLOR") == ""
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			p.Width = width
+		}
+	}
+	return p
+}
+
+// Write passes on data that is safe as it is, such as JSON.
+func (p *Printer) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.write(data)
+}
+
+func (p *Printer) write(data []byte) (int, error) {
+	if p.live > 0 {
+		fmt.Fprintf(p.w, "\x1b[%dA\r\x1b[J", p.live)
+		p.live = 0
+	}
+	n, err := p.w.Write(data)
+	if p.err == nil {
+		p.err = err
+	}
+	return n, err
+}
+
+// Err returns the first error in writing, so that a full disk does not pass for success.
+func (p *Printer) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
+
+// Line prints one line.
+func (p *Printer) Line(format string, args ...any) { p.Cells(Text(fmt.Sprintf(format, args...))) }
+
+// Cells prints one line made of differently coloured parts.
+func (p *Printer) Cells(cells ...Cell) {
+	var line strings.Builder
+	for _, cell := range cells {
+		line.WriteString(p.paint(cell))
+	}
+	_, _ = p.Write([]byte(line.String() + "\n"))
+}
+
+// Event prints something that happened during a long run. In a pipe it starts with the time.
+func (p *Printer) Event(at time.Time, cells ...Cell) {
+	if !p.Terminal {
+		cells = append([]Cell{Text(at.UTC().Format(time.RFC3339) + " ")}, cells...)
+	}
+	p.Cells(cells...)
+}
+
+// Redraw shows lines, cut to the terminal's width, that the next output of any kind replaces. A pipe gets nothing.
+func (p *Printer) Redraw(lines ...string) {
+	if !p.Terminal {
+		return
+	}
+	var block strings.Builder
+	for _, line := range lines {
+		runes := []rune(words.Printable(line))
+		block.WriteString(string(runes[:min(len(runes), p.Width-1)]) + "\n")
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, _ = p.write([]byte(block.String()))
+	p.live = len(lines)
+}
+
+// Note prints a remark.
+func (p *Printer) Note(text string) { p.Prose(Dim("note: "), text) }
+
+// Warn prints a warning.
+func (p *Printer) Warn(text string) { p.Prose(Caution("warning: "), text) }
+
+// Prose prints a labelled sentence. A terminal gets it broken between words, and a pipe on one line.
+func (p *Printer) Prose(label Cell, text string) {
+	if text = words.Printable(text); p.Terminal {
+		text = wordwrap.WrapString(text, uint(max(p.Width-len(label.text)-1, narrowestProse)))
+	}
+	p.labelled(label, text)
+}
+
+// Error prints an error and its hint. Either may have several lines.
+func (p *Printer) Error(err error) {
+	label := Bad("kbal: ")
+	for line := range strings.SplitSeq(strings.TrimRight(err.Error(), "\n"), "\n") {
+		p.Prose(label, strings.ReplaceAll(line, "\t", "  "))
+		label = label.blank()
+	}
+	// A hint is left whole, since it is often a command to copy.
+	if hint := fault.HintOf(err); hint != "" {
+		p.labelled(Dim("hint: "), hint)
+	}
+}
+
+func (p *Printer) labelled(label Cell, text string) {
+	for line := range strings.SplitSeq(strings.TrimRight(text, "\n"), "\n") {
+		p.Cells(label, Text(line))
+		label = label.blank()
+	}
+}
+
+// JSON writes value as indented JSON.
+func JSON[T any](w io.Writer, value T) error {
+	if err := json.MarshalWrite(w, value, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
+}
+
+// Cell is a piece of text and its colour.
+type Cell struct {
+	text string
+	tone color.Attribute
+}
+
+func (c Cell) blank() Cell { return Text(strings.Repeat(" ", len(c.text))) }
+
+// Text returns a plain cell.
+func Text(text string) Cell { return Cell{text: text} }
+
+// Good returns a green cell.
+func Good(text string) Cell { return Cell{text, color.FgGreen} }
+
+// Caution returns a yellow cell.
+func Caution(text string) Cell { return Cell{text, color.FgYellow} }
+
+// Bad returns a red cell.
+func Bad(text string) Cell { return Cell{text, color.FgRed} }
+
+// Dim returns a faint cell.
+func Dim(text string) Cell { return Cell{text, color.Faint} }
+
+// Bold returns a bold cell.
+func Bold(text string) Cell { return Cell{text, color.Bold} }
+
+// Accent returns a cyan cell.
+func Accent(text string) Cell { return Cell{text, color.FgCyan} }
+
+func (p *Printer) paint(cell Cell) string {
+	text := words.Printable(cell.text)
+	if !p.colour || cell.tone == color.Reset || text == "" {
+		return text
+	}
+	brush := color.New(cell.tone)
+	brush.EnableColor()
+	return brush.Sprint(text)
+}

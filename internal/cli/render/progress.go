@@ -1,0 +1,135 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
+)
+
+const (
+	progressBarWidth = 20
+	// A pipe gets a line of progress at first every few seconds, and in a long run once a minute.
+	briskProgress = 5 * time.Second
+	slowProgress  = time.Minute
+)
+
+// NewProgress returns the function that shows a run's events. A terminal has the progress redrawn in place.
+func NewProgress(p *Printer) func(executor.Event) {
+	var first, last time.Time
+	return func(event executor.Event) {
+		switch {
+		case event.Kind == executor.Note:
+			p.Event(event.At, Text(event.Text))
+		case event.Kind == executor.Warning:
+			p.Event(event.At, Caution("warning: "), Text(event.Text))
+		case p.Terminal:
+			p.Redraw(progressBar(event.Progress)+" "+moveCounts(event.Progress), byteCounts(event.Progress))
+		case event.At.Sub(last) >= min(max(briskProgress, event.At.Sub(first)/10), slowProgress):
+			if last = event.At; first.IsZero() {
+				first = event.At
+			}
+			p.Event(event.At, Text(strings.TrimSuffix(moveCounts(event.Progress)+"; "+byteCounts(event.Progress), "; ")))
+		}
+	}
+}
+
+func progressBar(p executor.Progress) string {
+	share := float64(p.Done) / float64(max(p.Partitions, 1))
+	if total := p.BytesCopied + p.BytesLeft; total > 0 {
+		share = float64(p.BytesCopied) / float64(total)
+	}
+	filled := int(share * progressBarWidth)
+	return fmt.Sprintf("%s%s %3d%%", strings.Repeat("█", filled), strings.Repeat("░", progressBarWidth-filled), int(100*share))
+}
+
+func moveCounts(p executor.Progress) string {
+	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, words.Count(p.Partitions, "partition"), p.Running, p.Queued)
+	if p.Stalled > 0 {
+		text += fmt.Sprintf(", %d stalled", p.Stalled)
+	}
+	if p.Dropped > 0 {
+		text += fmt.Sprintf(", %d dropped", p.Dropped)
+	}
+	return text
+}
+
+func byteCounts(p executor.Progress) string {
+	if p.Bytes == 0 {
+		return ""
+	}
+	text := units.Size(p.BytesCopied) + " copied"
+	if p.BytesPerSec > 0 {
+		text += " at " + units.Speed(p.BytesPerSec)
+	}
+	text += ", " + units.Size(p.BytesLeft) + " left"
+	if p.SecondsLeft > 0 {
+		text += ", about " + span(p.SecondsLeft)
+	}
+	return text
+}
+
+func span(seconds float64) string {
+	const longest = 1e9
+	return units.Span(time.Duration(min(max(seconds, 1), longest)) * time.Second)
+}
+
+func throttleText(rate units.Rate) string {
+	if rate == units.NoLimit {
+		return "with no throttle"
+	}
+	return fmt.Sprintf("throttled to %s per broker", rate)
+}
+
+// Beginning prints what a run is about to do.
+func Beginning(p *Printer, c executor.Change, now time.Time) {
+	left := c.Progress.Queued + c.Progress.Running
+	text := fmt.Sprintf("change %d: %s", c.ID, words.Count(c.Progress.Partitions, "partition"))
+	if left < c.Progress.Partitions || c.Progress.Running > 0 {
+		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, words.Count(c.Progress.Partitions, "partition"))
+	}
+	if c.Progress.BytesLeft > 0 {
+		text += ", " + units.Size(c.Progress.BytesLeft) + " to copy"
+	}
+	p.Event(now, Bold(text+", "+throttleText(c.Rate)))
+}
+
+// Ending prints how a change has ended.
+func Ending(p *Printer, c executor.Change, now time.Time) {
+	done := c.Progress
+	switch {
+	case c.ID == 0:
+		p.Event(now, Good("nothing to move: "), Text("the cluster matches the plan"))
+		return
+	case c.State != executor.Done:
+		p.Event(now, Caution(fmt.Sprintf("change %d %s: ", c.ID, c.State)), Text(fmt.Sprintf("%d of %s done", done.Done, words.Count(done.Partitions, "partition"))))
+		return
+	}
+	text := words.Count(done.Done, "partition")
+	if done.BytesCopied > 0 {
+		text += " and " + units.Size(done.BytesCopied)
+	}
+	text += " in " + span(c.Ended.Sub(c.Started).Seconds())
+	if done.Dropped > 0 {
+		text += fmt.Sprintf(", %d dropped", done.Dropped)
+	}
+	p.Event(now, Good(fmt.Sprintf("change %d done: ", c.ID)), Text(text))
+}
+
+// Cancellation prints what a cancel has done.
+func Cancellation(p *Printer, c executor.Change) {
+	switch done := c.Progress.Done; {
+	case c.ID == 0:
+		p.Line("Nothing was running.")
+	case c.State != executor.Cancelled:
+		p.Line("Change %d ended before it could be cancelled. To undo it: kbal rollback %d", c.ID, c.ID)
+	case done == 0:
+		p.Line("Change %d is cancelled, and no partition has moved.", c.ID)
+	default:
+		p.Line("Change %d is cancelled. %d of its %s had moved; to undo %s: kbal rollback %d",
+			c.ID, done, words.Count(c.Progress.Partitions, "partition"), words.Choose(done, "it", "them"), c.ID)
+	}
+}

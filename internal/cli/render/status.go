@@ -1,0 +1,193 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
+)
+
+// screenful is how many partitions a terminal is shown. A pipe gets them all.
+const screenful = 40
+
+// Status prints the pending change and the history.
+func Status(p *Printer, s *ops.Status) {
+	if c := s.Pending; c == nil {
+		p.Line("No change is pending.")
+	} else {
+		p.Cells(Bold(fmt.Sprintf("Change %d is %s", c.ID, c.State)), Text(fmt.Sprintf(": started %s by %s, %s.", p.moment(c.Started), starter(*c), throttleText(c.Rate))))
+		counts := map[executor.Stage]int{}
+		for _, at := range s.Partitions {
+			counts[at.Stage]++
+		}
+		p.Line("%s.", strings.TrimSuffix(stageCounts(counts, ops.Assigned, ops.Reassigning, executor.Queued)+"; "+byteCounts(c.Progress), "; "))
+		if c.State == executor.Held {
+			p.Line("It was interrupted: kbal execute carries it on, and kbal cancel stops it.")
+		}
+	}
+	p.standing(s)
+	if len(s.Partitions) > 0 {
+		p.Line("")
+		p.placements(s.Partitions)
+	}
+	if len(s.History) > 0 {
+		p.Line("")
+		p.history(s.History)
+	}
+}
+
+func (p *Printer) standing(s *ops.Status) {
+	switch {
+	case s.Paused && s.PausedUntil.IsZero():
+		p.Cells(Caution("Paused"), Text(" until kbal resume: no new move starts."))
+	case s.Paused:
+		p.Cells(Caution("Paused"), Text(" until "+p.moment(s.PausedUntil)+": no new move starts."))
+	}
+	if !s.HeldUntil.IsZero() {
+		p.Line("After a cancel, kbal auto moves nothing until %s, or kbal resume.", p.moment(s.HeldUntil))
+	}
+	if s.OthersMoving > 0 {
+		p.Line("%s of someone else's %s running: see kbal describe --reassigning.", words.Count(s.OthersMoving, "move"), words.Choose(s.OthersMoving, "is", "are"))
+	}
+	for _, change := range s.QueuedRF {
+		p.Line("Queued for kbal auto: %s, due %s.", change, p.moment(change.Due))
+	}
+	for _, debt := range s.Owed {
+		p.Cells(Caution("Still owed: "), Text(debt+"."))
+	}
+}
+
+// moment writes a time: in local time for a person, and exactly for a pipe.
+func (p *Printer) moment(t time.Time) string {
+	if p.Terminal {
+		return t.Local().Format("Jan 2 15:04")
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func starter(c executor.Change) string {
+	who := map[executor.Origin]string{executor.Person: "a person", executor.Auto: "kbal auto", executor.Other: "another tool"}[c.Origin]
+	if c.Reason != "" {
+		who += " (" + c.Reason + ")"
+	}
+	return who
+}
+
+// stageCounts counts the given stages, and the rare ones where there are any.
+func stageCounts(counts map[executor.Stage]int, always ...executor.Stage) string {
+	var parts []string
+	for _, stage := range append(always, executor.Diverged, executor.Gone) {
+		if counts[stage] > 0 || slices.Contains(always, stage) {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[stage], stage))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// stageRank puts first what a person most needs to see.
+var stageRank = map[executor.Stage]int{executor.Diverged: -4, executor.Gone: -3, executor.Running: -2, ops.Reassigning: -2, executor.Queued: -1}
+
+func (p *Printer) placements(all []executor.Placement) {
+	shown := all
+	if p.Terminal && len(all) > screenful {
+		shown = slices.SortedStableFunc(slices.Values(all), func(a, b executor.Placement) int { return stageRank[a.Stage] - stageRank[b.Stage] })[:screenful]
+	}
+	columns := []Column{Left("PARTITION"), Left("STATE"), Left("REPLICAS"), Left("TARGET"), Left("LEADER")}
+	noted := slices.ContainsFunc(shown, func(at executor.Placement) bool { return remark(at) != "" })
+	if noted {
+		columns = append(columns, Left("NOTE"))
+	}
+	rows := make([][]Cell, len(shown))
+	for i, at := range shown {
+		leader := unknown
+		if at.Leader.Or(-1) >= 0 {
+			leader = fmt.Sprint(at.Leader.Value)
+		}
+		rows[i] = []Cell{Text(at.String()), stageCell(at.Stage), OrUnknown(words.IDs(at.Replicas)), Text(words.IDs(at.Target)), Text(leader)}
+		if noted {
+			rows[i] = append(rows[i], Caution(remark(at)))
+		}
+	}
+	p.Table(columns, rows)
+	if hidden := len(all) - len(shown); hidden > 0 {
+		p.Cells(Dim(fmt.Sprintf("and %d more; a pipe gets them all", hidden)))
+	}
+}
+
+func remark(at executor.Placement) string {
+	if at.Stall != "" {
+		return "stalled: " + at.Stall
+	}
+	if (at.Stage == executor.Arrived || at.Stage == ops.Assigned) && !at.LeaderInPlace {
+		return fmt.Sprintf("broker %d does not lead yet", at.Target[0])
+	}
+	return ""
+}
+
+func stageCell(stage executor.Stage) Cell {
+	tone := Text
+	switch stage {
+	case executor.Arrived, ops.Assigned:
+		tone = Good
+	case executor.Running, ops.Reassigning:
+		tone = Accent
+	case executor.Diverged:
+		tone = Bad
+	case executor.Gone:
+		tone = Dim
+	}
+	return tone(string(stage))
+}
+
+func (p *Printer) history(changes []executor.Change) {
+	rows := make([][]Cell, len(changes))
+	for i, c := range changes {
+		tone := Caution
+		if c.State == executor.Done {
+			tone = Good
+		}
+		rows[i] = []Cell{
+			Text(fmt.Sprint(c.ID)), tone(string(c.State)), Text(p.moment(c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
+			Text(fmt.Sprintf("%d/%d", c.Progress.Done, c.Progress.Partitions)), Text(units.Size(c.Progress.BytesCopied)),
+			Text(string(c.Origin)), Text(cmp.Or(c.Reason, unknown)),
+		}
+	}
+	p.Table([]Column{Right("ID"), Left("STATE"), Left("STARTED"), Right("TOOK"), Right("PARTITIONS"), Right("COPIED"), Left("BY"), Left("REASON")}, rows)
+}
+
+// Verdict prints where a plan's partitions stand.
+func Verdict(p *Printer, v *executor.Verdict) {
+	if len(v.Partitions) == 0 {
+		p.Line("The plan changes nothing.")
+		return
+	}
+	p.placements(v.Partitions)
+	p.Line("")
+	p.Cells(Bold(stageCounts(v.Counts, executor.Arrived, executor.Running, executor.Queued) + "."))
+	total, leading := len(v.Partitions)-v.Counts[executor.Gone], 0
+	for _, at := range v.Partitions {
+		if at.Stage == executor.Arrived && at.LeaderInPlace {
+			leading++
+		}
+	}
+	p.Line("Replicas in place: %d of %d. Leaders in place: %d of %d.", v.Counts[executor.Arrived], total, leading, total)
+	for _, left := range v.Drained {
+		switch n := len(left.Partitions); {
+		case n == 0 && v.Partial:
+			p.Cells(Caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)), Text("the cluster has topics that this principal may not describe."))
+		case n == 0:
+			p.Cells(Good(fmt.Sprintf("Broker %d is empty.", left.Broker)))
+		default:
+			p.Cells(Caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))), Text(words.List(left.Partitions)+"."))
+		}
+	}
+	if v.Settled {
+		p.Line("No throttle of this plan is left.")
+	}
+}

@@ -1,0 +1,149 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/jcmturner/gokrb5/v8/client"
+	krb5 "github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/credentials"
+	"github.com/jcmturner/gokrb5/v8/keytab"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/secret"
+	"github.com/kbal/kbal/internal/text/words"
+)
+
+// Kerberos gets tickets for brokers, with a keytab or a ticket cache.
+type Kerberos struct {
+	// Service is the first part of the brokers' principals.
+	Service string
+
+	// open reads the keytab or the cache.
+	open   func() (*client.Client, error)
+	mu     sync.Mutex
+	client *client.Client
+}
+
+func loadKerberos(s settings) (*Kerberos, error) {
+	realms, err := loadRealms(cmp.Or(s["sasl.krb5-config"], javaOption("java.security.krb5.conf"), variable("KRB5_CONFIG"),
+		setting{name: "Kerberos", value: "/etc/krb5.conf"}))
+	if err != nil {
+		return nil, err
+	}
+	k := &Kerberos{Service: cmp.Or(s.first("sasl.service-name", "sasl.kerberos.service.name", jaasOption+"serviceName").text(), "kafka")}
+	table := s.first("sasl.keytab", jaasOption+"keyTab", "sasl.kerberos.keytab")
+	principal := s.first("sasl.principal", jaasOption+"principal", "sasl.kerberos.principal")
+	switch {
+	case !table.isSet() || (table.name == jaasOption+"keyTab" && s[jaasOption+"useKeyTab"].is("false")):
+		cache := cmp.Or(s[jaasOption+"ticketCache"], variable("KRB5CCNAME"),
+			setting{name: "Kerberos", value: secret.Text(fmt.Sprint("/tmp/krb5cc_", os.Getuid()))})
+		k.open = func() (*client.Client, error) { return openTicketCache(cache, realms) }
+	case !principal.isSet():
+		return nil, table.refuse("a keytab needs a principal").WithHint("give principal in sasl.jaas.config, or set sasl.principal")
+	default:
+		k.open = func() (*client.Client, error) { return openKeytab(table, principal.text(), realms) }
+	}
+	k.client, err = k.open()
+	return k, err
+}
+
+func loadRealms(file setting) (*krb5.Config, error) {
+	text, err := file.read()
+	if err != nil {
+		return nil, fault.Refuse("%w", err).WithHint("name the realm's krb5.conf in KRB5_CONFIG or sasl.krb5-config")
+	}
+	realms, err := guarded(func() (*krb5.Config, error) { return krb5.NewFromString(string(text)) })
+	if _, harmless := errors.AsType[krb5.UnsupportedDirective](err); err != nil && !harmless {
+		return nil, file.refuse("%s: %w", file.path(), err)
+	}
+	return realms, nil
+}
+
+func openKeytab(file setting, principal string, realms *krb5.Config) (*client.Client, error) {
+	content, err := file.read()
+	if err != nil {
+		return nil, err
+	}
+	table := keytab.New()
+	// The library's message quotes the file's bytes.
+	if _, err := guarded(func() (bool, error) { return true, table.Unmarshal(content) }); err != nil {
+		return nil, file.refuse("%s is not a keytab", file.path())
+	}
+	name, realm, _ := strings.Cut(principal, "@")
+	return client.NewWithKeytab(name, cmp.Or(realm, realms.LibDefaults.DefaultRealm), table, realms, client.DisablePAFXFAST(true)), nil
+}
+
+func openTicketCache(file setting, realms *krb5.Config) (*client.Client, error) {
+	file.value = secret.Text(strings.TrimPrefix(file.text(), "FILE:"))
+	opened, err := guarded(func() (*client.Client, error) {
+		cache, err := credentials.LoadCCache(file.path())
+		if err != nil {
+			return nil, err
+		}
+		return client.NewFromCCache(cache, realms, client.DisablePAFXFAST(true))
+	})
+	if err != nil {
+		return nil, file.refuse("no keytab is set, and %s is not a ticket cache file with a ticket", file.text()).
+			WithHint("run kinit with KRB5CCNAME=FILE:PATH, or give keyTab and principal in sasl.jaas.config")
+	}
+	return opened, nil
+}
+
+// ClientFor returns a client that holds a ticket for the broker at address. An error is a [LoginError].
+func (k *Kerberos) ClientFor(ctx context.Context, address string) (*client.Client, error) {
+	host, _, _ := net.SplitHostPort(address)
+	service := k.Service + "/" + host
+	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
+	defer cancel()
+	var holder *client.Client
+	err := abandonable(ctx, func() (err error) {
+		holder, err = k.ticket(service)
+		return err
+	})
+	if err != nil {
+		cause, hint := explainKerberos(err)
+		return nil, &LoginError{fmt.Sprintf("no Kerberos ticket for %s: %s", service, cause), hint}
+	}
+	return holder, nil
+}
+
+// ticket drops a client that fails, so that the next call reads a renewed keytab or cache.
+func (k *Kerberos) ticket(service string) (holder *client.Client, err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if holder, k.client = k.client, nil; holder == nil {
+		if holder, err = k.open(); err != nil {
+			return nil, err
+		}
+	}
+	if err = holder.AffirmLogin(); err == nil {
+		_, _, err = holder.GetServiceTicket(service)
+	}
+	if err == nil {
+		k.client = holder
+	}
+	return holder, err
+}
+
+// explainKerberos goes by the text, since the library flattens its errors.
+func explainKerberos(err error) (cause, hint string) {
+	switch text := err.Error(); {
+	case strings.Contains(text, "KDC_ERR_S_PRINCIPAL_UNKNOWN"):
+		return "the KDC knows no such service", "connect by the host name in the broker's principal, and check sasl.kerberos.service.name"
+	case strings.Contains(text, "KDC_ERR_C_PRINCIPAL_UNKNOWN"):
+		return "the KDC does not know this client's principal", "check the principal; klist -k lists those in a keytab"
+	case strings.Contains(text, "keytab"), strings.Contains(text, "KDC_ERR_PREAUTH_FAILED"):
+		return "the keytab has no valid key for the principal", "check the principal with klist -k, or export the keytab again"
+	case errors.Is(err, context.DeadlineExceeded), strings.Contains(text, "Networking_Error"):
+		return "the KDC cannot be reached", "check the realm's kdc in krb5.conf"
+	default:
+		return words.Printable(text), "check krb5.conf; with a ticket cache, run kinit again"
+	}
+}

@@ -1,0 +1,145 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/secret"
+)
+
+// The SASL mechanisms.
+const (
+	Plain       = "PLAIN"
+	ScramSHA256 = "SCRAM-SHA-256"
+	ScramSHA512 = "SCRAM-SHA-512"
+	OAuthBearer = "OAUTHBEARER"
+	GSSAPI      = "GSSAPI"
+	MSKIAM      = "AWS_MSK_IAM"
+
+	hintMechanisms = "sasl.mechanism is PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM"
+)
+
+// Login is a SASL login. Only the fields of its mechanism are set.
+type Login struct {
+	Mechanism string
+
+	Username string
+	Password secret.Text
+	// DelegationToken says that Username and Password are a token's id and HMAC.
+	DelegationToken bool
+
+	OAuth    *OAuth
+	Kerberos *Kerberos
+	AWS      *AWS
+}
+
+// LoginError is a failure to get a token, a ticket or keys, before the broker is asked.
+type LoginError struct{ Cause, Hint string }
+
+func (e *LoginError) Error() string { return e.Cause }
+
+// Refusal words a broker's refusal of the login, and the way out.
+func (l *Login) Refusal() (cause, hint string) {
+	switch l.Mechanism {
+	case OAuthBearer:
+		return "the broker refuses the OAuth token", "check that its issuer, audience and scope are those that the broker expects"
+	case GSSAPI:
+		return "the broker refuses the Kerberos ticket", "check the service name, and that this host's clock agrees with the broker's"
+	case MSKIAM:
+		return "the broker refuses the AWS identity", "allow it kafka-cluster:Connect on this cluster, and check the region"
+	default:
+		return fmt.Sprintf("wrong user name or password for %q (%s)", l.Username, l.Mechanism),
+			"check both, and that the user has credentials for this mechanism"
+	}
+}
+
+func loadLogin(s settings, secured *TLS) (*Login, error) {
+	module, err := s.addJAAS()
+	if err != nil {
+		return nil, err
+	}
+	given := s.first("sasl.mechanism", "sasl.mechanisms")
+	// Kafka's default is GSSAPI, which is never meant where there is a user name or another module.
+	if !given.isSet() && (s["sasl.username"].isSet() || (module != "" && !strings.HasSuffix(module, "Krb5LoginModule"))) {
+		return nil, fault.Refuse("a SASL login is set, but no sasl.mechanism").WithHint(hintMechanisms)
+	}
+	login := &Login{Mechanism: cmp.Or(strings.ToUpper(given.text()), GSSAPI)}
+	switch login.Mechanism {
+	case Plain, ScramSHA256, ScramSHA512:
+		err = login.loadPassword(s)
+	case OAuthBearer:
+		login.OAuth, err = loadOAuth(s, secured)
+	case GSSAPI:
+		login.Kerberos, err = loadKerberos(s)
+	case MSKIAM:
+		login.AWS = loadAWS(s)
+	default:
+		err = given.refuse("%.20q is not a known mechanism", firstWord(given.text())).WithHint(hintMechanisms)
+	}
+	return login, err
+}
+
+// addJAAS adds the options of the JAAS entry, if there is one, and returns its module.
+func (s settings) addJAAS() (module string, err error) {
+	source := cmp.Or(s.first("sasl.jaas-file", "sasl.jaas.config"), javaOption("java.security.auth.login.config"))
+	var entry jaasEntry
+	switch {
+	case !source.isSet():
+		return "", nil
+	case source.name == "sasl.jaas.config":
+		entry, err = parseJAAS(source.text())
+	default:
+		var text []byte
+		if text, err = source.read(); err != nil {
+			return "", err
+		}
+		source = setting{name: "JAAS", file: source.path()}
+		entry, err = parseJAASFile(lineEnds.Replace(string(text)))
+	}
+	if err != nil {
+		return "", source.refuse("%w", err).WithHint(`an entry reads: MODULE required username="NAME" password="SECRET";`)
+	}
+	for key, value := range entry.options {
+		s[jaasOption+key] = setting{name: jaasOption + key, value: secret.Text(value), file: source.file}
+	}
+	return entry.module, nil
+}
+
+func (l *Login) loadPassword(s settings) error {
+	username, password := s.first("sasl.username", jaasOption+"username"), s.first("sasl.password", jaasOption+"password")
+	if !username.isSet() || !password.isSet() {
+		return fault.Refuse("SASL %s needs a user name and a password", l.Mechanism).
+			WithHint("give username and password in sasl.jaas.config, or set sasl.username and sasl.password")
+	}
+	if strings.ContainsRune(password.text(), utf8.RuneError) {
+		return password.refuse("it has a character that is not UTF-8").WithHint(`save the file as UTF-8, or write the character like \u00e9`)
+	}
+	l.Username, l.Password, l.DelegationToken = username.text(), password.value, s[jaasOption+"tokenauth"].is("true")
+	return nil
+}
+
+// guarded runs a library's parser, which may panic on a damaged file.
+func guarded[T any](parse func() (T, error)) (value T, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errDamaged
+		}
+	}()
+	return parse()
+}
+
+// abandonable returns when work does or ctx ends, for libraries that take no context.
+func abandonable(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

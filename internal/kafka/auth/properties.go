@@ -1,0 +1,135 @@
+package auth
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/magiconair/properties"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/secret"
+	"github.com/kbal/kbal/internal/text/textfile"
+)
+
+// Keys that only one of the two clients knows, and that tell whose rules a file follows.
+var (
+	librdkafkaKey = regexp.MustCompile(`(?m)^[ \t]*(sasl\.(username|password|mechanisms|oauthbearer\.(method|client\.secret)|kerberos\.(keytab|principal))|` +
+		`ssl\.(ca|certificate|key)\.(location|pem))[ \t]*=`)
+	javaKey = regexp.MustCompile(`(?m)^[ \t]*(sasl\.jaas\.config|ssl\.truststore\.)`)
+
+	propertyName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+$`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	lineNumber   = regexp.MustCompile(`Line (\d+)`)
+)
+
+// parseProperties reads a client.properties file by Java's rules, or by librdkafka's, where a backslash is no escape.
+func parseProperties(path, text string) (settings, error) {
+	text = lineEnds.Replace(text)
+	parse := javaProperties
+	if librdkafkaKey.MatchString(text) && !javaKey.MatchString(text) {
+		parse = literalProperties
+	}
+	values, err := parse(text)
+	if err != nil {
+		return nil, fault.Refuse("%s: %w", path, err)
+	}
+	s := settings{}
+	for name, value := range values {
+		// kbal's own keys do not belong here, and must not outrank the real ones.
+		if propertyName.MatchString(name) && !strings.HasPrefix(name, "tls.") {
+			s[name] = setting{name: name, value: secret.Text(strings.TrimSpace(value)), file: path}
+		}
+	}
+	if len(s) == 0 && len(values) > 0 {
+		return nil, fault.Refuse("%s holds no Kafka client property", path).WithHint("--command-config takes lines such as security.protocol=SSL")
+	}
+	return s, nil
+}
+
+func javaProperties(text string) (map[string]string, error) {
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	// The blank line ends a last line that has a backslash, which Java allows.
+	parsed, err := loader.LoadBytes([]byte(text + "\n\n"))
+	if err == nil {
+		return parsed.Map(), nil
+	}
+	// The library's message may quote a value.
+	where := "a line"
+	if match := lineNumber.FindStringSubmatch(err.Error()); match != nil {
+		where = "line " + match[1]
+	}
+	return nil, fault.Refuse(`%s has a \u without four hex digits, or a value without a key`, where).WithHint(`in Java's properties, write a backslash as \\`)
+}
+
+func literalProperties(text string) (map[string]string, error) {
+	values := map[string]string{}
+	for i, line := range strings.Split(text, "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		name, value, ok := strings.Cut(line, "=")
+		if !ok {
+			return nil, fmt.Errorf("line %d is not of the form key=value", i+1)
+		}
+		values[strings.TrimSpace(name)] = value
+	}
+	return values, nil
+}
+
+// providerReference is ${PROVIDER:KEY} or ${PROVIDER:PATH:KEY}.
+var providerReference = regexp.MustCompile(`\$\{([^:}]+):(?:([^}]*):)?([^:}]+)\}`)
+
+// expandProviders fills in the references to the config providers that the file declares. Others stay as they are, as in Kafka.
+func (s settings) expandProviders() (err error) {
+	declared := s["config.providers"].list()
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		entry := s[name]
+		entry.value = secret.Text(providerReference.ReplaceAllStringFunc(entry.text(), func(reference string) string {
+			parts := providerReference.FindStringSubmatch(reference)
+			if !slices.Contains(declared, parts[1]) {
+				return reference
+			}
+			value, failure := provide(s["config.providers."+parts[1]+".class"].text(), parts[2], parts[3])
+			if failure != nil {
+				err = cmp.Or(err, error(entry.refuse("%s: %w", reference, failure)))
+			}
+			return value
+		}))
+		s[name] = entry
+	}
+	return err
+}
+
+// provide does the work of Kafka's three built-in providers.
+func provide(class, path, key string) (string, error) {
+	switch strings.TrimPrefix(class, "org.apache.kafka.common.config.provider.") {
+	case "EnvVarConfigProvider":
+		if value, ok := os.LookupEnv(key); ok {
+			return value, nil
+		}
+		return "", errors.New("that variable is not set")
+	case "DirectoryConfigProvider":
+		content, err := textfile.Read(filepath.Join(path, key))
+		return strings.TrimSpace(string(content)), err
+	case "FileConfigProvider":
+		content, err := textfile.Read(path)
+		if err != nil {
+			return "", err
+		}
+		values, err := javaProperties(lineEnds.Replace(string(content)))
+		if value, ok := values[key]; ok || err != nil {
+			return value, err
+		}
+		return "", errors.New("that file has no such key")
+	default:
+		return "", errors.New("kbal knows only Kafka's EnvVar, File and Directory config providers")
+	}
+}

@@ -1,0 +1,184 @@
+package auth
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/kbal/kbal/internal/secret"
+)
+
+// TLS holds what a handshake needs.
+type TLS struct {
+	// authorities is empty, and roots nil, where the system's apply.
+	authorities           []*x509.Certificate
+	roots                 *x509.CertPool
+	identities            []tls.Certificate
+	checkChain, checkHost bool
+}
+
+// inline lists the settings that hold PEM text. The others name a file.
+var inline = []string{
+	"tls.ca-pem", "tls.cert-pem", "tls.key-pem", "ssl.ca.pem", "ssl.certificate.pem", "ssl.key.pem",
+	"ssl.truststore.certificates", "ssl.keystore.certificate.chain", "ssl.keystore.key",
+}
+
+func loadTLS(s settings) (t *TLS, err error) {
+	t = &TLS{}
+	t.checkChain, t.checkHost = chooseChecks(s)
+	// "probe" is librdkafka's word for the system's authorities.
+	trust := s.first("tls.ca", "tls.ca-pem", "ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem")
+	if trust.isSet() && !trust.is("probe") {
+		if t.authorities, err = loadAuthorities(trust, s.first("tls.ca-password", "ssl.truststore.password")); err != nil {
+			return nil, err
+		}
+		t.roots = poolOf(t.authorities)
+	}
+	t.identities, err = loadIdentities(s)
+	return t, err
+}
+
+func chooseChecks(s settings) (chain, host bool) {
+	if own := s["tls.verify"]; own.isSet() {
+		return !own.is("none"), own.is("full")
+	}
+	algorithm, given := s["ssl.endpoint.identification.algorithm"]
+	chain = !s["enable.ssl.certificate.verification"].is("false")
+	return chain, chain && (!given || (algorithm.isSet() && !algorithm.is("none")))
+}
+
+// content returns a setting's PEM text, or the content of the file that it names.
+func (s setting) content() ([]byte, error) {
+	if slices.Contains(inline, s.name) {
+		return []byte(s.text()), nil
+	}
+	return s.read()
+}
+
+// refuseContent refuses what a setting holds or names.
+func (s setting) refuseContent(err error) error {
+	if slices.Contains(inline, s.name) {
+		return s.refuse("%w", err)
+	}
+	return s.refuse("%s: %w", s.path(), err)
+}
+
+func loadAuthorities(source, password setting) ([]*x509.Certificate, error) {
+	if entries, err := os.ReadDir(source.path()); err == nil {
+		var found []*x509.Certificate
+		// A folder of certificates holds other things too.
+		for _, entry := range entries {
+			more, _ := loadAuthorityFile(setting{value: secret.Text(filepath.Join(source.path(), entry.Name()))}, setting{})
+			found = append(found, more...)
+		}
+		if len(found) == 0 {
+			return nil, source.refuseContent(errNoCertificate)
+		}
+		return found, nil
+	}
+	return loadAuthorityFile(source, password)
+}
+
+func loadAuthorityFile(source, password setting) ([]*x509.Certificate, error) {
+	content, err := source.content()
+	if err != nil {
+		return nil, err
+	}
+	opened, err := openStore(content, passwords{store: password.value, certificatesOnly: true})
+	if err == nil && len(opened.certificates) == 0 {
+		err = errNoCertificate
+	}
+	if err != nil {
+		return nil, source.refuseContent(err)
+	}
+	return opened.certificates, nil
+}
+
+// loadIdentities returns the client's certificates, from one store or from a certificate and a key.
+func loadIdentities(s settings) ([]tls.Certificate, error) {
+	certificate := s.first("tls.keystore", "tls.cert", "tls.cert-pem",
+		"ssl.keystore.location", "ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem")
+	key := s.first("tls.key", "tls.key-pem", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem")
+	unlock := passwords{
+		store: s.first("tls.keystore-password", "ssl.keystore.password").value,
+		key:   s.first("tls.key-password", "ssl.key.password").value,
+	}
+	var all store
+	for _, source := range []setting{certificate, key} {
+		if !source.isSet() || len(all.keys) > 0 {
+			continue
+		}
+		content, err := source.content()
+		if err != nil {
+			return nil, err
+		}
+		opened, err := openStore(content, unlock)
+		if err != nil {
+			return nil, source.refuseContent(err)
+		}
+		all = store{append(all.certificates, opened.certificates...), opened.keys}
+	}
+	identities, blamed := all.identities(), cmp.Or(key, certificate)
+	switch {
+	case len(identities) > 0 || !blamed.isSet():
+		return identities, nil
+	case len(all.keys) == 0:
+		return nil, blamed.refuseContent(errors.New("it holds no private key"))
+	default:
+		return nil, blamed.refuseContent(errors.New("no client certificate is set that belongs to this key"))
+	}
+}
+
+// For returns the configuration for a handshake with host.
+func (t *TLS) For(host string) *tls.Config {
+	return &tls.Config{
+		MinVersion:         tls.VersionTLS12,
+		ServerName:         host,
+		Certificates:       t.identities,
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain and the name, each on its own as Kafka does.
+		VerifyConnection:   func(state tls.ConnectionState) error { return t.verify(host, state.PeerCertificates) },
+	}
+}
+
+// HasIdentity reports whether there is a client certificate.
+func (t *TLS) HasIdentity() bool { return t != nil && len(t.identities) > 0 }
+
+func (t *TLS) verify(host string, chain []*x509.Certificate) error {
+	if !t.checkChain {
+		return nil
+	}
+	leaf := *chain[0]
+	if _, err := leaf.Verify(x509.VerifyOptions{Roots: t.roots, Intermediates: poolOf(chain[1:])}); err != nil || !t.checkHost {
+		return err
+	}
+	// Java's clients fall back on the common name, and many clusters rely on that.
+	if len(leaf.DNSNames) == 0 && net.ParseIP(host) == nil {
+		leaf.DNSNames = []string{leaf.Subject.CommonName}
+	}
+	return leaf.VerifyHostname(host)
+}
+
+// HostsOf returns the names and addresses that a certificate is for.
+func HostsOf(certificate *x509.Certificate) []string {
+	hosts := slices.Clone(certificate.DNSNames)
+	for _, address := range certificate.IPAddresses {
+		hosts = append(hosts, address.String())
+	}
+	if len(hosts) == 0 {
+		return []string{certificate.Subject.String()}
+	}
+	return hosts
+}
+
+func poolOf(certificates []*x509.Certificate) *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, certificate := range certificates {
+		pool.AddCert(certificate)
+	}
+	return pool
+}

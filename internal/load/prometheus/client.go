@@ -1,0 +1,112 @@
+// Package prometheus reads brokers' history from a Prometheus server: traffic
+// by topic, CPU and log flush time. Whatever is missing, not a number or of no
+// known broker is left out and reported; none of it is ever taken for zero.
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/textfile"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
+)
+
+// Options says where the server is and how its series are named.
+type Options struct {
+	// URL may hold a user name and password.
+	URL string
+	// TokenFile, if set, holds a bearer token.
+	TokenFile string
+	// Timeout bounds each query, and Interval is the range over which a rate is taken.
+	Timeout, Interval time.Duration
+	// Names chooses the default queries, and Queries replaces some of them.
+	Names   string
+	Queries Queries
+	Labels  []Label
+	// BrokerLabel is the label that tells brokers apart. Brokers maps its values
+	// to ids, and BrokerPattern is a regular expression whose group finds the id in a value.
+	BrokerLabel   string
+	Brokers       map[string]int32
+	BrokerPattern string
+}
+
+// Client reads from one server. It is safe for concurrent use.
+type Client struct {
+	options Options
+	queries Queries
+	pattern *regexp.Regexp
+	api     v1.API
+	// address is the URL without its secrets.
+	address string
+}
+
+// New checks the options and returns a client. It sends nothing.
+func New(options Options) (*Client, error) {
+	address, err := url.Parse(options.URL)
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+		return nil, fault.Refuse("prometheus.url is not an http or https address").WithHint("write it like http://prometheus:9090")
+	}
+	c := &Client{options: options, address: address.Scheme + "://" + address.Host + address.Path}
+	if c.queries, err = options.expand(); err != nil {
+		return nil, err
+	}
+	if options.BrokerPattern != "" {
+		if c.pattern, err = compilePattern(options.BrokerPattern); err != nil {
+			return nil, err
+		}
+	}
+	transport := api.DefaultRoundTripper
+	if options.TokenFile != "" {
+		token, err := textfile.Read(options.TokenFile)
+		if err != nil {
+			return nil, fault.Refuse("prometheus.token-file: %w", err)
+		}
+		transport = bearer{token: strings.TrimSpace(string(token)), host: address.Host, next: transport}
+	}
+	client, err := api.NewClient(api.Config{Address: options.URL, RoundTripper: transport})
+	if err != nil {
+		return nil, fault.Refuse("prometheus.url cannot be used")
+	}
+	c.api = v1.NewAPI(client)
+	return c, nil
+}
+
+// bearer sends a token to one host, and not to others that it redirects to.
+type bearer struct {
+	token, host string
+	next        http.RoundTripper
+}
+
+func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Host == b.host {
+		request = request.Clone(request.Context())
+		request.Header.Set("Authorization", "Bearer "+b.token)
+	}
+	return b.next.RoundTrip(request)
+}
+
+// explain says why the query under a config key failed.
+func (c *Client) explain(key string, err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fault.Fail("Prometheus at %s did not answer within %s", c.address, units.Span(c.options.Timeout)).WithHint("raise prometheus.timeout")
+	}
+	// That error's own text holds the URL, secrets included.
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fault.Fail("cannot reach Prometheus at %s: %w", c.address, failed.Err).WithHint("check prometheus.url")
+	}
+	failure := fault.Fail("Prometheus at %s failed the %s query: %s", c.address, key, words.Printable(err.Error()))
+	if answer, ok := errors.AsType[*v1.Error](err); ok && answer.Type == v1.ErrBadData {
+		return failure.WithHint("check prometheus.queries.%s", key)
+	}
+	return failure
+}

@@ -1,0 +1,121 @@
+package search
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+)
+
+// scatter returns one rack of brokers with topics of these sizes, placed and sized at random.
+func scatter(random *rand.Rand, brokers, rf int32, topics ...int) *layout.Layout {
+	l := &layout.Layout{Candidates: brokers, Brokers: make([]layout.Broker, brokers), Racks: []layout.Rack{{End: brokers}}, Sized: true}
+	for _, partitions := range topics {
+		l.Topics = append(l.Topics, layout.Topic{First: int32(len(l.Partitions))})
+		for range partitions {
+			var origin []int32
+			for _, b := range random.Perm(int(brokers))[:rf] {
+				origin = append(origin, int32(b))
+			}
+			l.Add(layout.Partition{RF: rf, Size: 10 + random.Int64N(90)}, origin)
+		}
+	}
+	return l
+}
+
+// around returns a gauge of the sizes, of which followers carry a part, within a tolerance of the mean.
+func around(l *layout.Layout, followerPart, tolerance float64) *Gauge {
+	var carried []Carried
+	for _, p := range l.Partitions {
+		carried = append(carried, Carried{Leader: float64(p.Size), Follower: followerPart * float64(p.Size)})
+	}
+	g, mean := &Gauge{Load: NewLoad(l, carried, nil)}, 0.0
+	for _, value := range g.Values(l) {
+		mean += value / float64(l.Candidates)
+	}
+	g.Limits = slices.Repeat([]Band{{Lo: mean * (1 - tolerance), Hi: mean * (1 + tolerance)}}, int(l.Candidates))
+	return g
+}
+
+func copied(l *layout.Layout) (bytes int64) {
+	for p, part := range l.Partitions {
+		bytes += int64(l.Moves(int32(p))) * part.Size
+	}
+	return bytes
+}
+
+// fewestBytes tries every placement of the single replicas from p on.
+func fewestBytes(l *layout.Layout, g *Gauge, p int) int64 {
+	fewest := int64(math.MaxInt64)
+	if p == len(l.Slots) {
+		if g.Excess(l) == 0 {
+			return copied(l)
+		}
+		return fewest
+	}
+	for b := range l.Candidates {
+		l.Slots[p] = b
+		fewest = min(fewest, fewestBytes(l, g, p+1))
+	}
+	return fewest
+}
+
+func TestSolveMatchesBruteForce(t *testing.T) {
+	for seed := range uint64(30) {
+		l := scatter(rand.New(rand.NewPCG(seed, 1)), 3, 1, 8)
+		g := around(l, 1, 0.08)
+		fewest := fewestBytes(l, g, 0)
+		l.Slots = l.OriginSlots()
+		(&Problem{Layout: l, Targets: []*Target{{Term: g}}, Move: true}).Solve()
+		if met := g.Excess(l) == 0; met != (fewest < math.MaxInt64) || (met && float64(copied(l)) > 1.1*float64(fewest)) {
+			t.Errorf("seed %d: the excess is %v after %d bytes, and the fewest that meet the gauge are %d", seed, g.Excess(l), copied(l), fewest)
+		}
+	}
+}
+
+func TestMetersFollowTheLayout(t *testing.T) {
+	// The first topic is small enough to be counted without a row.
+	l := scatter(rand.New(rand.NewPCG(1, 2)), 7, 3, 4, 30)
+	l.Partitions[5].Frozen = true
+	row := slices.Repeat([]layout.Range{{Lo: 2, Hi: 3}}, 7)
+	terms := []Term{
+		around(l, 0.25, 0.01), AsEvenAs(Replicas, l), AsEvenAs(TopicLeaders, l),
+		Within(TopicReplicas, &layout.Cells{Rows: [][]layout.Range{row}, RowOf: []int32{0, 0}}),
+		Within(Positions, &layout.Cells{Rows: [][]layout.Range{row}, RowOf: []int32{0, 0, 0}}),
+		&Fit{Faults: func(p int32) int { return int(l.Replicas(p)[1] % 2) }},
+	}
+	var targets []*Target
+	for _, term := range terms {
+		targets = append(targets, &Target{Term: term})
+	}
+	s := (&Problem{Layout: l, Move: true, CanLead: func(_, _ int32) bool { return true }}).start(targets)
+	for step := range 3000 {
+		if s.propose() {
+			s.judge(1)
+		} else {
+			s.drop()
+		}
+		if step%500 == 499 {
+			s.returnToBest()
+		}
+		followed := []float64{s.gauges[0].excess, s.tallies[0].excess, s.tallies[1].excess, s.tallies[2].excess, s.tallies[3].excess, s.fits[0].excess}
+		if want := Excesses(l, targets); !slices.EqualFunc(followed, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-6 }) || want[1]+want[2] > 0 {
+			t.Fatalf("after step %d the meters say %v, and the layout %v", step, followed, want)
+		}
+	}
+	if len(s.changed.members) == 0 || l.Changed(5) {
+		t.Errorf("%d partitions changed, the frozen one: %v", len(s.changed.members), l.Changed(5))
+	}
+}
+
+func TestALargeLayoutDescendsToItsTargets(t *testing.T) {
+	l := scatter(rand.New(rand.NewPCG(1, 2)), 100, 3, slices.Repeat([]int{50}, 220)...)
+	disks, leaders, totals := around(l, 1, 0.02), around(l, 0, 0.02), AsEvenAs(Replicas, l)
+	targets := []*Target{{Term: totals}, {Term: disks}, {Term: leaders}}
+	(&Problem{Layout: l, Targets: targets, Move: true, CanLead: func(_, _ int32) bool { return true }}).Solve()
+	if excesses := Excesses(l, targets); slices.Max(excesses) > 0 {
+		t.Errorf("the excesses are %v", excesses)
+	}
+}
