@@ -56,7 +56,7 @@ func LoadLarge(ctx context.Context, r Records, key string, version int) ([]byte,
 			if now, err := Load[manifest](ctx, r, key, version); err != nil || now != m {
 				return LoadLarge(ctx, r, key, version)
 			}
-			return nil, damaged(key, fmt.Errorf("part %d of %d is missing", i+1, m.Parts))
+			return nil, Damaged(key, fmt.Errorf("part %d of %d is missing", i+1, m.Parts))
 		}
 		if err != nil {
 			return nil, err
@@ -64,7 +64,7 @@ func LoadLarge(ctx context.Context, r Records, key string, version int) ([]byte,
 		data = append(data, part...)
 	}
 	if checksum(data) != m.Sum {
-		return nil, damaged(key, errors.New("its checksum does not match"))
+		return nil, Damaged(key, errors.New("its checksum does not match"))
 	}
 	return data, nil
 }

@@ -33,7 +33,7 @@ func Load[T any](ctx context.Context, r Records, key string, version int) (T, er
 		return value, err
 	}
 	if err := json.Unmarshal(stored.Data, &value); err != nil {
-		return *new(T), damaged(key, err)
+		return *new(T), Damaged(key, err)
 	}
 	return value, nil
 }
@@ -83,11 +83,6 @@ func CheckRecord(key string, value []byte) error {
 	return nil
 }
 
-// Locked is for stores: it returns the error that Store.Lock owes when holder has the lock.
-func Locked(holder string) error {
-	return fault.Suspend("%w", &LockedError{Holder: holder}).WithHint("see what it is doing with kbal status, or stop it with kbal cancel")
-}
-
 // NotFound is for stores: it returns the error that Records.Get owes for an absent key.
 func NotFound(key string) error { return fmt.Errorf("state record %s: %w", key, ErrNotFound) }
 
@@ -98,18 +93,19 @@ func open(ctx context.Context, r Records, key string, version int) (envelope, er
 		return stored, err
 	}
 	if err := json.Unmarshal(raw, &stored); err != nil {
-		return stored, damaged(key, err)
+		return stored, Damaged(key, err)
 	}
 	if stored.Version > version {
 		return stored, fault.Refuse("state record %s is a %w: it has version %d, and this one reads %d", key, ErrNewer, stored.Version, version).
 			WithHint("upgrade kbal on this host")
 	}
 	if stored.Version < 1 || stored.Data.Kind() == 0 || stored.Data.Kind() == 'n' {
-		return stored, damaged(key, errors.New("it has no version or no data"))
+		return stored, Damaged(key, errors.New("it has no version or no data"))
 	}
 	return stored, nil
 }
 
-func damaged(key string, cause error) error {
+// Damaged returns the error for a record that exists and cannot be decoded.
+func Damaged(key string, cause error) error {
 	return fmt.Errorf("state record %s: %w: %w", key, ErrDamaged, cause)
 }

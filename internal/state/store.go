@@ -30,13 +30,6 @@ var (
 	ErrLockLost = errors.New("the lock was lost")
 )
 
-// LockedError is ErrLocked with the name that the holder gave to Store.Lock.
-type LockedError struct{ Holder string }
-
-func (e *LockedError) Error() string { return ErrLocked.Error() + ": " + e.Holder }
-
-func (e *LockedError) Unwrap() error { return ErrLocked }
-
 // Records is a set of values under keys. A key is made of lower-case letters,
 // digits, '-', '_' and '.', in parts joined by '/', and no key is the folder of another.
 type Records interface {
