@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/secret"
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 )
@@ -125,13 +125,13 @@ func unknownKind(kind string, known []string) error {
 
 // Validate refuses a rule that would ignore everything, or nothing.
 func (i *Ignore) Validate() error {
-	switch _, err := path.Match(i.Topic, ""); {
+	switch err := glob.Check(i.Topic); {
 	case *i == (Ignore{}):
 		return errors.New("it needs a kind, a topic or a broker")
 	case i.Kind == detector.Brake:
 		return errors.New("the brake cannot be ignored")
 	case err != nil:
-		return fmt.Errorf("topic: %q is not a valid pattern", i.Topic)
+		return fmt.Errorf("topic: %w", err)
 	}
 	return nil
 }

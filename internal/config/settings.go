@@ -9,8 +9,8 @@ package config
 import (
 	"errors"
 	"fmt"
-	"path"
 
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 )
 
@@ -92,8 +92,8 @@ func (s *Settings) Validate() error {
 
 // Validate checks the pattern.
 func (t *Topic) Validate() error {
-	if _, err := path.Match(t.Match, ""); err != nil {
-		return fmt.Errorf("match: %q is not a valid pattern", t.Match)
+	if err := glob.Check(t.Match); err != nil {
+		return fmt.Errorf("match: %w", err)
 	}
 	return nil
 }

@@ -2,12 +2,10 @@ package ops
 
 import (
 	"context"
-	"path"
 	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -89,26 +87,12 @@ func matchTopics(s *cluster.Snapshot, patterns []string) ([]cluster.Topic, error
 	if len(patterns) == 0 {
 		return s.Topics, nil
 	}
-	chosen := map[string]bool{}
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil {
-			return nil, fault.Refuse("%q is not a valid topic pattern", pattern).WithHint("patterns are shell globs, such as 'orders-*'")
+	selected, err := glob.Select(s.TopicNames(), patterns, "the pattern")
+	var topics []cluster.Topic
+	for i := range selected {
+		if selected[i] {
+			topics = append(topics, s.Topics[i])
 		}
-		var others []string
-		for _, topic := range s.Topics {
-			if matches, _ := path.Match(pattern, topic.Name); matches {
-				chosen[topic.Name] = true
-			} else {
-				others = append(others, topic.Name)
-			}
-		}
-		if len(others) < len(s.Topics) {
-			continue
-		}
-		if nearest := words.Nearest(pattern, others); nearest != "" {
-			return nil, fault.Refuse("no topic matches %q", pattern).WithHint("did you mean %q?", nearest)
-		}
-		return nil, fault.Refuse("no topic matches %q", pattern).WithHint("kbal describe lists them all; patterns are shell globs over the whole name")
 	}
-	return slices.DeleteFunc(slices.Clone(s.Topics), func(t cluster.Topic) bool { return !chosen[t.Name] }), nil
+	return topics, err
 }

@@ -96,6 +96,15 @@ func (s *Snapshot) Topic(name string) *Topic {
 	return find(s.Topics, func(t *Topic) int { return cmp.Compare(t.Name, name) })
 }
 
+// TopicNames returns the name of each topic, in the order of s.Topics.
+func (s *Snapshot) TopicNames() []string {
+	names := make([]string, len(s.Topics))
+	for i := range names {
+		names[i] = s.Topics[i].Name
+	}
+	return names
+}
+
 // Partition returns the partition with this id, or nil.
 func (s *Snapshot) Partition(id PartitionID) *Partition {
 	return find(s.Partitions, func(p *Partition) int { return p.Compare(id) })

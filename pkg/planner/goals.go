@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -107,7 +108,7 @@ func (pl *planning) chooseGoals() error {
 		leaders:  hasGoal(list, goalLeaders),
 	}
 	var err error
-	if pl.goals.ledTopics, err = matchTopics(pl.snapshot, o.MinTopicLeadersOf, ""); err != nil {
+	if pl.goals.ledTopics, err = glob.Select(pl.snapshot.TopicNames(), o.MinTopicLeadersOf, ""); err != nil {
 		return err
 	}
 	return pl.checkDrains()

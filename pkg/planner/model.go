@@ -4,6 +4,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
@@ -34,15 +35,16 @@ func newPlanning(s *cluster.Snapshot, options Options) (*planning, error) {
 // addTopics fills in the layout's topics and partitions.
 func (pl *planning) addTopics() error {
 	s, o := pl.snapshot, &pl.options
-	included, err := matchTopics(s, o.Topics, "--topics")
+	names := s.TopicNames()
+	included, err := glob.Select(names, o.Topics, "--topics")
 	if err != nil {
 		return err
 	}
-	excluded, err := matchTopics(s, o.ExcludeTopics, "--exclude-topics")
+	excluded, err := glob.Select(names, o.ExcludeTopics, "--exclude-topics")
 	if err != nil {
 		return err
 	}
-	manual, err := matchTopics(s, o.ManualTopics, "")
+	manual, err := glob.Select(names, o.ManualTopics, "")
 	if err != nil {
 		return err
 	}

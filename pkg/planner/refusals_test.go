@@ -35,7 +35,7 @@ func TestBadOptionsAreRefusedWithTheWayOut(t *testing.T) {
 		"leaders, rf":     {planner.Options{Strategy: planner.Leaders, ReplicationFactor: 2}, []string{"moves no data"}},
 		"topic":           {planner.Options{Topics: []string{"orders", "order"}}, []string{`--topics "order" matches no topic`, `did you mean "orders"`}},
 		"excluded topic":  {planner.Options{ExcludeTopics: []string{"zz*"}}, []string{`--exclude-topics "zz*" matches no topic`}},
-		"broken pattern":  {planner.Options{Topics: []string{"or[ders"}}, []string{`"or[ders" is broken`}},
+		"broken pattern":  {planner.Options{Topics: []string{"or[ders"}}, []string{`"or[ders" is not a valid pattern`}},
 	} {
 		t.Run(name, func(t *testing.T) { wantRefusal(t, s, c.options, c.phrases...) })
 	}

@@ -2,9 +2,7 @@ package planner
 
 import (
 	"cmp"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/words"
@@ -81,42 +79,4 @@ func (o *Options) checkBrokers(s *cluster.Snapshot) error {
 		return refusal.WithHint("the cluster has %s: see kbal brokers", words.Brokers(known))
 	}
 	return nil
-}
-
-// matchTopics says for each of the snapshot's topics whether a pattern matches it.
-// Patterns that come from a flag must each match something.
-func matchTopics(s *cluster.Snapshot, patterns []string, flag string) ([]bool, error) {
-	matched := make([]bool, len(s.Topics))
-	for _, pattern := range patterns {
-		// A shell negates a class with "!", and Go with "^".
-		glob := strings.ReplaceAll(pattern, "[!", "[^")
-		if _, err := path.Match(glob, ""); err != nil {
-			return nil, fault.Refuse("the topic pattern %q is broken", pattern).
-				WithHint("patterns are shell globs over the whole name, such as 'orders-*'")
-		}
-		// Only the topics that start with the pattern's plain part can match.
-		prefix, found := glob[:strings.IndexAny(glob+"*", `*?[\`)], false
-		first, _ := slices.BinarySearchFunc(s.Topics, prefix, func(t cluster.Topic, name string) int { return cmp.Compare(t.Name, name) })
-		for t := first; t < len(s.Topics) && strings.HasPrefix(s.Topics[t].Name, prefix); t++ {
-			if ok, _ := path.Match(glob, s.Topics[t].Name); ok {
-				matched[t], found = true, true
-			}
-		}
-		if !found && flag != "" {
-			return nil, noSuchTopic(s, pattern, flag)
-		}
-	}
-	return matched, nil
-}
-
-func noSuchTopic(s *cluster.Snapshot, pattern, flag string) error {
-	names := make([]string, len(s.Topics))
-	for i := range names {
-		names[i] = s.Topics[i].Name
-	}
-	refusal := fault.Refuse("%s %q matches no topic", flag, pattern)
-	if nearest := words.Nearest(pattern, names); nearest != "" {
-		return refusal.WithHint("did you mean %q? Patterns are shell globs over the whole name, and kbal describe lists the topics", nearest)
-	}
-	return refusal.WithHint("patterns are shell globs over the whole name, such as 'orders-*', and kbal describe lists the topics")
 }

@@ -2,9 +2,10 @@ package detector
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"time"
+
+	"github.com/kbal/kbal/internal/text/glob"
 )
 
 // Kind names a class of anomaly. A custom detector may bring kinds of its own.
@@ -105,12 +106,7 @@ type Rules []Rule
 func (rules Rules) Ignore(a *Anomaly) bool {
 	return a.Kind != Brake && slices.ContainsFunc(rules, func(r Rule) bool {
 		return (r.Kind == "" || r.Kind == a.Kind) &&
-			(r.Topic == "" || (a.Topic != "" && matches(r.Topic, a.Topic))) &&
+			(r.Topic == "" || (a.Topic != "" && glob.Match(r.Topic, a.Topic))) &&
 			(r.Broker == nil || slices.Equal(a.Brokers, []int32{*r.Broker}))
 	})
-}
-
-func matches(glob, name string) bool {
-	matched, _ := path.Match(glob, name) // The config refuses a broken pattern.
-	return matched
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -133,5 +134,5 @@ func (d *detection) where(kind Kind, test func(*cluster.Partition) bool) []clust
 
 // Manual reports whether the topic is one that kbal never moves.
 func (s *Settings) Manual(topic string) bool {
-	return slices.ContainsFunc(s.Planning.ManualTopics, func(glob string) bool { return matches(glob, topic) })
+	return slices.ContainsFunc(s.Planning.ManualTopics, func(pattern string) bool { return glob.Match(pattern, topic) })
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -83,7 +84,7 @@ func Factors(s *cluster.Snapshot, topic string) []int {
 
 // DeclaredFor returns the replication factor that the topic is to have, or 0.
 func (s *Settings) DeclaredFor(topic string) int {
-	if i := slices.IndexFunc(s.Declared, func(d DeclaredRF) bool { return matches(d.Match, topic) }); i >= 0 {
+	if i := slices.IndexFunc(s.Declared, func(d DeclaredRF) bool { return glob.Match(d.Match, topic) }); i >= 0 {
 		return s.Declared[i].RF
 	}
 	return 0
