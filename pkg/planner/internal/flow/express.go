@@ -30,11 +30,14 @@ type rider struct {
 // runExpress delivers what it can.
 func (n *network) runExpress() {
 	e := express{network: n, lanes: make([][]lane, n.Brokers), via: make([]*lane, n.Brokers)}
-	for _, s := range n.order {
+	for i, s := range n.order {
+		if i%pollInterval == 0 && n.stopped() {
+			return
+		}
 		e.board(s)
 	}
 	for b := range n.Brokers {
-		for e.hasExcess(b) {
+		for e.hasExcess(b) && !n.stopped() {
 			path := e.pathFrom(b)
 			if path == nil {
 				break

@@ -240,3 +240,26 @@ func TestSpreadMatchesATextbookFlowAlongAChain(t *testing.T) {
 		}
 	}
 }
+
+func TestARunCanStopAtEveryPoll(t *testing.T) {
+	for seed := range uint64(24) {
+		for polls, stopped := 0, true; stopped; polls += 1 + polls/20 {
+			random := rand.New(rand.NewPCG(seed, 2))
+			p := randomProblem(random, 9, 20)
+			if seed%3 == 0 {
+				p = ringProblem(random, 40)
+			}
+			left := polls
+			p.Stop = func() bool { left--; return left < 0 }
+			var solution *Solution
+			if seed%2 == 0 {
+				solution = p.Balance(true)
+			} else {
+				solution = p.Spread()
+			}
+			if stopped = left < 0; stopped != (solution == nil) || left < -30 {
+				t.Fatalf("seed %d, stop after %d polls: %d more polls, and the solution is %v", seed, polls, -left, solution)
+			}
+		}
+	}
+}

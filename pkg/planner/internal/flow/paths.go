@@ -65,10 +65,12 @@ func (n *network) fullest() int32 {
 
 func (n *network) followPaths() {
 	wanted := n.wanted
-	n.prune()
+	if n.prune(); n.stopped() {
+		return
+	}
 	n.listSlots()
 	n.pushAll()
-	if n.wanted == wanted {
+	if n.wanted == wanted && !n.stopped() {
 		panic("flow: a path that the search found cannot be followed")
 	}
 }
@@ -87,7 +89,7 @@ func (n *network) pushAll() {
 		})
 	}
 	for c := range int32(len(n.surplus)) {
-		for n.wanted > 0 && n.surplus[c] > 0 && n.classDepth[c] == 0 && n.leaveClass(c, 0) {
+		for n.wanted > 0 && n.surplus[c] > 0 && n.classDepth[c] == 0 && !n.stopped() && n.leaveClass(c, 0) {
 			n.wanted--
 		}
 	}
@@ -97,7 +99,7 @@ func (n *network) pushAll() {
 func (n *network) takeTurns(sources []int32, push func(int32) bool) {
 	for len(sources) > 0 {
 		sources = slices.DeleteFunc(sources, func(source int32) bool {
-			if n.wanted == 0 || !push(source) {
+			if n.wanted == 0 || n.stopped() || !push(source) {
 				return true
 			}
 			n.wanted--

@@ -66,12 +66,19 @@ type Problem struct {
 	Order []int32
 	// Hopeful says that the totals can probably all come within one of each other. It changes only the speed.
 	Hopeful bool
+	// Stop, if not nil, is polled during a run. Once it reports true it must keep doing so, and the run returns nil.
+	Stop func() bool
 
 	groups  []group
 	parts   []part
 	options []Option
 	slots   int32
 }
+
+// pollInterval is how many partitions or slots a loop handles between two calls of [Problem.Stop].
+const pollInterval = 1024
+
+func (p *Problem) stopped() bool { return p.Stop != nil && p.Stop() }
 
 // group is the partitions whose replicas are in the slots from first up to end.
 type group struct {

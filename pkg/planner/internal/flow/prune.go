@@ -29,7 +29,10 @@ func (n *network) prune() {
 // pruneSlots forgets the useless slots of one depth, and adds the brokers of the others to useful.
 func (n *network) pruneSlots(slots []int32, depth int32, goals, useful bitset) {
 	g := int32(none)
-	for _, s := range slots {
+	for i, s := range slots {
+		if i%pollInterval == 0 && n.stopped() {
+			return
+		}
 		if group := n.parts[n.partOf[s]].group; group != g {
 			g = group
 			n.findWaysOn(goals, g, depth+1)

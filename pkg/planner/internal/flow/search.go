@@ -66,6 +66,9 @@ func (n *network) descend(brokers bitset, shortFirst bool) bool {
 			// Short paths go first, as they disturb least. Looking twice as far keeps the phases few where all are long.
 			limit = min(limit, 2*depth-1)
 		}
+		if n.stopped() {
+			return false
+		}
 		if depth >= limit || (len(n.entered) == 0 && brokers.empty()) {
 			return n.wanted > 0
 		}
@@ -163,6 +166,9 @@ func (n *network) leaveCells(brokers bitset, depth int32) {
 		return
 	}
 	for g := range int32(len(n.groups)) {
+		if g%16 == 0 && n.stopped() {
+			return
+		}
 		n.leaveGroup(g, brokers, depth)
 	}
 }
@@ -192,7 +198,10 @@ func (n *network) leaveGroup(g int32, brokers bitset, depth int32) {
 	}
 	front, seen := n.row(n.front, g), n.row(n.seen, g)
 	copy(front, seen)
-	for _, s := range n.queue[queued:] {
+	for i, s := range n.queue[queued:] {
+		if (queued+i)%pollInterval == 0 && n.stopped() {
+			return
+		}
 		n.seeTargets(s, seen)
 	}
 	for w := range front {

@@ -22,7 +22,7 @@ func (p *Problem) Balance(evenTotals bool) *Solution {
 	if evenTotals {
 		target = n.oneBand(layout.Range{Lo: n.units() / n.Brokers, Hi: (n.units() + n.Brokers - 1) / n.Brokers})
 	}
-	if !p.Hopeful || !n.settleCheaply(target, hopefulRounds) {
+	if (!p.Hopeful || !n.settleCheaply(target, hopefulRounds)) && !p.stopped() {
 		// A run without costs finds the bounds that are within reach.
 		restart()
 		restart = n.reachRows()
@@ -30,9 +30,12 @@ func (p *Problem) Balance(evenTotals bool) *Solution {
 			target = n.evenTotals()
 		}
 		restart()
-		if !n.settleCheaply(target, n.slots+2) {
+		if !n.settleCheaply(target, n.slots+2) && !p.stopped() {
 			panic("flow: bounds that were met once are out of reach")
 		}
+	}
+	if p.stopped() {
+		return nil
 	}
 	return &Solution{Rows: n.rows, RowOf: n.rowOf, parts: p.parts, slots: n.at}
 }
@@ -45,11 +48,13 @@ func (n *network) reachRows() (restart func()) {
 		restart = n.bookmark()
 		n.recount()
 		stuck := n.meetRows()
-		if len(stuck) == 0 {
+		if len(stuck) == 0 || n.stopped() {
 			return restart
 		}
 		for _, g := range stuck {
-			n.relax(g)
+			if n.relax(g); n.stopped() {
+				return restart
+			}
 		}
 		n.start()
 	}
@@ -59,19 +64,22 @@ func (n *network) reachRows() (restart func()) {
 // squares, and then keeps the groups close to their rows. It ignores costs.
 func (p *Problem) Spread() *Solution {
 	n := newNetwork(p)
-	n.start()
+	if n.start(); p.stopped() {
+		return nil
+	}
 	restart := n.bookmark()
 	n.soft, n.leeway = true, plenty
 	n.recount()
 	target := n.evenTotals()
 	restart()
-	for n.leeway = 0; ; n.leeway += 1 + n.leeway/2 {
+	for n.leeway = 0; !p.stopped(); n.leeway += 1 + n.leeway/2 {
 		n.recount()
 		n.setBands(target)
-		if n.saturateWithin(spreadPatience * (1 + n.leeway)); n.settled() {
+		if n.saturateWithin(spreadPatience * (1 + n.leeway)); n.settled() && !p.stopped() {
 			return &Solution{parts: p.parts, slots: n.at}
 		}
 	}
+	return nil
 }
 
 // bookmark returns a function that puts the replicas back where they are now.
@@ -105,7 +113,7 @@ func (n *network) meetRows() (stuck []int32) {
 func (n *network) relax(g int32) {
 	grp := n.groups[g]
 	parts := n.parts[grp.firstPart:grp.endPart]
-	alone := &Problem{Brokers: n.Brokers, Racks: n.Racks}
+	alone := &Problem{Brokers: n.Brokers, Racks: n.Racks, Stop: n.Stop}
 	alone.AddGroup(Unbounded, 0)
 	for i := range parts {
 		alone.Add(parts[i].replicas, parts[i].roams, n.optionsOf(&parts[i]))
@@ -134,6 +142,9 @@ func (n *network) relax(g int32) {
 
 // settleCheaply goes from the start to the bands at the least cost, and reports whether so many rounds sufficed.
 func (n *network) settleCheaply(target bands, rounds int32) bool {
+	if n.stopped() {
+		return false
+	}
 	n.recount()
 	n.setBands(target)
 	n.priced = true
@@ -143,8 +154,8 @@ func (n *network) settleCheaply(target bands, rounds int32) bool {
 			n.saturate()
 			n.anchored = false
 		}
-		if n.saturate(); n.settled() {
-			return true
+		if n.saturate(); n.settled() || n.stopped() {
+			return !n.stopped()
 		}
 		n.raise()
 	}

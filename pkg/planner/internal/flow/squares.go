@@ -22,7 +22,7 @@ func (n *network) flatten(brokers []int32) {
 	for _, b := range brokers {
 		least, most, sum = min(least, n.total[b]), max(most, n.total[b]), sum+int(n.total[b])
 	}
-	if most-least <= 1 {
+	if most-least <= 1 || n.stopped() {
 		return
 	}
 	copy(n.closed, n.everyBroker)
@@ -55,7 +55,7 @@ func (n *network) findBands() bands {
 		}
 		class := left
 		// Totals within one of each other are as even as any can be, so they need no search.
-		if most-least > 1 {
+		if most-least > 1 && !n.stopped() {
 			n.aimAt(most - 1)
 			n.explore()
 			class = slices.DeleteFunc(slices.Clone(left), func(b int32) bool { return !n.seenBrokers.has(b) })

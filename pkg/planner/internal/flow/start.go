@@ -13,6 +13,9 @@ func (n *network) start() {
 		n.expect(&n.parts[i], 1)
 	}
 	for i := range n.parts {
+		if i%pollInterval == 0 && n.stopped() {
+			return
+		}
 		pt := &n.parts[i]
 		n.expect(pt, -1)
 		filled := int32(0)

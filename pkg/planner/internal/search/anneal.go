@@ -53,7 +53,7 @@ func (pr *Problem) anneal(targets []*Target, effort float64) {
 	}
 	s.schedule = scheduleFor(len(s.movable), effort*cmp.Or(pr.Effort, 1))
 	last := s.rounds
-	for round := 0; round < last; round++ {
+	for round := 0; round < last && !pr.stopped(); round++ {
 		s.round(s.heat * math.Pow(0.01, float64(round)/float64(s.rounds)))
 		if s.descent && s.bestMeetsAll() {
 			// The cheaper a round is, the more of them go to saving bytes.
@@ -61,13 +61,16 @@ func (pr *Problem) anneal(targets []*Target, effort float64) {
 		}
 	}
 	copy(s.l.Slots, s.best)
-	if !s.descent {
+	if !s.descent && !pr.stopped() {
 		pr.start(targets).tidy()
 	}
 }
 
 func (s *state) round(temperature float64) {
-	for range s.stepsPerRound {
+	for step := range s.stepsPerRound {
+		if step%pollInterval == 0 && s.stopped() {
+			return
+		}
 		if s.propose() {
 			s.judge(temperature * s.exponential.ExpFloat64())
 		} else {
@@ -183,7 +186,10 @@ func (s *state) tidy() {
 		m.weight = 1e9
 	}
 	s.review()
-	for range tries * len(s.changed.members) {
+	for step := range tries * len(s.changed.members) {
+		if step%pollInterval == 0 && s.stopped() {
+			break
+		}
 		if len(s.changed.members) > 0 && s.proposeReturn(s.draw(s.changed.members)) {
 			s.judge(-epsilon)
 		} else {

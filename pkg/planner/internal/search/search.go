@@ -49,10 +49,18 @@ type Problem struct {
 	CanLead func(p, b int32) bool
 	// Effort scales the most steps that a search takes. Zero stands for 1.
 	Effort float64
+	// Stop, if not nil, is polled during a search. Once it reports true it must keep doing so,
+	// and the search returns with a valid layout that may miss its targets.
+	Stop func() bool
 
 	// runs counts the runs so far, so that each has a seed of its own.
 	runs uint64
 }
+
+// pollInterval is how many steps a search takes between two calls of [Problem.Stop].
+const pollInterval = 256
+
+func (pr *Problem) stopped() bool { return pr.Stop != nil && pr.Stop() }
 
 // Solve edits the layout until it meets every target, by the fewest bytes that
 // it finds. A target that is out of reach gets the best effort, and remembers
@@ -63,6 +71,9 @@ func (pr *Problem) Solve() {
 		return
 	}
 	for i, t := range pr.Targets {
+		if pr.stopped() {
+			return
+		}
 		if t.Term.Excess(pr.Layout) > asked[i].allowed && pr.deservesRetry(i) {
 			pr.retry(i, asked)
 		}
@@ -74,7 +85,7 @@ func (pr *Problem) Solve() {
 
 // Try is Solve without a second try at what seems out of reach. It reports whether there was anything to do.
 func (pr *Problem) Try() bool {
-	if !slices.ContainsFunc(pr.Targets, pr.misses) {
+	if pr.stopped() || !slices.ContainsFunc(pr.Targets, pr.misses) {
 		return false
 	}
 	pr.anneal(pr.Targets, 1)
@@ -106,7 +117,7 @@ func (pr *Problem) retry(i int, asked []Target) {
 	slots, sights, excess := slices.Clone(l.Slots), pr.sights(), t.Term.Excess(l)
 	*t = asked[i]
 	pr.anneal(pr.Targets[:i+1], effort)
-	if t.Term.Excess(l) > worthwhile*excess {
+	if pr.stopped() || t.Term.Excess(l) > worthwhile*excess {
 		copy(l.Slots, slots)
 		for j, sight := range sights {
 			*pr.Targets[j] = sight

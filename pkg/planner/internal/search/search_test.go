@@ -119,3 +119,15 @@ func TestALargeLayoutDescendsToItsTargets(t *testing.T) {
 		t.Errorf("the excesses are %v", excesses)
 	}
 }
+
+func TestAStoppedSearchLeavesAValidLayout(t *testing.T) {
+	for polls := range 40 {
+		l := scatter(rand.New(rand.NewPCG(1, 2)), 7, 3, 30)
+		totals, left := AsEvenAs(Replicas, l), polls
+		stop := func() bool { left--; return left < 0 }
+		(&Problem{Layout: l, Targets: []*Target{{Term: totals}, {Term: around(l, 1, 0)}}, Move: true, Stop: stop}).Solve()
+		if left >= 0 || left < -10 || totals.Excess(l) > 0 {
+			t.Errorf("stop after %d polls: %d more polls, and an excess of %v in the totals", polls, -left, totals.Excess(l))
+		}
+	}
+}

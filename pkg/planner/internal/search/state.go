@@ -106,7 +106,7 @@ func (pr *Problem) start(targets []*Target) *state {
 		s.reprice(p)
 	}
 	for _, t := range targets {
-		if pr.Move || t.Term.Ordered() {
+		if (pr.Move || t.Term.Ordered()) && !pr.stopped() {
 			s.follow(t)
 		}
 	}
