@@ -19,9 +19,10 @@ type Request struct {
 	// Plan is normalized. Nil means the pending change.
 	Plan *reassignment.Plan
 	// Origin is Person unless it is given.
-	Origin Origin
-	Reason string
-	Lost   []int32
+	Origin  Origin
+	Purpose Purpose
+	Reason  string
+	Lost    []int32
 	// A nil rate is that of the settings for a new change, and its own for one that is resumed.
 	Rate, LogDirRate *units.Rate
 	// Additional allows others' moves to run alongside.
@@ -105,7 +106,7 @@ func (e *Executor) beginNew(ctx context.Context, lock state.Lock, j *journal, pe
 		return Change{State: Done}, nil
 	}
 	change := &d.record
-	change.Origin, change.Reason, change.Lost = r.Origin, r.Reason, r.Lost
+	change.Origin, change.Purpose, change.Reason, change.Lost = r.Origin, r.Purpose, r.Reason, r.Lost
 	change.setRate(*cmp.Or(r.Rate, &e.Settings.Rate))
 	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, e.Settings.LogDirRate))
 	if err := e.Cluster.CheckRights(ctx, d.needs()); err != nil {

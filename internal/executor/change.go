@@ -2,6 +2,7 @@ package executor
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kbal/kbal/internal/text/units"
@@ -18,6 +19,16 @@ const (
 	Auto   Origin = "auto"
 	// Other marks moves that kbal only cancelled.
 	Other Origin = "other"
+)
+
+// Purpose says why auto began a change. A person's change has none.
+type Purpose string
+
+// The purposes of a change.
+const (
+	Repair    Purpose = "repair"
+	ChangeRF  Purpose = "change"
+	Rebalance Purpose = "rebalance"
 )
 
 // State says how far a change has come.
@@ -40,10 +51,11 @@ const (
 // Change is one run of a plan, over however many processes it takes.
 type Change struct {
 	// ID counts from 1. It is 0 where a plan had nothing to move, and nothing was recorded.
-	ID     int    `json:"id"`
-	State  State  `json:"state"`
-	Origin Origin `json:"origin"`
-	Reason string `json:"reason,omitzero"`
+	ID      int     `json:"id"`
+	State   State   `json:"state"`
+	Origin  Origin  `json:"origin"`
+	Purpose Purpose `json:"purpose,omitzero"`
+	Reason  string  `json:"reason,omitzero"`
 	// Lost are the brokers that the change repairs.
 	Lost        []int32    `json:"lost,omitempty"`
 	Fingerprint string     `json:"fingerprint"`
@@ -58,6 +70,16 @@ type Change struct {
 }
 
 func (c *Change) setRate(rate units.Rate) { c.Rate, c.RateBytes = rate, int64(rate) }
+
+// complete derives the fields that a stored change may lack. A record without a purpose opens its reason with it.
+func (c *Change) complete() {
+	c.Rate = units.Rate(c.RateBytes)
+	for _, purpose := range []Purpose{Repair, ChangeRF, Rebalance} {
+		if c.Origin == Auto && c.Purpose == "" && strings.HasPrefix(c.Reason, string(purpose)) {
+			c.Purpose = purpose
+		}
+	}
+}
 
 // Progress counts the partitions that a change moves, and the bytes that it copies.
 type Progress struct {

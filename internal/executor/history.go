@@ -11,7 +11,6 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/text/units"
 )
 
 const (
@@ -52,7 +51,7 @@ func loadRecord(ctx context.Context, from state.Records, id int) (*record, error
 	if errors.Is(err, state.ErrNotFound) {
 		return nil, fault.Refuse("%w: %d", ErrUnknownChange, id).WithHint("kbal status lists the changes")
 	}
-	r.setRate(units.Rate(r.RateBytes))
+	r.complete()
 	return &r, err
 }
 

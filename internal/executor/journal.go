@@ -14,7 +14,6 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -106,7 +105,7 @@ func loadJournal(ctx context.Context, r state.Records) (*journal, error) {
 		return nil, damaged(journalKey, err)
 	}
 	if j.Pending != nil {
-		j.Pending.setRate(units.Rate(j.Pending.RateBytes))
+		j.Pending.complete()
 	}
 	return &j, nil
 }

@@ -173,3 +173,20 @@ func TestStateOfVersionOneOpens(t *testing.T) {
 		t.Errorf("rollback %+v", back)
 	}
 }
+
+func TestAStoredChangeWithoutAPurposeGetsItFromItsReason(t *testing.T) {
+	for fields, want := range map[string]executor.Purpose{
+		`"origin":"auto","reason":"repair of broker 3"`:                   executor.Repair,
+		`"origin":"auto","reason":"change of replication factor"`:         executor.ChangeRF,
+		`"origin":"auto","reason":"rebalance"`:                            executor.Rebalance,
+		`"origin":"auto","purpose":"repair","reason":"change of wording"`: executor.Repair,
+		`"origin":"person","reason":"repair of broker 3"`:                 "",
+	} {
+		w := simple(t, 1)
+		stored := `{"version":1,"data":{"pending":{"id":1,"state":"pending",` + fields + `}}}`
+		w.must(w.Store.Put(t.Context(), "journal", []byte(stored)))
+		if got := w.standing().Pending.Purpose; got != want {
+			t.Errorf("%s: the purpose is %q, want %q", fields, got, want)
+		}
+	}
+}

@@ -124,8 +124,8 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 	default:
 		// Others' moves hold back rebalancing only.
 		_, err = e.Begin(ctx, p.lock, executor.Request{
-			Plan: step.Plan, Origin: executor.Auto, Reason: step.Reason, Lost: step.Lost,
-			Replace: step.Action == healer.Repair, Additional: step.Action != healer.Rebalance,
+			Plan: step.Plan, Origin: executor.Auto, Purpose: executor.Purpose(step.Action), Reason: step.Reason,
+			Lost: step.Lost, Replace: step.Action == healer.Repair, Additional: step.Action != healer.Rebalance,
 		})
 	}
 	return err
