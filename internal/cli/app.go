@@ -55,7 +55,7 @@ func (a *app) run(body action) func(*cobra.Command, []string) error {
 }
 
 func (a *app) settings(flags *pflag.FlagSet) (*config.Settings, error) {
-	settings, err := config.Read(a.configFile, overrides(flags))
+	settings, err := ops.ReadSettings(a.configFile, overrides(flags))
 	if err != nil {
 		return nil, err
 	}

@@ -22,11 +22,7 @@ that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
   kbal config --cluster prod -o json`,
 		Args: cobra.NoArgs,
 		RunE: a.run(func(_ context.Context, s *ops.Session, _ []string) error {
-			result, err := s.Config()
-			if err != nil {
-				return err
-			}
-			return show(a, result, render.Config)
+			return show(a, ops.Config(s.Settings, s.Log), render.Config)
 		}),
 	}
 	a.outputFlag(cmd)

@@ -3,6 +3,7 @@ package config_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -166,6 +167,24 @@ func TestClusterIDCannotLeaveTheStateFolder(t *testing.T) {
 	for _, id := range []string{"..", "../x", "a/b", "q3Zt0mXbR9Wc1-Ld7_hYkA"} {
 		if folder, err := s.StateFolder(id); err != nil || filepath.Dir(folder) != s.State {
 			t.Errorf("cluster %q has the folder %q, %v", id, folder, err)
+		}
+	}
+}
+
+func TestLineIsSplitAndNothingExpanded(t *testing.T) {
+	for line, want := range map[string][]string{
+		`page --team "a b" 'c,d'`: {"page", "--team", "a b", "c,d"},
+		`sh -c 'cat | mail $TO'`:  {"sh", "-c", "cat | mail $TO"},
+		`jq '"\(.) is wide"'`:     {"jq", `"\(.) is wide"`},
+		`echo $HOME *`:            {"echo", "$HOME", "*"},
+		`cat | mail`:              nil,
+		`cat > file`:              nil,
+		`page "open`:              nil,
+		` `:                       nil,
+	} {
+		var got config.Command
+		if err := got.UnmarshalText([]byte(line)); (err != nil) != (want == nil) || !slices.Equal(got, want) {
+			t.Errorf("%s gives %q and %v, want %q", line, []string(got), err, want)
 		}
 	}
 }

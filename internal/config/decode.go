@@ -21,19 +21,26 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// decode stores raw, a value from YAML or the text of a flag or variable, in
-// into. It is strict where viper's own decoding guesses: 15 is no duration,
-// 2.5 no count, and a number no password.
-func decode(raw any, into reflect.Value) error {
+// Check refuses a value that only an engine can judge, such as the name of a goal. It is called with every single
+// value, list entry and section that is read, and must accept the types that it does not know.
+type Check func(value any) error
+
+// decoder turns raw values into settings, and runs its checks on them.
+type decoder []Check
+
+// decode stores raw, a value from YAML or the text of a flag or variable, in into. It is strict where viper's own
+// decoding guesses: 15 is not a duration, 2.5 is not a count, and a number is not a password.
+func (d decoder) decode(raw any, into reflect.Value) error {
+	isSecret := into.Type() == reflect.TypeFor[secret.Text]()
 	switch t := into.Type(); {
 	case t.Kind() == reflect.Pointer:
 		into.Set(reflect.New(t.Elem()))
-		return decode(raw, into.Elem())
+		return d.decode(raw, into.Elem())
 	case isSection(t):
-		return decodeEntry(raw, into)
+		return d.decodeEntry(raw, into)
 	case t.Kind() == reflect.Slice && !readsText(t):
-		return decodeList(raw, into)
-	case t == reflect.TypeFor[secret.Text]():
+		return d.decodeList(raw, into)
+	case isSecret:
 		if _, isText := raw.(string); !isText {
 			return errors.New("it must be text: put it in quotes")
 		}
@@ -43,19 +50,30 @@ func decode(raw any, into reflect.Value) error {
 		return errors.New("it takes a single value")
 	}
 	// YAML takes such quotes for a part of the value, which would then name another folder or topic.
-	if first, _ := utf8.DecodeRuneInString(text); strings.ContainsRune(words.TypographicQuotes, first) && into.Type() != reflect.TypeFor[secret.Text]() {
+	if first, _ := utf8.DecodeRuneInString(text); strings.ContainsRune(words.TypographicQuotes, first) && !isSecret {
 		return fault.Refuse("it starts with the typographic quote %c", first).WithHint(words.StraightenQuotes)
 	}
-	return decodeText(text, into)
+	if err := decodeText(text, into); err != nil {
+		return err
+	}
+	return d.check(into)
 }
 
-func decodeText(text string, into reflect.Value) error {
+func (d decoder) check(value reflect.Value) error {
+	for _, check := range d {
+		if err := check(value.Interface()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeText(text string, into reflect.Value) (err error) {
 	switch target := into.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
 		return target.UnmarshalText([]byte(text))
 	case *time.Duration:
-		d, err := units.ParseSpan(text)
-		*target = d
+		*target, err = units.ParseSpan(text)
 		return err
 	}
 	switch {
@@ -83,14 +101,14 @@ func decodeText(text string, into reflect.Value) error {
 	return nil
 }
 
-func decodeList(raw any, into reflect.Value) error {
+func (d decoder) decodeList(raw any, into reflect.Value) error {
 	items, err := listItems(raw, isEntryList(into.Type()))
 	if err != nil {
 		return err
 	}
 	list := reflect.MakeSlice(into.Type(), len(items), len(items))
 	for i, item := range items {
-		if err := decode(item, list.Index(i)); err != nil {
+		if err := d.decode(item, list.Index(i)); err != nil {
 			return fmt.Errorf("entry %d: %w", i+1, err)
 		}
 	}
@@ -120,7 +138,7 @@ func listItems(raw any, entries bool) ([]any, error) {
 	return items, nil
 }
 
-func decodeEntry(raw any, into reflect.Value) error {
+func (d decoder) decodeEntry(raw any, into reflect.Value) error {
 	given, isMap := raw.(map[string]any)
 	if !isMap {
 		return errors.New("it must be a set of keys, such as {key: value}")
@@ -130,16 +148,24 @@ func decodeEntry(raw any, into reflect.Value) error {
 	if err != nil {
 		return err
 	}
+	if err := d.decodeFields(values, known); err != nil {
+		return err
+	}
+	return d.validate(into)
+}
+
+// decodeFields stores the values that flatten returned in their fields.
+func (d decoder) decodeFields(values map[string]any, known []field) error {
 	for _, f := range known {
 		if value := values[f.key]; value != nil {
-			if err := decode(value, f.value); err != nil {
+			if err := d.decode(value, f.value); err != nil {
 				return fmt.Errorf("%s: %w", f.key, err)
 			}
 		} else if f.required {
 			return fmt.Errorf("%s is missing", f.key)
 		}
 	}
-	return validate(into)
+	return nil
 }
 
 // flatten returns nested values under their dotted keys, and refuses a key that is not known.
@@ -168,31 +194,34 @@ func flatten(given map[string]any, known []field, prefix string) (map[string]any
 }
 
 func unknownKey(key string, known []field) error {
+	unknown := fault.Refuse("unknown key %q", key)
 	var keys []string
 	for _, f := range known {
 		section, name, nested := strings.Cut(f.key, ".")
 		if nested && name == key {
-			return fault.Refuse("unknown key %q", key).WithHint("did you mean %q under %q?", name, section)
+			return unknown.WithHint("did you mean %q under %q?", name, section)
 		}
 		keys = append(keys, f.key, section)
 	}
 	if nearest := words.Nearest(key, keys); nearest != "" {
-		return fault.Refuse("unknown key %q", key).WithHint("did you mean %q?", nearest)
+		return unknown.WithHint("did you mean %q?", nearest)
 	}
-	return fault.Refuse("unknown key %q", key).WithHint("docs/configuration.md lists the keys")
+	return unknown.WithHint("docs/configuration.md lists the keys")
 }
 
-// validate calls the Validate methods of a struct's sections, and then its own.
-func validate(section reflect.Value) error {
+// validate calls the Validate methods of a struct's sections, then its own, and then the checks.
+func (d decoder) validate(section reflect.Value) error {
 	for i := range section.NumField() {
 		if f := section.Type().Field(i); f.Tag.Get("key") != "" && isSection(f.Type) {
-			if err := validate(section.Field(i)); err != nil {
+			if err := d.validate(section.Field(i)); err != nil {
 				return err
 			}
 		}
 	}
 	if checked, ok := section.Addr().Interface().(interface{ Validate() error }); ok {
-		return checked.Validate()
+		if err := checked.Validate(); err != nil {
+			return err
+		}
 	}
-	return nil
+	return d.check(section)
 }

@@ -19,17 +19,6 @@ type Execution struct {
 	GiveUpAfter          time.Duration `key:"give-up-after"`
 }
 
-func defaultExecution() Execution {
-	return Execution{
-		Throttle:             50_000_000,
-		Concurrency:          1000,
-		ConcurrencyPerBroker: 5,
-		PollInterval:         time.Second,
-		StallAfter:           30 * time.Second,
-		GiveUpAfter:          30 * time.Minute,
-	}
-}
-
 // Validate refuses the values at which nothing would move.
 func (e *Execution) Validate() error {
 	switch {

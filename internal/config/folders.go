@@ -18,7 +18,8 @@ func (s *Settings) StateFolder(clusterID string) (string, error) {
 		root = xdgFolder("XDG_STATE_HOME", filepath.Join(".local", "state"))
 	}
 	if root == "" {
-		return "", fault.Refuse("there is no home folder to keep the state in").WithHint("name a folder with --state DIR, or use --state kafka")
+		return "", fault.Refuse("there is no home folder to keep the state in").
+			WithHint("name a folder with --state DIR, or use --state kafka")
 	}
 	return filepath.Abs(filepath.Join(root, strings.ReplaceAll(url.QueryEscape(clusterID), ".", "%2E")))
 }

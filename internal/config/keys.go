@@ -11,8 +11,6 @@ import (
 	"github.com/kbal/kbal/internal/text/units"
 )
 
-const variablePrefix = "KBAL_"
-
 // field is one key, and the place where its value is kept.
 type field struct {
 	key      string
@@ -59,7 +57,7 @@ func readsText(t reflect.Type) bool {
 
 // Variable returns the environment variable for a key: KBAL_AUTO_HEAL_AFTER for auto.heal-after.
 func Variable(key string) string {
-	return variablePrefix + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
+	return "KBAL_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
 }
 
 // Entry is one setting in force, with any secret masked.
@@ -90,25 +88,21 @@ func Describe(key string) (kind, fallback string) {
 	if !value.IsZero() {
 		fallback = show(value)
 	}
-	t := value.Type()
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	switch {
-	case t == reflect.TypeFor[units.Bytes]():
+	switch value.Interface().(type) {
+	case units.Bytes, *units.Bytes:
 		return "size", fallback
-	case t == reflect.TypeFor[units.Rate]():
+	case units.Rate, *units.Rate:
 		return "rate", fallback
-	case t == reflect.TypeFor[units.Share]():
+	case units.Share:
 		return "percent", fallback
-	case t == reflect.TypeFor[time.Duration]():
+	case time.Duration:
 		return "duration", fallback
-	case t.Kind() == reflect.Slice:
+	}
+	switch value.Kind() {
+	case reflect.Slice:
 		return "list", fallback
-	case t.Kind() == reflect.Bool, t.Kind() == reflect.String:
-		return t.Kind().String(), fallback
-	case readsText(t):
-		return "string", fallback
+	case reflect.Bool, reflect.String:
+		return value.Kind().String(), fallback
 	default:
 		return "number", fallback
 	}

@@ -9,26 +9,26 @@ import (
 	"github.com/kbal/kbal/internal/text/units"
 )
 
-// The limits of the windows. A partition's count of samples in a window is stored in one byte.
+// These limit the load windows. A partition's count of samples in a window is stored in one byte.
 const (
-	mostWindows    = 10_000
-	longestWindow  = 31 * 24 * time.Hour
-	longestHistory = 366 * 24 * time.Hour
-	mostMinSamples = 255
+	maxWindows    = 10_000
+	maxWindow     = 31 * 24 * time.Hour
+	maxHistory    = 366 * 24 * time.Hour
+	maxMinSamples = 255
 )
 
 // Load holds the settings for measuring load, and for what brokers can carry.
 type Load struct {
 	Sampling   Sampling   `key:"load"`
 	Prometheus Prometheus `key:"prometheus"`
-	// Capacity holds for every broker that neither CapacityFile nor its entry under "brokers" tells of.
+	// Capacity applies where neither the broker's entry under "brokers" nor CapacityFile gives a figure.
 	Capacity       Capacity    `key:"capacity"`
 	CapacityFile   string      `key:"capacity-file"`
 	BrokerSets     []BrokerSet `key:"broker-sets"`
 	BrokerSetsFile string      `key:"broker-sets-file"`
 }
 
-// Sampling shapes the windows. See load.Settings.
+// Sampling sets the length and the number of the load windows. See load.Settings.
 type Sampling struct {
 	Window     time.Duration `key:"window"`
 	Windows    int           `key:"windows"`
@@ -86,13 +86,6 @@ type Queries struct {
 	FlushTime          string `key:"flush-time"`
 }
 
-func defaultLoad() Load {
-	return Load{
-		Sampling:   Sampling{Window: time.Hour, Windows: 24, MinSamples: 3},
-		Prometheus: Prometheus{Timeout: 30 * time.Second, Interval: 5 * time.Minute, Names: "jmx-exporter", BrokerLabel: "instance"},
-	}
-}
-
 // Validate checks that broker sets come from one place.
 func (l *Load) Validate() error {
 	if len(l.BrokerSets) > 0 && l.BrokerSetsFile != "" {
@@ -104,14 +97,14 @@ func (l *Load) Validate() error {
 // Validate checks the limits.
 func (s *Sampling) Validate() error {
 	switch {
-	case s.Window < time.Second || s.Window > longestWindow:
-		return fmt.Errorf("load.window must be from 1s to %s", units.Span(longestWindow))
-	case s.Windows < 1 || s.Windows > mostWindows:
-		return fmt.Errorf("load.windows must be from 1 to %d", mostWindows)
-	case s.Window > longestHistory/time.Duration(s.Windows):
+	case s.Window < time.Second || s.Window > maxWindow:
+		return fmt.Errorf("load.window must be from 1s to %s", units.Span(maxWindow))
+	case s.Windows < 1 || s.Windows > maxWindows:
+		return fmt.Errorf("load.windows must be from 1 to %d", maxWindows)
+	case s.Window > maxHistory/time.Duration(s.Windows):
 		return errors.New("load.windows times load.window is more than a year")
-	case s.MinSamples < 1 || s.MinSamples > mostMinSamples:
-		return fmt.Errorf("load.min-samples must be from 1 to %d", mostMinSamples)
+	case s.MinSamples < 1 || s.MinSamples > maxMinSamples:
+		return fmt.Errorf("load.min-samples must be from 1 to %d", maxMinSamples)
 	}
 	return nil
 }
@@ -121,12 +114,8 @@ func (p *Prometheus) Validate() error {
 	if p.Timeout < time.Second || p.Interval < time.Second {
 		return errors.New("prometheus.timeout and prometheus.interval must be 1s or more")
 	}
-	seen := map[string]bool{}
-	for _, b := range p.Brokers {
-		if seen[b.Value] {
-			return fmt.Errorf("prometheus.brokers lists the value %q twice", b.Value)
-		}
-		seen[b.Value] = true
+	if value, found := repeated(p.Brokers, func(b BrokerValue) string { return b.Value }); found {
+		return fmt.Errorf("prometheus.brokers lists the value %q twice", value)
 	}
 	return nil
 }

@@ -60,15 +60,14 @@ type SASL struct {
 	AWSRoleARN string `key:"aws-role-arn"`
 }
 
-func defaultSecurity() Security { return Security{} }
-
-// Validate checks the word of verify, and keeps a key's text out of the settings that are printed.
+// Validate checks verify, and refuses PEM text in place of a file name, since file names are printed unmasked.
 func (t *TLS) Validate() error {
 	if !slices.Contains([]string{"", "full", "chain", "none"}, t.Verify) {
 		return fmt.Errorf("tls.verify is full, chain or none, not %q", t.Verify)
 	}
 	if strings.Contains(t.CA+t.Cert+t.Key+t.Keystore, "-----BEGIN") {
-		return errors.New("tls.ca, tls.cert, tls.key and tls.keystore name files: PEM text goes in tls.ca-pem, tls.cert-pem and tls.key-pem")
+		return errors.New("tls.ca, tls.cert, tls.key and tls.keystore name files: " +
+			"PEM text goes in tls.ca-pem, tls.cert-pem and tls.key-pem")
 	}
 	return nil
 }

@@ -17,14 +17,10 @@ type Serve struct {
 	TokenFile string      `key:"token-file"`
 	TLSCert   string      `key:"tls-cert"`
 	TLSKey    string      `key:"tls-key"`
-	// Interval is the time between passes of auto, and SampleInterval between load samples. The latter may be 0, for none.
+	// Interval is the time between passes of auto, and SampleInterval between load samples, or 0 for no sampling.
 	Interval       time.Duration `key:"interval"`
 	SampleInterval time.Duration `key:"sample-interval"`
 	MaxBody        units.Bytes   `key:"max-body"`
-}
-
-func defaultServe() Serve {
-	return Serve{Listen: "127.0.0.1:9090", Interval: time.Minute, SampleInterval: 2 * time.Minute, MaxBody: 64_000_000}
 }
 
 // Validate checks the address, and the settings that go in pairs.

@@ -1,9 +1,9 @@
-// Package config gathers kbal's settings. A flag beats a KBAL_* variable, which
-// beats the chosen cluster's entry in kbal.yaml, which beats the rest of that file.
+// Package config reads kbal's settings. A flag overrides a KBAL_* variable, which overrides the chosen cluster's
+// entry in kbal.yaml, which overrides the rest of that file.
 //
-// The fields of [Settings] are the only list of keys: each tagged field is a
-// config key and a variable, and can be given a flag. A struct or list entry
-// with a method Validate() error is checked once it is read.
+// The fields of [Settings] are the only list of keys: each tagged field is a config key and a variable, and can be
+// given a flag. A section or list entry with a method Validate() error is checked once it is read. The values are
+// plain, and the package imports no engine: what only an engine can judge, the caller passes in as a [Check].
 package config
 
 import (
@@ -40,6 +40,7 @@ type Settings struct {
 	File string
 	// origins says where each key that is not at its default came from.
 	origins map[string]string
+	decoder decoder
 }
 
 // Broker is what is configured for one broker. A zero figure is not set.
@@ -61,33 +62,27 @@ type Topic struct {
 	Manual            bool   `key:"manual"`
 }
 
-// Defaults returns the settings that hold when nothing is configured.
-func Defaults() *Settings {
-	return &Settings{
-		BootstrapServer: []string{"localhost:9092"},
-		Security:        defaultSecurity(),
-		Planning:        defaultPlanning(),
-		Goals:           defaultGoals(),
-		Execution:       defaultExecution(),
-		Load:            defaultLoad(),
-		Auto:            defaultAuto(),
-		Serve:           defaultServe(),
-	}
-}
-
-// Validate checks what no single value shows.
+// Validate checks that there is an address, and that no broker has two entries.
 func (s *Settings) Validate() error {
 	if len(s.BootstrapServer) == 0 {
 		return errors.New("bootstrap-server is empty")
 	}
-	seen := map[int32]bool{}
-	for _, b := range s.Brokers {
-		if seen[b.ID] {
-			return fmt.Errorf("brokers lists broker %d twice", b.ID)
-		}
-		seen[b.ID] = true
+	if id, found := repeated(s.Brokers, func(b Broker) int32 { return b.ID }); found {
+		return fmt.Errorf("brokers lists broker %d twice", id)
 	}
 	return nil
+}
+
+// repeated returns the first key that two entries share.
+func repeated[E any, K comparable](entries []E, keyOf func(E) K) (key K, found bool) {
+	seen := map[K]bool{}
+	for _, entry := range entries {
+		if key = keyOf(entry); seen[key] {
+			return key, true
+		}
+		seen[key] = true
+	}
+	return key, false
 }
 
 // Validate checks the pattern.

@@ -135,10 +135,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.memory, err = p.recall(ctx, p.records()); err != nil {
 		return cmp.Or(lockErr, err)
 	}
-	var targets []notify.Target
-	for _, receiver := range p.Settings.Auto.Notify {
-		targets = append(targets, receiver.Target())
-	}
+	targets := notifyTargets(p.Settings.Auto.Notify)
 	p.outbox = notify.Open(ctx, p.store, targets, notify.DefaultLimits, p.Clock.Now(), p.Log.Warn)
 	defer p.outbox.Close()
 	if p.lock == nil {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/pkg/planner"
 )
 
@@ -95,12 +94,12 @@ func describeGoals(configured, others []planner.Standing) []GoalStanding {
 func (s *Session) goalOptions(o *planner.Options) (needLoad bool, err error) {
 	g := s.Settings.Goals
 	if o.Goals == nil {
-		if o.Goals, err = config.ParseGoals(g.Goals); err != nil {
+		if o.Goals, err = parseGoals(g.Goals); err != nil {
 			return false, err
 		}
 	}
 	if o.HardGoals == nil {
-		if o.HardGoals, err = config.ParseGoals(g.HardGoals); err != nil {
+		if o.HardGoals, err = parseGoals(g.HardGoals); err != nil {
 			return false, err
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/words"
@@ -27,8 +27,7 @@ const (
 	memoryKey     = "auto/memory"
 	memoryVersion = 1
 
-	metricSource    = "prometheus metrics"
-	detectorTimeout = 30 * time.Second
+	metricSource = "prometheus metrics"
 )
 
 // view is what check and auto know of the cluster at one moment.
@@ -211,7 +210,7 @@ func runDetector(ctx context.Context, d config.Detector, snapshot *cluster.Snaps
 	if err := snapshot.Write(&input); err != nil {
 		return nil, err
 	}
-	output, err := d.Command.Run(ctx, &input, cmp.Or(d.Timeout, detectorTimeout))
+	output, err := hook.Command(d.Command).Run(ctx, &input, cmp.Or(d.Timeout, config.DefaultDetectorTimeout))
 	if err == nil {
 		output, err = textfile.Decode(output)
 	}
@@ -226,8 +225,8 @@ func (s *Session) policy(ctx context.Context, snapshot *cluster.Snapshot) (p hea
 	auto := &s.Settings.Auto
 	p = healer.Policy{
 		Settings: detector.Settings{Imbalance: float64(auto.Imbalance), MaxPartitionBytes: int64(auto.MaxPartitionSize), StallAfter: s.Settings.Execution.GiveUpAfter},
-		Heal:     auto.Heal, AlertAfter: auto.AlertAfter, HealAfter: auto.HealAfter,
-		CoolDown: auto.CoolDown, Windows: auto.Windows, RFLinger: auto.RFLinger, RFBatch: auto.RFBatch,
+		Heal:     convert[healer.Scope](auto.Heal), AlertAfter: auto.AlertAfter, HealAfter: auto.HealAfter,
+		CoolDown: auto.CoolDown, Windows: make([]healer.Window, len(auto.Windows)), RFLinger: auto.RFLinger, RFBatch: auto.RFBatch,
 	}
 	// No repair is to fail for a fault in the settings that only balancing needs.
 	if detector.Outage(snapshot) {
@@ -249,10 +248,15 @@ func (s *Session) policy(ctx context.Context, snapshot *cluster.Snapshot) (p hea
 		}
 	}
 	for _, rule := range auto.Ignore {
-		p.Ignore = append(p.Ignore, detector.Rule(rule))
+		p.Ignore = append(p.Ignore, detector.Rule{Kind: detector.Kind(rule.Kind), Topic: rule.Topic, Broker: rule.Broker})
+	}
+	for i, text := range auto.Windows {
+		if err := p.Windows[i].UnmarshalText([]byte(text)); err != nil {
+			return p, err
+		}
 	}
 	p.ConfiguredEmpty = s.configuredEmpty()
-	if p.Goals, err = config.ParseGoals(auto.Goals); err != nil {
+	if p.Goals, err = parseGoals(auto.Goals); err != nil {
 		return p, err
 	}
 	p.Zone, err = auto.Zone()

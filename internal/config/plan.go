@@ -4,13 +4,25 @@ import (
 	"errors"
 
 	"github.com/kbal/kbal/internal/text/units"
-	"github.com/kbal/kbal/pkg/planner"
 )
+
+// Planning holds the settings that shape every plan. See planner.Options.
+type Planning struct {
+	Tolerance        units.Share  `key:"tolerance"`
+	ToleranceBytes   units.Bytes  `key:"tolerance-bytes"`
+	TopicSlack       *int32       `key:"topic-slack"`
+	IgnoreSizes      bool         `key:"ignore-sizes"`
+	DisableRackAware bool         `key:"disable-rack-aware"`
+	MaxMoves         *int64       `key:"max-moves"`
+	MaxBytes         *units.Bytes `key:"max-bytes"`
+	MaxDiskUsage     units.Share  `key:"max-disk-usage"`
+	KeepLargerThan   units.Bytes  `key:"keep-larger-than"`
+}
 
 // Goals holds the settings for the planner's goals. See planner.GoalOptions.
 type Goals struct {
 	Goals []Goal `key:"goals"`
-	// HardGoals is empty for the rack and capacity goals of the list.
+	// If HardGoals is empty, the rack and capacity goals among Goals are the hard ones.
 	HardGoals            []Goal      `key:"hard-goals"`
 	MaxReplicasPerBroker int         `key:"max-replicas-per-broker"`
 	MaxNetworkUsage      units.Share `key:"max-network-usage"`
@@ -21,32 +33,6 @@ type Goals struct {
 
 // Goal is a name that planner.ParseGoals takes.
 type Goal string
-
-// UnmarshalText refuses an unknown name.
-func (g *Goal) UnmarshalText(text []byte) error {
-	*g = Goal(text)
-	_, err := planner.ParseGoals(string(text))
-	return err
-}
-
-// ParseGoals returns the goals that the names stand for, or nil for no names.
-func ParseGoals(names []Goal) ([]planner.Goal, error) {
-	plain := make([]string, len(names))
-	for i, name := range names {
-		plain[i] = string(name)
-	}
-	return planner.ParseGoals(plain...)
-}
-
-func defaultGoals() Goals {
-	return Goals{
-		Goals:                []Goal{"rack", "topics", "replicas", "disk", "leaders"},
-		MaxReplicasPerBroker: planner.DefaultMaxReplicasPerBroker,
-		MaxNetworkUsage:      planner.DefaultMaxNetworkUsage,
-		MaxCPUUsage:          planner.DefaultMaxCPUUsage,
-		MinTopicLeaders:      planner.DefaultMinTopicLeaders,
-	}
-}
 
 // Validate checks the limits.
 func (g *Goals) Validate() error {
