@@ -44,7 +44,7 @@ func (o outcome) with(plan *reassignment.Plan) (answer, error) {
 // planAndRun makes a plan, and starts it unless the request is a dry run.
 func (s *Server) planAndRun(ctx context.Context, c *call) (answer, error) {
 	if !c.dryRun {
-		if err := c.session.RefusePending(ctx); err != nil {
+		if err := s.service.RefusePending(ctx); err != nil {
 			return answer{}, err
 		}
 	}
@@ -97,10 +97,7 @@ func (s *Server) postPlan(ctx context.Context, c *call) (answer, error) {
 // launch starts a change, and returns nil if the plan has nothing to do.
 func (s *Server) launch(ctx context.Context, c *call, plan *reassignment.Plan) (*executor.Change, error) {
 	c.execute.Plan, c.execute.Reason = plan, c.route
-	// The change outlives the request, and reports to the server's own log.
-	session := *c.session
-	session.Log = s.session.Log
-	change, err := s.service.Launch(ctx, &session, c.execute)
+	change, err := s.service.Launch(ctx, c.session, c.execute)
 	if err != nil || change.ID == 0 {
 		return nil, err
 	}

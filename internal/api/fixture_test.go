@@ -63,7 +63,7 @@ func newSession(t *testing.T, adjust func(*config.Serve)) (*ops.Session, *sim.Cl
 
 func newFixture(t *testing.T, adjust func(*config.Serve), tune ...func(*Server)) *fixture {
 	session, model := newSession(t, adjust)
-	service := session.NewService(t.Context(), ops.AutoRequest{})
+	service := ops.NewService(t.Context(), session, ops.AutoRequest{})
 	server, err := New(session, service)
 	if err != nil {
 		t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,7 @@ import (
 
 // goalCommands returns the commands that show the goals.
 func (a *app) goalCommands() []*cobra.Command {
-	var request ops.GoalsRequest
+	var sample time.Duration
 	cmd := &cobra.Command{
 		Use:   "goals",
 		Short: "List the goals and the cluster's standing on each",
@@ -33,7 +34,7 @@ The goals, with Cruise Control's names, which work as well:
   kbal goals --from snapshot.json -o json`,
 		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
-			report, err := interruptible(ctx, func() (*ops.GoalsReport, error) { return s.Goals(ctx, request) })
+			report, err := interruptible(ctx, func() (*ops.GoalsReport, error) { return s.Goals(ctx, sample) })
 			if err != nil {
 				return err
 			}
@@ -49,7 +50,7 @@ The goals, with Cruise Control's names, which work as well:
 	}
 	goalListFlags(cmd)
 	setting(cmd.Flags(), "tolerance", "how far a broker's bytes or load may be from its fair share")
-	cmd.Flags().DurationVar(&request.Sample, "sample", 0, "measure load for this long, in place of the stored samples")
+	cmd.Flags().DurationVar(&sample, "sample", 0, "measure load for this long, in place of the stored samples")
 	a.fromFlags(cmd)
 	a.outputFlag(cmd)
 	return []*cobra.Command{cmd}

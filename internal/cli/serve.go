@@ -46,7 +46,7 @@ func (a *app) serve(ctx context.Context, s *ops.Session, _ []string) error {
 	// A server writes one log, of timestamped lines, even to a terminal.
 	a.err.Terminal, a.out = false, a.err
 	s.Log = render.TimedLog{Printer: a.err, Clock: s.Clock}
-	service := s.NewService(ctx, a.autoRequest(s, false))
+	service := ops.NewService(ctx, s, a.autoRequest(s, false))
 	server, err := api.New(s, service)
 	if err != nil {
 		return err

@@ -47,7 +47,11 @@ Afterwards, give every kbal that works on this cluster the new --state.`,
 			if err != nil {
 				return err
 			}
-			result, err := s.CopyState(ctx, ops.CopyStateRequest{To: target, Force: force})
+			source, err := s.Store(ctx)
+			if err != nil {
+				return errors.Join(err, target.Close())
+			}
+			result, err := ops.CopyState(ctx, source, target, force)
 			if err := errors.Join(err, target.Close()); err != nil {
 				return err
 			}

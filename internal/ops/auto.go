@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
@@ -19,10 +17,9 @@ import (
 )
 
 const (
-	// A run that yields to a repair does so at its next poll, so takeOverWait is ample.
+	// A run yields to a repair at its next poll, and polls are at most 20 s apart.
 	takeOverWait  = time.Minute
 	takeOverRetry = time.Second
-	releaseGrace  = 10 * time.Second
 )
 
 // AutoRequest is what is asked of one unattended run. Any of the functions may be nil.
@@ -41,13 +38,13 @@ type AutoRequest struct {
 // AutoResult is what a run did, and the cluster as it last saw it.
 type AutoResult struct {
 	CheckResult
-	// Verdicts says of each anomaly, in their order, what becomes of it.
+	// Verdicts has one entry for each anomaly, which says what auto does about it.
 	Verdicts []string `json:"verdicts"`
-	// Events were told and Steps taken, or would be in a dry run.
+	// Events were sent and Steps taken, or would be in a dry run.
 	Events []notify.Event `json:"events"`
 	Steps  []healer.Step  `json:"steps"`
 	DryRun bool           `json:"dry_run"`
-	// LockedBy names the run that kept this one from acting, and Paused says why an operator did.
+	// LockedBy names the run that kept this one from acting, and Paused the operator's control that did.
 	LockedBy string `json:"locked_by,omitzero"`
 	Paused   string `json:"paused,omitzero"`
 	// Metrics is the run for Prometheus. It is nil after a dry run, and where another auto holds the lock.
@@ -64,19 +61,19 @@ func (r *AutoResult) Err() error {
 	return needsPerson(r.overdue)
 }
 
-// Auto makes one unattended pass: it detects, notifies, heals what it may and
-// carries on any pending change. It returns when that is done, and with a
-// result even where it fails. Neither an anomaly nor being locked out is an error.
+// Auto makes one unattended pass: it detects, notifies, heals what it may and finishes any pending change.
+// It returns a result even with an error. An anomaly is not an error, and neither is a lock that another run holds.
 func (s *Session) Auto(ctx context.Context, request AutoRequest) (*AutoResult, error) {
 	p := &pass{Session: s, AutoRequest: request, started: s.Clock.Now(), result: &AutoResult{DryRun: request.DryRun}}
 	if request.DryRun {
-		return p.result, p.rehearse(ctx)
+		return p.result, p.dryRun(ctx)
 	}
 	if s.Offline != nil {
-		return p.result, fault.Refuse("auto cannot heal a picture of a cluster").WithHint("add --dry-run, or use --bootstrap-server in place of --from")
+		return p.result, fault.Refuse("auto cannot heal a picture of a cluster").
+			WithHint("add --dry-run, or use --bootstrap-server in place of --from")
 	}
 	err := p.run(ctx)
-	if isAuto(p.result.LockedBy) {
+	if p.lockedByAuto {
 		return p.result, err
 	}
 	p.result.Metrics = p.metrics(err)
@@ -88,8 +85,6 @@ func (s *Session) Auto(ctx context.Context, request AutoRequest) (*AutoResult, e
 	return p.result, err
 }
 
-func isAuto(holder string) bool { return strings.HasPrefix(holder, "kbal auto,") }
-
 // pass is one run of auto.
 type pass struct {
 	*Session
@@ -98,26 +93,29 @@ type pass struct {
 	result  *AutoResult
 
 	store state.Store
-	// lock is nil while another run has it.
-	lock   state.Lock
-	outbox *notify.Outbox
-	// last is the latest look, and memory what it left.
-	last   *view
+	// lock is nil while another run has it, and lockedByAuto is set if that run is an auto too.
+	lock         state.Lock
+	lockedByAuto bool
+	outbox       *notify.Outbox
+	// last is the latest observation, and memory is what the healer remembers after it.
+	last   *observation
 	memory healer.Memory
 }
 
-func (p *pass) rehearse(ctx context.Context) (err error) {
-	if p.memory, err = p.recall(ctx, nil); err != nil {
+func (p *pass) dryRun(ctx context.Context) (err error) {
+	if p.memory, err = loadMemory(ctx, p.Session, nil); err != nil {
 		return err
 	}
 	decision, err := p.decide(ctx, true)
 	if err != nil {
 		return err
 	}
-	p.result.Events = p.sign(append(decision.Events, decision.Begun()...))
+	p.result.Events = p.withCluster(append(decision.Events, decision.Begun()...))
 	if step := decision.Step; step.Action != healer.Rest {
 		p.result.Steps = []healer.Step{step}
-		p.result.overdue = slices.DeleteFunc(p.result.overdue, func(a detector.Anomaly) bool { return slices.Contains(step.Because, a.ID()) })
+		p.result.overdue = slices.DeleteFunc(p.result.overdue, func(a detector.Anomaly) bool {
+			return slices.Contains(step.Because, a.ID())
+		})
 	}
 	return nil
 }
@@ -127,12 +125,12 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer p.release(ctx)
-	// Where the lock cannot be had for an outage, people still have to hear of that outage.
+	// An outage can make the lock unavailable. The run goes on without it, to send notice of the outage.
 	lockErr := p.tryLock(ctx)
-	if isAuto(p.result.LockedBy) {
+	if p.lockedByAuto {
 		return nil
 	}
-	if p.memory, err = p.recall(ctx, p.records()); err != nil {
+	if p.memory, err = loadMemory(ctx, p.Session, p.records()); err != nil {
 		return cmp.Or(lockErr, err)
 	}
 	targets := notifyTargets(p.Settings.Auto.Notify)
@@ -156,9 +154,9 @@ func (p *pass) run(ctx context.Context) (err error) {
 
 // tryLock takes the lock, or notes who has it.
 func (p *pass) tryLock(ctx context.Context) error {
-	lock, err := p.store.Lock(ctx, Holder("auto"))
+	lock, err := p.store.Lock(ctx, state.Holder("auto"))
 	if locked, ok := errors.AsType[*state.LockedError](err); ok {
-		p.result.LockedBy = cmp.Or(locked.Holder, "another run")
+		p.result.LockedBy, p.lockedByAuto = cmp.Or(locked.Holder, "another run"), locked.Command == "auto"
 		return nil
 	}
 	if err == nil {
@@ -180,11 +178,11 @@ func (p *pass) takeOver(ctx context.Context, step healer.Step) error {
 		if err := p.Clock.Sleep(ctx, takeOverRetry); err != nil {
 			return err
 		}
-		if err := p.tryLock(ctx); err != nil || p.lock != nil || isAuto(p.result.LockedBy) {
+		if err := p.tryLock(ctx); err != nil || p.lock != nil || p.lockedByAuto {
 			return err
 		}
 	}
-	p.Log.Warn(fmt.Sprintf("a repair is due, and %s does not give up the lock; the next run asks again", p.result.LockedBy))
+	p.Log.Warn("a repair is due, and " + p.result.LockedBy + " does not give up the lock; the next run asks again")
 	return nil
 }
 
@@ -192,9 +190,7 @@ func (p *pass) release(ctx context.Context) {
 	if p.lock == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseGrace)
-	defer cancel()
-	if err := p.lock.Release(ctx); err != nil {
+	if err := state.Release(ctx, p.lock); err != nil {
 		p.Log.Warn("cannot release the lock: " + err.Error())
 	}
 }
@@ -206,48 +202,48 @@ func (p *pass) records() state.Records {
 	return p.store
 }
 
-// decide takes a fresh view and judges it. A deep one also asks other systems,
-// unless a repair is due, which waits for none of them.
-func (p *pass) decide(ctx context.Context, deep bool) (*healer.Decision, error) {
-	v, err := p.view(ctx)
+// decide observes the cluster and asks the healer what to do. With external set it also asks other systems, unless
+// a repair is due: a slow one must not delay that.
+func (p *pass) decide(ctx context.Context, external bool) (*healer.Decision, error) {
+	seen, err := observe(ctx, p.Session)
 	if err != nil {
 		return nil, err
 	}
-	v.Done = p.result.Steps
+	seen.Done = p.result.Steps
 	var decision healer.Decision
-	if !deep || detector.Outage(v.Snapshot) {
-		decision = healer.Decide(v.Situation, p.memory, v.policy)
+	if !external || detector.Outage(seen.Snapshot) {
+		decision = healer.Decide(seen.Situation, p.memory, seen.policy)
 	}
-	if deep && !decision.Step.Urgent() {
-		p.deepen(ctx, v)
-		decision = healer.Decide(v.Situation, p.memory, v.policy)
+	if external && !decision.Step.Urgent() {
+		seen.addExternal(ctx, p.Session)
+		decision = healer.Decide(seen.Situation, p.memory, seen.policy)
 	}
-	p.last = v
+	p.last = seen
 	p.result.CheckResult = CheckResult{
-		Time: decision.Memory.LookedAt, ClusterID: v.Snapshot.ClusterID,
-		Anomalies: decision.Anomalies, Notes: slices.Concat(v.notes, decision.Notes),
+		Time: decision.Memory.LookedAt, ClusterID: seen.Snapshot.ClusterID,
+		Anomalies: decision.Anomalies, Notes: slices.Concat(seen.notes, decision.Notes),
 	}
-	p.result.Verdicts, p.result.Paused, p.result.overdue = decision.Verdicts, v.Bar, decision.Overdue
+	p.result.Verdicts, p.result.Paused, p.result.overdue = decision.Verdicts, seen.Bar, decision.Overdue
 	return &decision, ctx.Err()
 }
 
-// look decides, tells what has changed, and remembers it.
-func (p *pass) look(ctx context.Context, deep bool) (*healer.Decision, error) {
-	decision, err := p.decide(ctx, deep)
+// look decides, sends the resulting events and stores the memory.
+func (p *pass) look(ctx context.Context, external bool) (*healer.Decision, error) {
+	decision, err := p.decide(ctx, external)
 	if err != nil {
 		return nil, err
 	}
 	return decision, p.commit(ctx, decision.Events, decision.Memory)
 }
 
-// commit stores the events before the memory that counts them as told, so that a crash repeats one rather than lose it.
+// commit stores the events before the memory that marks them as sent, so a crash can repeat one but not lose it.
 func (p *pass) commit(ctx context.Context, events []notify.Event, memory healer.Memory) error {
 	if p.lock != nil {
 		if err := p.lock.Held(ctx); err != nil {
 			return err
 		}
 	}
-	events = p.sign(events)
+	events = p.withCluster(events)
 	p.outbox.Post(ctx, events)
 	p.memory, p.result.Events = memory, append(p.result.Events, events...)
 	for _, event := range events {
@@ -258,7 +254,7 @@ func (p *pass) commit(ctx context.Context, events []notify.Event, memory healer.
 	return state.Save(ctx, p.records(), memoryKey, memoryVersion, memory)
 }
 
-func (p *pass) sign(events []notify.Event) []notify.Event {
+func (p *pass) withCluster(events []notify.Event) []notify.Event {
 	for i, event := range events {
 		events[i] = event.From(p.ClusterName(), p.result.ClusterID)
 	}
@@ -282,8 +278,8 @@ func (p *pass) sample(ctx context.Context) {
 func (p *pass) metrics(err error) *metrics.Run {
 	now := p.Clock.Now()
 	run := &metrics.Run{
-		Cluster: p.ClusterName(), Ended: now, Took: now.Sub(p.started), Looked: p.last != nil, Anomalies: p.result.Anomalies,
-		Failed:      err != nil && fault.KindOf(err) != fault.Unfinished,
+		Cluster: p.ClusterName(), Ended: now, Took: now.Sub(p.started), Looked: p.last != nil,
+		Anomalies: p.result.Anomalies, Failed: err != nil && fault.KindOf(err) != fault.Unfinished,
 		NeedsPerson: len(p.result.overdue) > 0, Paused: p.result.Paused != "",
 	}
 	for _, step := range p.result.Steps {

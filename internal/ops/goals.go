@@ -9,12 +9,6 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// GoalsRequest is what is asked of [Session.Goals].
-type GoalsRequest struct {
-	// Sample, if not 0, is how long to measure load on the spot.
-	Sample time.Duration
-}
-
 // GoalsReport is the cluster's standing on every goal, the configured ones first and in their order.
 type GoalsReport struct {
 	Goals    []GoalStanding `json:"goals"`
@@ -30,13 +24,13 @@ type GoalStanding struct {
 	Aliases []string `json:"aliases"`
 }
 
-// Goals judges the cluster as it is now.
-func (s *Session) Goals(ctx context.Context, request GoalsRequest) (*GoalsReport, error) {
+// Goals judges the cluster as it is now. If sample is not 0, it first measures the load for that long.
+func (s *Session) Goals(ctx context.Context, sample time.Duration) (*GoalsReport, error) {
 	snapshot, err := s.Snapshot(ctx, admin.Everything)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, coverage, err := s.WithLoad(ctx, snapshot, request.Sample)
+	snapshot, coverage, err := s.WithLoad(ctx, snapshot, sample)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +97,8 @@ func (s *Session) goalOptions(o *planner.Options) (needLoad bool, err error) {
 			return false, err
 		}
 	}
-	o.MaxReplicasPerBroker, o.MaxNetworkUsage, o.MaxCPUUsage = g.MaxReplicasPerBroker, float64(g.MaxNetworkUsage), float64(g.MaxCPUUsage)
+	o.MaxNetworkUsage, o.MaxCPUUsage = float64(g.MaxNetworkUsage), float64(g.MaxCPUUsage)
+	o.MaxReplicasPerBroker = g.MaxReplicasPerBroker
 	o.MinTopicLeaders, o.MinTopicLeadersOf = g.MinTopicLeaders, g.MinTopicLeadersOf
 	return o.NeedsLoad(), nil
 }

@@ -16,35 +16,36 @@ type Coverage = load.Coverage
 
 // Sample records one load sample. It takes no lock.
 func (s *Session) Sample(ctx context.Context) (load.Sampled, error) {
-	source, err := s.loadSource(ctx)
+	source, err := loadSource(ctx, s)
 	if err != nil {
 		return load.Sampled{}, err
 	}
-	monitor := s.monitor()
+	monitor := newMonitor(s)
 	if monitor.Records, err = s.Store(ctx); err != nil {
 		return load.Sampled{}, err
 	}
 	return monitor.Sample(ctx, source)
 }
 
-// WithLoad returns the snapshot with its load figures filled in: measured on
-// the spot for sample if that is not 0, and otherwise from the stored windows
-// and Prometheus. An offline snapshot that has figures keeps them. What is not
-// measured stays unknown, and the coverage's warnings, which go to the log too, say why.
-func (s *Session) WithLoad(ctx context.Context, snapshot *cluster.Snapshot, sample time.Duration) (*cluster.Snapshot, Coverage, error) {
+// WithLoad returns the snapshot with its load figures filled in. If sample is not 0 it measures for that long, and
+// otherwise it reads the stored windows and Prometheus. An offline snapshot that has figures keeps them. A figure
+// that was not measured stays unknown, and the coverage's warnings, which are also logged, say why.
+func (s *Session) WithLoad(
+	ctx context.Context, snapshot *cluster.Snapshot, sample time.Duration,
+) (*cluster.Snapshot, Coverage, error) {
 	if own := load.CoverageOf(snapshot); s.Offline != nil && sample == 0 && own.Measured+own.MeasuredOut > 0 {
 		return snapshot, own, nil
 	}
-	metrics, err := s.prometheus()
+	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
 	if err != nil {
 		return nil, Coverage{}, err
 	}
-	estimate, err := s.estimate(ctx, snapshot, sample)
+	estimate, err := estimateLoad(ctx, s, snapshot, sample)
 	if err != nil {
 		return nil, Coverage{}, err
 	}
 	if metrics != nil {
-		if err := s.backfill(ctx, metrics, snapshot, estimate); ctx.Err() != nil {
+		if err := backfill(ctx, s, metrics, snapshot, estimate); ctx.Err() != nil {
 			return nil, Coverage{}, ctx.Err()
 		} else if err != nil {
 			estimate.Warn(fmt.Sprintf("load goes without Prometheus: %v", err))
@@ -57,8 +58,10 @@ func (s *Session) WithLoad(ctx context.Context, snapshot *cluster.Snapshot, samp
 	return loaded, coverage, nil
 }
 
-func (s *Session) estimate(ctx context.Context, snapshot *cluster.Snapshot, sample time.Duration) (_ *load.Estimate, err error) {
-	monitor := s.monitor()
+func estimateLoad(
+	ctx context.Context, s *Session, snapshot *cluster.Snapshot, sample time.Duration,
+) (_ *load.Estimate, err error) {
+	monitor := newMonitor(s)
 	if sample == 0 {
 		if monitor.Records, err = s.Store(ctx); err != nil {
 			return nil, err
@@ -68,7 +71,7 @@ func (s *Session) estimate(ctx context.Context, snapshot *cluster.Snapshot, samp
 	if sample < load.MinInterval {
 		return nil, fault.Refuse("cannot measure load in %s", sample).WithHint("give it longer, such as --sample 30s")
 	}
-	source, err := s.loadSource(ctx)
+	source, err := loadSource(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -76,12 +79,12 @@ func (s *Session) estimate(ctx context.Context, snapshot *cluster.Snapshot, samp
 	return monitor.Measure(ctx, source, snapshot, sample)
 }
 
-// monitor returns a monitor that has no records yet.
-func (s *Session) monitor() load.Monitor {
+// newMonitor returns a monitor that has no records yet.
+func newMonitor(s *Session) load.Monitor {
 	return load.Monitor{Settings: load.Settings(s.Settings.Load.Sampling), Clock: s.Clock}
 }
 
-func (s *Session) loadSource(ctx context.Context) (load.Source, error) {
+func loadSource(ctx context.Context, s *Session) (load.Source, error) {
 	c, err := s.Cluster(ctx)
 	if err != nil {
 		return nil, err

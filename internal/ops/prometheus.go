@@ -2,47 +2,49 @@ package ops
 
 import (
 	"context"
+	"maps"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/load/prometheus"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// MetricAnomalies returns the brokers whose metrics are far outside both their own history and their
+// metricAnomalies returns the brokers whose metrics are far outside both their own history and their
 // peers', and warnings about what Prometheus lacks. Without Prometheus there are none.
-func (s *Session) MetricAnomalies(ctx context.Context, snapshot *cluster.Snapshot) ([]load.Anomaly, []string, error) {
-	metrics, err := s.prometheus()
+func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot) ([]load.Anomaly, []string, error) {
+	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
 	if metrics == nil {
 		return nil, nil, err
 	}
-	of, err := s.scraped(ctx, snapshot)
+	of, err := scrapedCluster(ctx, s, snapshot)
 	if err != nil {
 		return nil, nil, err
 	}
-	return metrics.Anomalies(ctx, of, s.Clock.Now(), s.monitor().Horizon())
+	return metrics.Anomalies(ctx, of, s.Clock.Now(), newMonitor(s).Horizon())
 }
 
-func (s *Session) backfill(ctx context.Context, metrics *prometheus.Client, snapshot *cluster.Snapshot, estimate *load.Estimate) error {
-	of, err := s.scraped(ctx, snapshot)
+func backfill(
+	ctx context.Context, s *Session, metrics *prometheus.Client, snapshot *cluster.Snapshot, estimate *load.Estimate,
+) error {
+	of, err := scrapedCluster(ctx, s, snapshot)
 	if err != nil {
 		return err
 	}
-	history, warnings, err := metrics.History(ctx, of, s.Clock.Now(), s.monitor().Horizon())
+	history, warnings, err := metrics.History(ctx, of, s.Clock.Now(), newMonitor(s).Horizon())
 	if err != nil {
 		return err
 	}
 	estimate.Warn(warnings...)
-	for id, cores := range s.configuredCores(snapshot) {
-		if history.Cores != nil {
-			history.Cores[id] = cores
-		}
+	if history.Cores != nil {
+		maps.Copy(history.Cores, s.configuredCores(snapshot))
 	}
 	estimate.Backfill(history)
 	return nil
 }
 
-// scraped returns what tells which broker a series belongs to.
-func (s *Session) scraped(ctx context.Context, snapshot *cluster.Snapshot) (prometheus.Cluster, error) {
+// scrapedCluster returns the brokers and their host names, by which a series is matched to a broker.
+func scrapedCluster(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (prometheus.Cluster, error) {
 	of := prometheus.Cluster{Snapshot: snapshot}
 	if s.Offline != nil {
 		return of, nil
@@ -56,9 +58,8 @@ func (s *Session) scraped(ctx context.Context, snapshot *cluster.Snapshot) (prom
 	return of, err
 }
 
-// prometheus returns the configured client, or nil if there is none.
-func (s *Session) prometheus() (*prometheus.Client, error) {
-	p := s.Settings.Load.Prometheus
+// prometheusClient returns the configured client, or nil if there is none.
+func prometheusClient(p config.Prometheus) (*prometheus.Client, error) {
 	if p.URL == "" {
 		return nil, nil
 	}

@@ -332,7 +332,7 @@ func mixedClustersAreReported(t *testing.T, url string) {
 func onlyTheSlowBrokerIsAnAnomaly(t *testing.T, url string) {
 	for site, want := range map[string]int{"slow": 1, "busy": 0, hostileName: 0} {
 		s, _ := watcher(t, url, site)
-		found, warnings, err := s.MetricAnomalies(t.Context(), s.Offline)
+		found, warnings, err := metricAnomalies(t.Context(), s, s.Offline)
 		if err != nil || len(warnings) > 0 || len(found) != want || (want > 0 && found[0].Broker != 3) {
 			t.Errorf("%s: found %v, %q, %v", site, found, warnings, err)
 		}

@@ -15,29 +15,28 @@ import (
 )
 
 const (
-	// A pass of auto that finds nothing to do holds the lock for seconds, and a change waits that out.
-	lockPatience = 30 * time.Second
-	lockRetry    = 250 * time.Millisecond
+	// A pass of auto that finds nothing to do holds the lock for seconds, so a new change waits for it.
+	lockWait  = 30 * time.Second
+	lockRetry = 250 * time.Millisecond
 )
 
-// Service is the work that a server does between requests: auto and sampling
-// on timers, and the changes that requests start. Instances that share a store
-// need nothing more to take over from each other, since auto carries on any
-// pending change as soon as it gets the lock.
+// Service is the work that a server does between requests: auto and sampling on timers, and the changes that
+// requests start. Instances that share a store take over from each other without further coordination, since auto
+// continues any pending change as soon as it gets the lock.
 type Service struct {
 	// Metrics holds the last pass of auto.
 	Metrics metrics.Collector
 
 	session *Session
 	auto    AutoRequest
-	// life ends the background work, and work counts what is left of it.
-	life context.Context
-	work sync.WaitGroup
+	// The background work runs until lifetime ends, and work counts its goroutines.
+	lifetime context.Context
+	work     sync.WaitGroup
 }
 
-// NewService returns a service whose work ends with life. auto says where its passes and changes report.
-func (s *Session) NewService(life context.Context, auto AutoRequest) *Service {
-	return &Service{session: s, auto: auto, life: life}
+// NewService returns a service whose work ends with lifetime. auto says where its passes and changes report.
+func NewService(lifetime context.Context, s *Session, auto AutoRequest) *Service {
+	return &Service{session: s, auto: auto, lifetime: lifetime}
 }
 
 // StartTimers starts sampling and auto, each with a first run at once.
@@ -61,16 +60,15 @@ func (v *Service) StartTimers() {
 	}
 }
 
-// Wait returns when life has ended and the background work has stopped.
+// Wait returns when lifetime has ended and the background work has stopped.
 func (v *Service) Wait() { v.work.Wait() }
 
 func (v *Service) every(interval time.Duration, name string, job func(context.Context, *Session) error) {
-	log := &newsLog{Log: v.session.Log}
-	session := *v.session
-	session.Log = log
+	log := &dedupLog{Log: v.session.Log, now: map[string]bool{}}
+	session := v.session.withLog(log)
 	v.work.Go(func() {
-		for slept := error(nil); slept == nil; slept = session.Clock.Sleep(v.life, interval) {
-			if err := job(v.life, &session); err != nil && !errors.Is(err, context.Canceled) {
+		for slept := error(nil); slept == nil; slept = session.Clock.Sleep(v.lifetime, interval) {
+			if err := job(v.lifetime, session); err != nil && !errors.Is(err, context.Canceled) {
 				log.Warn(name + ": " + withHint(err))
 			}
 			log.nextRound()
@@ -78,12 +76,12 @@ func (v *Service) every(interval time.Duration, name string, job func(context.Co
 	})
 }
 
-// Launch checks and records a change under the request's own session, and runs it in the background.
+// Launch checks and records a change under a request's own settings, and runs it in the background.
 func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest) (executor.Change, error) {
 	request.Report = v.auto.Progress
-	giveUp := s.Clock.Now().Add(lockPatience)
+	deadline := s.Clock.Now().Add(lockWait)
 	for {
-		if err := s.RefusePending(ctx); err != nil {
+		if err := v.RefusePending(ctx); err != nil {
 			return executor.Change{}, err
 		}
 		run, err := s.Start(ctx, request)
@@ -91,7 +89,7 @@ func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest
 			v.work.Go(func() { v.finish(run) })
 			return run.Change, nil
 		}
-		if !errors.Is(err, state.ErrLocked) || s.Clock.Now().After(giveUp) {
+		if !errors.Is(err, state.ErrLocked) || s.Clock.Now().After(deadline) {
 			return executor.Change{}, err
 		}
 		if err := s.Clock.Sleep(ctx, lockRetry); err != nil {
@@ -103,9 +101,10 @@ func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest
 func (v *Service) finish(run *Run) {
 	log, id := v.session.Log, run.Change.ID
 	if id != 0 {
-		log.Note(fmt.Sprintf("change %d starts, with %s: %s", id, words.Count(run.Change.Progress.Partitions, "partition"), run.Change.Reason))
+		partitions := words.Count(run.Change.Progress.Partitions, "partition")
+		log.Note(fmt.Sprintf("change %d starts, with %s: %s", id, partitions, run.Change.Reason))
 	}
-	if change, err := run.Finish(v.life); err != nil {
+	if change, err := run.Finish(v.lifetime); err != nil {
 		log.Warn(withHint(err))
 	} else if id != 0 {
 		log.Note(fmt.Sprintf("change %d is %s", id, change.State))
@@ -113,12 +112,13 @@ func (v *Service) finish(run *Run) {
 }
 
 // RefusePending returns a refusal that wraps executor.ErrPending while a change is pending.
-func (s *Session) RefusePending(ctx context.Context) error {
-	standing, err := s.Standing(ctx)
+func (v *Service) RefusePending(ctx context.Context) error {
+	standing, err := v.session.Standing(ctx)
 	if err != nil || standing.Pending == nil {
 		return err
 	}
-	return fault.Refuse("%w: change %d", executor.ErrPending, standing.Pending.ID).WithHint("wait for its end, or cancel it")
+	return fault.Refuse("%w: change %d", executor.ErrPending, standing.Pending.ID).
+		WithHint("wait for its end, or cancel it")
 }
 
 func withHint(err error) string {
@@ -128,32 +128,29 @@ func withHint(err error) string {
 	return err.Error()
 }
 
-// newsLog drops what was said in the round before too, so that a lasting trouble is logged once.
-type newsLog struct {
+// dedupLog drops a line that this round or the one before has had, so that a lasting problem is logged once.
+type dedupLog struct {
 	Log
 
 	mu          sync.Mutex
 	before, now map[string]bool
 }
 
-func (l *newsLog) Note(text string) { l.pass(l.Log.Note, text) }
+func (l *dedupLog) Note(text string) { l.write(l.Log.Note, text) }
 
-func (l *newsLog) Warn(text string) { l.pass(l.Log.Warn, text) }
+func (l *dedupLog) Warn(text string) { l.write(l.Log.Warn, text) }
 
-func (l *newsLog) pass(say func(string), text string) {
+func (l *dedupLog) write(say func(string), text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.now == nil {
-		l.now = map[string]bool{}
-	}
 	if !l.before[text] && !l.now[text] {
 		say(text)
 	}
 	l.now[text] = true
 }
 
-func (l *newsLog) nextRound() {
+func (l *dedupLog) nextRound() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.before, l.now = l.now, nil
+	l.before, l.now = l.now, map[string]bool{}
 }

@@ -1,5 +1,5 @@
-// Package ops is what each command does, free of flags, HTTP and printing. An
-// operation is a method of [Session] that takes a request and returns a result.
+// Package ops is what each command does, free of flags, HTTP and printing. An operation takes a request and returns
+// a result. Those that need the cluster or its state are methods of [Session].
 package ops
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// Log takes what an operation has to say along the way.
+// Log receives the notes and warnings of a running operation.
 type Log interface {
 	Note(text string)
 	Warn(text string)
@@ -34,8 +34,8 @@ type Backend struct {
 	store   lazy[state.Store]
 }
 
-// Session is the world in which operations run. It is safe for concurrent use,
-// and a copy with other settings or another log shares the backend.
+// Session holds what operations need. It is safe for concurrent use, and a copy with other settings or another log
+// shares the backend.
 type Session struct {
 	Settings *config.Settings
 	Clock    clock.Clock
@@ -45,15 +45,23 @@ type Session struct {
 	Offline *cluster.Snapshot
 }
 
+// withLog returns a copy of the session that writes to another log.
+func (s *Session) withLog(log Log) *Session {
+	other := *s
+	other.Log = log
+	return &other
+}
+
 // Cluster returns the connection, which a session with an offline snapshot does not have.
 func (s *Session) Cluster(ctx context.Context) (admin.Cluster, error) {
 	if s.Offline != nil {
-		return nil, fault.Refuse("this needs a live cluster, and --from gives only a picture of one").WithHint("use --bootstrap-server in place of --from")
+		return nil, fault.Refuse("this needs a live cluster, and --from gives only a picture of one").
+			WithHint("use --bootstrap-server in place of --from")
 	}
 	return s.Backend.cluster.get(func() (admin.Cluster, error) { return s.Backend.Connect(ctx) })
 }
 
-// Snapshot returns the cluster as it is now, or the offline snapshot, whole, whatever the query.
+// Snapshot returns the cluster as it is now, or the whole offline snapshot, which ignores the query.
 func (s *Session) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
 	if s.Offline != nil {
 		return s.Offline, nil
@@ -76,8 +84,8 @@ func (s *Session) ClusterID(ctx context.Context) (string, error) {
 	})
 }
 
-// Store returns the cluster's state. An offline snapshot has the state in its
-// cluster's folder, for reading only, or else an empty one in memory.
+// Store returns the cluster's state. With an offline snapshot that is the folder of the snapshot's cluster, which
+// must only be read, or an empty store in memory if there is no such folder to name.
 func (s *Session) Store(ctx context.Context) (state.Store, error) {
 	return s.Backend.store.get(func() (state.Store, error) {
 		id, err := s.ClusterID(ctx)
@@ -118,7 +126,7 @@ func Holder(command string) string {
 	return fmt.Sprintf("kbal %s, pid %d on %s", command, os.Getpid(), host)
 }
 
-// lazy keeps the first value that opens without error, so that a server outlives an outage.
+// lazy keeps the first value that opens without error. It keeps no error, so a server retries after an outage.
 type lazy[T any] struct {
 	mu     sync.Mutex
 	value  T

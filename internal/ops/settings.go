@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/kafka/auth"
 	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
 
@@ -81,6 +83,53 @@ func convert[To, From ~string](names []From) []To {
 // parseGoals returns the goals that the names stand for, or nil for no names.
 func parseGoals(names []config.Goal) ([]planner.Goal, error) {
 	return planner.ParseGoals(convert[string](names)...)
+}
+
+// autoPolicy returns the policy of the detectors and the healer, from the settings and the roster.
+func autoPolicy(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (p healer.Policy, err error) {
+	auto := &s.Settings.Auto
+	p = healer.Policy{
+		Settings: detector.Settings{
+			Imbalance: float64(auto.Imbalance), MaxPartitionBytes: int64(auto.MaxPartitionSize),
+			StallAfter: s.Settings.Execution.GiveUpAfter,
+		},
+		Heal: convert[healer.Scope](auto.Heal), AlertAfter: auto.AlertAfter, HealAfter: auto.HealAfter,
+		CoolDown: auto.CoolDown, RFLinger: auto.RFLinger, RFBatch: auto.RFBatch,
+		Windows: make([]healer.Window, len(auto.Windows)),
+	}
+	// With the repair strategy, a fault in the capacity or broker-set files is only a warning.
+	if detector.Outage(snapshot) {
+		p.Planning.Strategy = planner.Repair
+	}
+	if p.Planning, err = s.PlanOptions(ctx, snapshot, p.Planning); err != nil {
+		return p, err
+	}
+	p.Budget = healer.Budget{Moves: p.Planning.MaxMoves, Bytes: p.Planning.MaxBytes}
+	if auto.MaxMoves != nil {
+		p.Budget.Moves = cluster.Known(*auto.MaxMoves)
+	}
+	if auto.MaxBytes != nil {
+		p.Budget.Bytes = cluster.Known(int64(*auto.MaxBytes))
+	}
+	for _, t := range s.Settings.Topics {
+		if t.ReplicationFactor > 0 {
+			p.Declared = append(p.Declared, detector.DeclaredRF{Match: t.Match, RF: t.ReplicationFactor})
+		}
+	}
+	for _, rule := range auto.Ignore {
+		p.Ignore = append(p.Ignore, detector.Rule{Kind: detector.Kind(rule.Kind), Topic: rule.Topic, Broker: rule.Broker})
+	}
+	for i, text := range auto.Windows {
+		if err := p.Windows[i].UnmarshalText([]byte(text)); err != nil {
+			return p, err
+		}
+	}
+	p.ConfiguredEmpty = s.configuredEmpty()
+	if p.Goals, err = parseGoals(auto.Goals); err != nil {
+		return p, err
+	}
+	p.Zone, err = auto.Zone()
+	return p, err
 }
 
 func notifyTargets(receivers []config.Receiver) []notify.Target {
