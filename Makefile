@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 REAL_KAFKA = go test -tags e2e -count=1 -v ./test/e2e
 
-.PHONY: build install demo test e2e chaos bench bench-kafka lint docs clean
+.PHONY: build install demo test compat e2e chaos bench bench-kafka lint docs clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/kbal ./cmd/kbal
@@ -16,8 +16,13 @@ demo: build
 	scripts/demo
 
 test:
-	go test ./...
+	scripts/check-api
+	go test -race -timeout 20m ./...
 	$(REAL_KAFKA) -timeout 10m -run '^TestMainJob'
+
+compat:
+	scripts/check-api
+	go test ./test/compat
 
 e2e:
 	$(REAL_KAFKA) -timeout 30m -skip '^TestMainJob'
