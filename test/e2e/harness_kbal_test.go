@@ -24,6 +24,8 @@ type operator struct {
 	env []string
 	// stdin is what each run reads.
 	stdin string
+	// program is the path of another kbal to run in place of this checkout's.
+	program string
 }
 
 // newOperator returns an operator who has been told of no cluster.
@@ -63,7 +65,10 @@ func (o operator) write(name, content string) string {
 // start starts kbal. It is killed when the test ends, if it still runs.
 func (o operator) start(args ...string) *process {
 	o.t.Helper()
-	cmd := exec.Command(binary(o.t), args...)
+	if o.program == "" {
+		o.program = binary(o.t)
+	}
+	cmd := exec.Command(o.program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdin = o.home, o.env, strings.NewReader(o.stdin)
 	return startProcess(o.t, cmd)
 }
