@@ -3,6 +3,7 @@ package flow
 import (
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // bitset is a set of brokers, or of cells with one row of whole words for each group.
@@ -23,12 +24,7 @@ func (s bitset) put(i int32, member bool) {
 }
 
 func (s bitset) empty() bool {
-	for _, word := range s {
-		if word != 0 {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
 }
 
 // removeRange removes the members from first up to end, which is above first.
@@ -40,13 +36,11 @@ func (s bitset) removeRange(first, end int32) {
 		return
 	}
 	s[low] &^= head
-	for w := low + 1; w < high; w++ {
-		s[w] = 0
-	}
+	clear(s[low+1 : high])
 	s[high] &^= tail
 }
 
-// next returns the first member at or after i, going round at the end, or -1.
+// next returns the first member at or after i, wrapping around at the end, or none.
 func (s bitset) next(i int32) int32 {
 	w := int(i >> 6)
 	word := s[w] >> (i & 63) << (i & 63)
@@ -59,7 +53,7 @@ func (s bitset) next(i int32) int32 {
 		}
 		word = s[w]
 	}
-	return -1
+	return none
 }
 
 func (s bitset) all() iter.Seq[int32] {
@@ -74,8 +68,8 @@ func (s bitset) all() iter.Seq[int32] {
 	}
 }
 
-// counters holds a small number for each member of a set, one bitset for each
-// binary digit, so that 64 of them are compared or raised at once.
+// counters holds a small number for each member of a set. It is bit-sliced, with one
+// bitset for each binary digit, so that 64 numbers are compared or incremented at once.
 type counters []bitset
 
 func (c counters) get(i int32) (n int32) {
@@ -97,8 +91,8 @@ func (c counters) equal(w int, n int32) uint64 {
 	return same
 }
 
-// raise adds one to the number of each member.
-func (c *counters) raise(members bitset) {
+// increment adds one to the number of each member.
+func (c *counters) increment(members bitset) {
 	for w, carry := range members {
 		for digit := 0; carry != 0; digit++ {
 			if digit == len(*c) {

@@ -35,34 +35,34 @@ func randomProblem(random *rand.Rand, brokers int32, partitions int) *Problem {
 			p.AddGroup(int32(len(p.Rows)-1), 0)
 		}
 		random.Shuffle(len(used), func(a, b int) { used[a], used[b] = used[b], used[a] })
-		replicas, roams := 1+random.Int32N(3), random.IntN(3) > 0
+		replicas, anyBroker := 1+random.Int32N(3), random.IntN(3) > 0
 		options := []Option{{int32(used[0]), []Terms{Free, Free, Anchored, Pinned}[random.IntN(4)]}, {int32(used[1]), Free}}
 		options = append(options, Option{int32(used[2]), []Terms{Free, Costly}[random.IntN(2)]})
 		options = append(options, Option{int32(used[3]), []Terms{Free, Costly, Barred}[random.IntN(3)]})
-		p.Add(replicas, roams, options)
+		p.Add(replicas, anyBroker, options)
 	}
 	return p
 }
 
-func (p *Problem) termsOf(pt *part, b int32) Terms {
+func (p *Problem) termsOf(pt *partition, b int32) Terms {
 	for _, option := range p.optionsOf(pt) {
 		if option.Broker == b {
 			return option.Terms
 		}
 	}
-	if pt.roams {
+	if pt.anyBroker {
 		return Costly
 	}
 	return Barred
 }
 
-// graph is a textbook network whose arcs each carry one unit.
+// graph is a textbook network whose edges each carry one unit.
 type graph struct {
 	nodes int
-	arcs  []arc
+	edges []unitEdge
 }
 
-type arc struct {
+type unitEdge struct {
 	from, to int
 	cost     int64
 }
@@ -76,33 +76,33 @@ func (g *graph) cheapest(units int32) (total int64) {
 		distance[0] = 0
 		for improved := true; improved; {
 			improved = false
-			for i, a := range g.arcs {
+			for i, a := range g.edges {
 				if distance[a.from] < 1<<62 && distance[a.from]+a.cost < distance[a.to] {
 					distance[a.to], by[a.to], improved = distance[a.from]+a.cost, i, true
 				}
 			}
 		}
 		total += distance[1]
-		for node := 1; node != 0; node = g.arcs[by[node]].to {
-			a := &g.arcs[by[node]]
-			*a = arc{a.to, a.from, -a.cost}
+		for node := 1; node != 0; node = g.edges[by[node]].to {
+			a := &g.edges[by[node]]
+			*a = unitEdge{a.to, a.from, -a.cost}
 		}
 	}
 	return total
 }
 
-// objective gives the cost of one more unit on each kind of arc.
+// objective gives the cost of one more unit on each kind of edge.
 type objective struct {
-	rows   [][]layout.Range
-	rowOf  []int32
-	priced bool
+	rows     [][]layout.Range
+	rowOf    []int32
+	useCosts bool
 }
 
-func (o objective) seat(terms Terms) int64 {
+func (o objective) replica(terms Terms) int64 {
 	switch {
 	case terms == Pinned:
 		return -pinWeight
-	case terms == Costly && o.priced:
+	case terms == Costly && o.useCosts:
 		return costWeight
 	}
 	return 0
@@ -122,7 +122,7 @@ func (o objective) best(p *Problem) int64 {
 	g := &graph{nodes: 2 + int(p.Brokers)}
 	for b, load := range p.Load {
 		for held := range len(p.parts) {
-			g.arcs = append(g.arcs, arc{2 + b, 1, squareWeight * int64(int(load)+held)})
+			g.edges = append(g.edges, unitEdge{2 + b, 1, squareWeight * int64(int(load)+held)})
 		}
 	}
 	for i, grp := range p.groups {
@@ -130,20 +130,20 @@ func (o objective) best(p *Problem) int64 {
 		for b := range p.Brokers {
 			cell := g.node()
 			for held := range grp.endPart - grp.firstPart {
-				g.arcs = append(g.arcs, arc{cell, 2 + int(b), o.cell(int32(i), b, held)})
+				g.edges = append(g.edges, unitEdge{cell, 2 + int(b), o.cell(int32(i), b, held)})
 			}
 		}
 		for _, pt := range p.parts[grp.firstPart:grp.endPart] {
 			partition := g.node()
-			g.arcs = append(g.arcs, slices.Repeat([]arc{{0, partition, 0}}, int(pt.replicas))...)
+			g.edges = append(g.edges, slices.Repeat([]unitEdge{{0, partition, 0}}, int(pt.replicas))...)
 			for _, rack := range p.Racks {
 				inRack := g.node()
 				for held := range pt.replicas {
-					g.arcs = append(g.arcs, arc{partition, inRack, rackWeight * int64(held)})
+					g.edges = append(g.edges, unitEdge{partition, inRack, rackWeight * int64(held)})
 				}
 				for b := rack.First; b < rack.End; b++ {
 					if terms := p.termsOf(&pt, b); terms != Barred {
-						g.arcs = append(g.arcs, arc{inRack, cells + int(b), o.seat(terms)})
+						g.edges = append(g.edges, unitEdge{inRack, cells + int(b), o.replica(terms)})
 					}
 				}
 			}
@@ -162,7 +162,8 @@ func (o objective) of(t *testing.T, p *Problem, solution *Solution) (total int64
 				t.Fatalf("partition %d is on %v", i, replicas)
 			}
 			rack := slices.IndexFunc(p.Racks, func(r layout.Rack) bool { return b < r.End })
-			total += o.seat(terms) + rackWeight*racks[rack] + o.cell(pt.group, b, cells[cell]) + squareWeight*int64(totals[b])
+			total += o.replica(terms) + rackWeight*racks[rack]
+			total += o.cell(pt.group, b, cells[cell]) + squareWeight*int64(totals[b])
 			racks[rack]++
 			cells[cell]++
 			totals[b]++
@@ -173,7 +174,8 @@ func (o objective) of(t *testing.T, p *Problem, solution *Solution) (total int64
 
 // ringProblem lets each partition choose only between neighbours, so that paths are long.
 func ringProblem(random *rand.Rand, brokers int32) *Problem {
-	p := &Problem{Brokers: brokers, Racks: []layout.Rack{{End: brokers}}, Load: make([]int32, brokers), Hopeful: random.IntN(2) == 0}
+	p := &Problem{Brokers: brokers, Racks: []layout.Rack{{End: brokers}}, Load: make([]int32, brokers)}
+	p.Hopeful = random.IntN(2) == 0
 	p.Rows = [][]layout.Range{slices.Repeat([]layout.Range{{Hi: 2}}, int(brokers))}
 	for b := range brokers / 2 {
 		p.Load[b] = random.Int32N(2)
@@ -187,7 +189,7 @@ func ringProblem(random *rand.Rand, brokers int32) *Problem {
 	return p
 }
 
-// forProblems runs a check on many small problems, and on a few whose sets of brokers take several words or form a ring.
+// forProblems runs a check on many small problems, and on a few with more than 64 brokers or a ring of them.
 func forProblems(t *testing.T, check func(p *Problem) (got, want int64)) {
 	for seed := range uint64(800) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -208,7 +210,7 @@ func forProblems(t *testing.T, check func(p *Problem) (got, want int64)) {
 func TestBalanceMatchesATextbookFlow(t *testing.T) {
 	forProblems(t, func(p *Problem) (int64, int64) {
 		solution := p.Balance(true)
-		o := objective{rows: solution.Rows, rowOf: solution.RowOf, priced: true}
+		o := objective{rows: solution.Rows, rowOf: solution.RowOf, useCosts: true}
 		return o.of(t, p, solution), o.best(p)
 	})
 }
@@ -225,7 +227,7 @@ func TestSpreadMatchesATextbookFlowAlongAChain(t *testing.T) {
 		const brokers = 50
 		p := &Problem{Brokers: brokers, Racks: []layout.Rack{{End: brokers}}, Load: make([]int32, brokers)}
 		p.Rows = [][]layout.Range{slices.Repeat([]layout.Range{{Hi: 1}}, brokers)}
-		// The first few brokers have a surplus, which only the far side of the ring has room for.
+		// The first few brokers have an excess, which only the far side of the ring has room for.
 		for b := range 6 {
 			p.Load[b] = 3 + random.Int32N(4)
 		}

@@ -1,261 +1,239 @@
 package flow
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
-// plenty is more than any count.
-const plenty = 1 << 29
+const (
+	// infinity is more than any count, and leaves room to add a few such values.
+	infinity = 1 << 29
+	// none stands for no slot, broker or group.
+	none = -1
+)
 
-// network is a placement, and the flow that it implies. A node passes on what
-// it holds, clamped to its bounds: the rest is its excess or its deficit.
+// network is a placement and the pseudoflow that it implies. A node's outflow is its
+// inflow clamped to the bounds of its edge, and the difference is its excess or deficit.
 type network struct {
 	*Problem
-	// words is the length of a set of brokers, and stride that in bits. A cell is group*stride + broker.
-	words  int
-	stride int32
-	// everyBroker is the set of all brokers.
-	everyBroker bitset
-	rackOf      []int32
-	order       []int32
+	// words is the length of a set of brokers, and stride is that length in bits. A cell is group*stride + broker.
+	words      int
+	stride     int32
+	allBrokers bitset
+	rackOf     []int32
+	order      []int32
 
-	// at, terms and partOf give each slot's broker, its terms there and its partition.
-	at     []int32
-	terms  []Terms
-	partOf []int32
+	// brokerOf, terms and partOf give each slot's broker, its terms there and its partition.
+	brokerOf []int32
+	terms    []Terms
+	partOf   []int32
 
+	// rows bounds the edges from cells to brokers, and rowOf gives each group's row.
 	rows  [][]layout.Range
 	rowOf []int32
-	// soft rows forbid only the moves that end more than leeway outside them. They make no excess or deficit.
-	soft   bool
-	leeway int32
-	count  cellCounts
-	// The cells that are under and over their bounds, and those that can take and give a unit within them.
+	// With softRows no cell has an excess or a deficit, but no move may end more than rowSlack outside a row.
+	softRows bool
+	rowSlack int32
+	count    cellCounts
+	// under and over hold the cells with a deficit and an excess. canTake and canGive hold
+	// those whose edge to the broker has residual capacity, forward and backward.
 	under, over, canTake, canGive bitset
 
-	total []int32
-	band  []layout.Range
-	// class is each broker's class, members the reverse, and surplus each class's excess or deficit.
-	class   []int32
+	// total is each broker's inflow, and band bounds its edge to its class.
+	total   []int32
+	band    []layout.Range
+	classOf []int32
 	members [][]int32
-	surplus []int32
+	// classExcess is negative for a deficit.
+	classExcess []int32
 
-	// priced says whether costs count. Without them every height stays 0.
-	priced bool
-	// anchored says whether anchored replicas stay.
-	anchored                 bool
-	cellHeight, brokerHeight counters
-	classHeight              []int32
-	// level holds the cells that are as high as their broker.
-	level bitset
-
-	search
-	paths
+	// Without useCosts every edge is free and every potential stays 0.
+	useCosts bool
+	// holdAnchored treats anchored replicas as pinned.
+	holdAnchored                   bool
+	cellPotential, brokerPotential counters
+	classPotential                 []int32
+	// tight holds the cells whose edge to the broker has a reduced cost of 0.
+	tight bitset
 }
 
-func newNetwork(p *Problem) *network {
-	n := &network{Problem: p, words: int(p.Brokers+63) / 64, order: p.slotOrder()}
-	n.stride = int32(n.words * 64)
-	n.everyBroker = make(bitset, n.words)
+func newNetwork(p *Problem) network {
+	n := network{Problem: p, words: int(p.Brokers+63) / 64, order: p.slotOrder(), count: newCellCounts(p)}
+	n.stride, n.allBrokers = int32(n.words*64), n.newBrokers()
 	for r, rack := range p.Racks {
 		for b := rack.First; b < rack.End; b++ {
-			n.everyBroker.add(b)
+			n.allBrokers.add(b)
 			n.rackOf = append(n.rackOf, int32(r))
 		}
 	}
-	n.at, n.terms, n.partOf = make([]int32, p.slots), make([]Terms, p.slots), make([]int32, p.slots)
+	n.brokerOf, n.terms, n.partOf = make([]int32, p.slots), make([]Terms, p.slots), make([]int32, p.slots)
 	for i, pt := range p.parts {
-		for s := range pt.replicas {
-			n.partOf[pt.slot+s] = int32(i)
-		}
+		fill(n.partOf[pt.slot:][:pt.replicas], int32(i))
 	}
-	n.rows = append(slices.Clip(p.Rows), slices.Repeat([]layout.Range{{Hi: plenty}}, int(p.Brokers)))
+	n.rows = append(slices.Clip(p.Rows), slices.Repeat([]layout.Range{{Hi: infinity}}, int(p.Brokers)))
 	for _, g := range p.groups {
 		if g.row == Unbounded {
 			g.row = int32(len(p.Rows))
 		}
 		n.rowOf = append(n.rowOf, g.row)
 	}
-	n.count = newCellCounts(p)
-	n.under, n.over, n.canTake, n.canGive, n.level = n.newCells(), n.newCells(), n.newCells(), n.newCells(), n.newCells()
-	n.unprice()
-	n.total, n.band, n.class = make([]int32, p.Brokers), make([]layout.Range, p.Brokers), make([]int32, p.Brokers)
-	n.initSearch()
-	n.initPaths()
+	n.under, n.over, n.canTake, n.canGive, n.tight = n.newCells(), n.newCells(), n.newCells(), n.newCells(), n.newCells()
+	n.total, n.band, n.classOf = make([]int32, p.Brokers), make([]layout.Range, p.Brokers), make([]int32, p.Brokers)
+	n.ignoreCosts()
 	return n
 }
 
-// slotOrder lists the slots in the order in which their replicas are offered.
-func (p *Problem) slotOrder() []int32 {
-	order := make([]int32, 0, p.slots)
-	if p.Order != nil {
-		for _, i := range p.Order {
-			for s := range p.parts[i].replicas {
-				order = append(order, p.parts[i].slot+s)
-			}
-		}
-		return order
-	}
-	// Shuffling spreads the moves over groups and partitions. A large problem is shuffled in
-	// runs of every fourth slot, which are close in memory and seldom share a partition.
-	const lanes = 4
-	span := lanes * (1 + p.slots>>16)
-	for _, run := range rand.New(rand.NewPCG(1, 1)).Perm(int((p.slots + span - 1) / span * lanes)) {
-		first := int32(run/lanes) * span
-		for s := first + int32(run%lanes); s < min(first+span, p.slots); s += lanes {
-			order = append(order, s)
-		}
-	}
-	return order
-}
+func (n *network) newBrokers() bitset { return make(bitset, n.words) }
 
 func (n *network) newCells() bitset { return make(bitset, len(n.groups)*n.words) }
 
-// row returns one group's part of a set of cells, which is a set of brokers.
-func (n *network) row(cells bitset, g int32) bitset {
-	return cells[int(g)*n.words:][:n.words]
-}
+// ofGroup returns one group's part of a set of cells, which is a set of brokers.
+func (n *network) ofGroup(cells bitset, g int32) bitset { return cells[int(g)*n.words:][:n.words] }
 
 func (n *network) cell(g, b int32) int32 { return g*n.stride + b }
 
-func (n *network) replicasOf(pt *part) []int32 { return n.at[pt.slot : pt.slot+pt.replicas] }
+func (n *network) partitionOf(s int32) *partition { return &n.parts[n.partOf[s]] }
+
+func (n *network) replicasOf(pt *partition) []int32 { return n.brokerOf[pt.slot : pt.slot+pt.replicas] }
 
 func (n *network) boundsOf(g, b int32) layout.Range {
 	r := n.rows[n.rowOf[g]][b]
-	return layout.Range{Lo: r.Lo - n.leeway, Hi: r.Hi + n.leeway}
+	return layout.Range{Lo: r.Lo - n.rowSlack, Hi: r.Hi + n.rowSlack}
 }
 
 func clamp(count int32, r layout.Range) int32 { return min(max(count, r.Lo), r.Hi) }
 
-// recount derives the cells and the totals from the slots. The bands must be set afterwards.
-func (n *network) recount() {
+// checkpoint returns a function that puts the replicas back where they are now. A recount must follow it.
+func (n *network) checkpoint() (restore func()) {
+	brokerOf, terms := slices.Clone(n.brokerOf), slices.Clone(n.terms)
+	return func() {
+		copy(n.brokerOf, brokerOf)
+		copy(n.terms, terms)
+	}
+}
+
+// clearCounts empties the cells, and leaves each broker its fixed load.
+func (n *network) clearCounts() {
 	n.count.clear()
-	clear(n.over)
-	clear(n.canGive)
 	clear(n.total)
 	copy(n.total, n.Load)
-	// An empty group looks like the first one that has its row.
+}
+
+// recount derives the cells and the totals from the slots. The bands must be set afterwards.
+func (n *network) recount() {
+	n.clearCounts()
+	clear(n.over)
+	clear(n.canGive)
+	// Empty groups with the same row have the same sets, so only the first of them is worked out.
 	first, users := make([]int32, len(n.rows)), make([]int32, len(n.rows))
 	for g := range int32(len(n.groups)) {
 		row := n.rowOf[g]
 		if users[row]++; users[row] > 1 {
-			copy(n.row(n.under, g), n.row(n.under, first[row]))
-			copy(n.row(n.canTake, g), n.row(n.canTake, first[row]))
+			copy(n.ofGroup(n.under, g), n.ofGroup(n.under, first[row]))
+			copy(n.ofGroup(n.canTake, g), n.ofGroup(n.canTake, first[row]))
 			continue
 		}
 		first[row] = g
 		for b := range n.Brokers {
-			n.mark(n.cell(g, b), 0, n.boundsOf(g, b))
+			n.classify(n.cell(g, b), 0, n.boundsOf(g, b))
 		}
 	}
 	for row, bounds := range n.rows {
-		for b := 0; b < len(bounds) && !n.soft; b++ {
+		for b := 0; b < len(bounds) && !n.softRows; b++ {
 			n.total[b] += users[row] * bounds[b].Lo
 		}
 	}
 	for g, grp := range n.groups {
-		for _, b := range n.at[grp.first:grp.end] {
+		for _, b := range n.brokerOf[grp.first:grp.end] {
 			n.total[b] += n.addToCell(int32(g), b, 1)
 		}
 	}
 }
 
-func (n *network) mark(cell, count int32, bounds layout.Range) {
+func (n *network) classify(cell, count int32, bounds layout.Range) {
 	n.canTake.put(cell, count < bounds.Hi)
 	n.canGive.put(cell, count > max(bounds.Lo, 0))
-	n.under.put(cell, !n.soft && count < bounds.Lo)
-	n.over.put(cell, !n.soft && count > bounds.Hi)
+	n.under.put(cell, !n.softRows && count < bounds.Lo)
+	n.over.put(cell, !n.softRows && count > bounds.Hi)
 }
 
-// addToCell changes a cell's count, and returns the change in what it passes to its broker.
+// addToCell changes a cell's count, and returns the change in its outflow.
 func (n *network) addToCell(g, b, change int32) int32 {
 	n.count.add(g, b, change)
 	count, bounds := n.count.get(g, b), n.boundsOf(g, b)
-	n.mark(n.cell(g, b), count, bounds)
-	if n.soft {
+	n.classify(n.cell(g, b), count, bounds)
+	if n.softRows {
 		return change
 	}
 	return clamp(count, bounds) - clamp(count-change, bounds)
 }
 
-// add changes a cell's count, and passes the change on to its broker and class.
-func (n *network) add(g, b, change int32) {
+// addFlow changes a cell's count, and passes the change on to its broker and class.
+func (n *network) addFlow(g, b, change int32) {
 	change = n.addToCell(g, b, change)
 	n.total[b] += change
-	n.surplus[n.class[b]] += clamp(n.total[b], n.band[b]) - clamp(n.total[b]-change, n.band[b])
+	n.classExcess[n.classOf[b]] += clamp(n.total[b], n.band[b]) - clamp(n.total[b]-change, n.band[b])
 }
 
-// aimAt gives every broker the same total to reach, and no class to trade with.
-func (n *network) aimAt(total int32) {
-	for b := range n.band {
-		n.band[b], n.class[b] = layout.Range{Lo: total, Hi: total}, 0
-	}
-	n.members, n.surplus, n.classHeight = [][]int32{nil}, []int32{0}, []int32{0}
+// moveReplica takes the replica in a slot of group g from one broker to another.
+func (n *network) moveReplica(s, g, from int32, to Option) {
+	n.brokerOf[s], n.terms[s] = to.Broker, to.Terms
+	n.addFlow(g, from, -1)
+	n.addFlow(g, to.Broker, 1)
 }
 
 // bands is a range for each broker's total, and a fixed sum for each class of brokers.
 type bands struct {
-	ranges []layout.Range
-	class  []int32
-	sums   []int32
+	ranges  []layout.Range
+	classOf []int32
+	sums    []int32
+}
+
+// uniformBands puts every broker in one class, with the same range: the narrowest possible if even is set.
+func (n *network) uniformBands(even bool) bands {
+	sum, band := n.slots, layout.Range{Hi: infinity}
+	for _, load := range n.Load {
+		sum += load
+	}
+	if even {
+		band = layout.Range{Lo: sum / n.Brokers, Hi: (sum + n.Brokers - 1) / n.Brokers}
+	}
+	return bands{slices.Repeat([]layout.Range{band}, int(n.Brokers)), make([]int32, n.Brokers), []int32{sum}}
 }
 
 func (n *network) setBands(to bands) {
 	copy(n.band, to.ranges)
-	copy(n.class, to.class)
+	copy(n.classOf, to.classOf)
 	classes := len(to.sums)
-	n.members, n.surplus, n.classHeight = make([][]int32, classes), make([]int32, classes), make([]int32, classes)
+	n.members, n.classExcess, n.classPotential = make([][]int32, classes), make([]int32, classes), make([]int32, classes)
 	for c, sum := range to.sums {
-		n.surplus[c] = -sum
+		n.classExcess[c] = -sum
 	}
-	for b, c := range n.class {
+	for b, c := range n.classOf {
 		n.members[c] = append(n.members[c], int32(b))
-		n.surplus[c] += clamp(n.total[b], n.band[b])
+		n.classExcess[c] += clamp(n.total[b], n.band[b])
 	}
 }
 
-// settled reports whether no node has an excess. Then none has a deficit either.
-func (n *network) settled() bool {
+// setThreshold gives an excess to each broker above the total and a deficit to each below it. Classes play no part.
+func (n *network) setThreshold(total int32) {
+	fill(n.band, layout.Range{Lo: total, Hi: total})
+	clear(n.classOf)
+	n.members, n.classExcess, n.classPotential = [][]int32{nil}, []int32{0}, []int32{0}
+}
+
+// feasible reports whether no node has an excess. Then none has a deficit either.
+func (n *network) feasible() bool {
 	for b, total := range n.total {
 		if total > n.band[b].Hi {
 			return false
 		}
 	}
-	return slices.Max(n.surplus) <= 0 && n.over.empty()
+	return slices.Max(n.classExcess) <= 0 && n.over.empty()
 }
 
-// unprice makes every move free, and every height 0.
-func (n *network) unprice() {
-	n.priced, n.cellHeight, n.brokerHeight = false, nil, nil
-	for w := range n.level {
-		n.level[w] = ^uint64(0)
-	}
-}
-
-// raise lifts all that the last search reached.
-func (n *network) raise() {
-	n.cellHeight.raise(n.seen)
-	n.brokerHeight.raise(n.seenBrokers)
-	for c, depth := range n.classDepth {
-		if depth != unreached {
-			n.classHeight[c]++
-		}
-	}
-	for g := range len(n.groups) {
-		for w := range n.words {
-			var differ uint64
-			for digit := range max(len(n.cellHeight), len(n.brokerHeight)) {
-				differ |= n.cellHeight.word(digit, g*n.words+w) ^ n.brokerHeight.word(digit, w)
-			}
-			n.level[g*n.words+w] = ^differ
-		}
-	}
-}
-
-// levelWithClass reports whether the arcs between a broker and its class are usable, bounds allowing.
-func (n *network) levelWithClass(b int32) bool {
-	return n.brokerHeight.get(b) == n.classHeight[n.class[b]]
+func (n *network) ignoreCosts() {
+	n.useCosts, n.cellPotential, n.brokerPotential = false, nil, nil
+	fill(n.tight, ^uint64(0))
 }

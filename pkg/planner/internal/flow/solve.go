@@ -6,158 +6,184 @@ import (
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
-// hopefulRounds is how many heights a hopeful problem gets to bear out the hope.
-const hopefulRounds = 4
+const (
+	// hopefulRounds is how many primal-dual rounds a [Problem.Hopeful] problem gets to reach uniform bands.
+	hopefulRounds = 4
+	// deepSearch is the depth past which a level graph suggests that the brokers form a long chain.
+	deepSearch = 12
+	// deepSearchesPerSlack is how many deep searches Spread spends for each unit of row slack before it allows more.
+	deepSearchesPerSlack = 10
+)
 
-// spreadPatience is how many deep searches Spread spends on keeping groups exactly within their rows, before it allows them more leeway.
-const spreadPatience = 10
-
-// Balance finds, in this order: the best rack spread, each group within its
+// Balance finds, in this order of priority: the best rack spread, each group within its
 // row, the totals with the least sum of squares if evenTotals is set, and the least cost.
 func (p *Problem) Balance(evenTotals bool) *Solution {
-	n := newNetwork(p)
-	n.start()
-	restart := n.bookmark()
-	target := n.oneBand(layout.Range{Hi: plenty})
-	if evenTotals {
-		target = n.oneBand(layout.Range{Lo: n.units() / n.Brokers, Hi: (n.units() + n.Brokers - 1) / n.Brokers})
-	}
-	if (!p.Hopeful || !n.settleCheaply(target, hopefulRounds)) && !p.stopped() {
-		// A run without costs finds the bounds that are within reach.
-		restart()
-		restart = n.reachRows()
+	sv := newSolver(p)
+	restore, target := sv.checkpoint(), sv.uniformBands(evenTotals)
+	if (!p.Hopeful || !sv.minCostFlow(target, hopefulRounds)) && !p.stopped() {
+		// A run without costs finds bounds that are feasible.
+		restore()
+		restore = sv.makeRowsFeasible()
 		if evenTotals {
-			target = n.evenTotals()
+			target = sv.leastSquares()
 		}
-		restart()
-		if !n.settleCheaply(target, n.slots+2) && !p.stopped() {
-			panic("flow: bounds that were met once are out of reach")
+		restore()
+		if !sv.minCostFlow(target, sv.slots+2) && !p.stopped() {
+			panic("flow: bounds that were met once are infeasible")
 		}
 	}
-	if p.stopped() {
-		return nil
-	}
-	return &Solution{Rows: n.rows, RowOf: n.rowOf, parts: p.parts, slots: n.at}
-}
-
-// reachRows brings every group within its row, and relaxes the rows that are out
-// of reach. It returns the way back to a start that suits the final rows.
-func (n *network) reachRows() (restart func()) {
-	n.unprice()
-	for {
-		restart = n.bookmark()
-		n.recount()
-		stuck := n.meetRows()
-		if len(stuck) == 0 || n.stopped() {
-			return restart
-		}
-		for _, g := range stuck {
-			if n.relax(g); n.stopped() {
-				return restart
-			}
-		}
-		n.start()
-	}
+	return sv.solution()
 }
 
 // Spread finds the best rack spread, then the totals with the least sum of
 // squares, and then keeps the groups close to their rows. It ignores costs.
 func (p *Problem) Spread() *Solution {
-	n := newNetwork(p)
-	if n.start(); p.stopped() {
+	sv := newSolver(p)
+	restore := sv.checkpoint()
+	sv.softRows, sv.rowSlack = true, infinity
+	sv.recount()
+	target := sv.leastSquares()
+	restore()
+	for sv.rowSlack = 0; !p.stopped(); sv.rowSlack += 1 + sv.rowSlack/2 {
+		sv.recount()
+		sv.setBands(target)
+		if sv.maxFlow(deepSearchesPerSlack * (1 + sv.rowSlack)); sv.feasible() {
+			break
+		}
+	}
+	return sv.solution()
+}
+
+// solver runs maximum flows on one network, under changing bounds.
+type solver struct {
+	blockingFlow
+	// longPaths says that a search has gone deep, so that building a [brokerGraph] is worth its cost.
+	longPaths bool
+}
+
+func newSolver(p *Problem) *solver {
+	sv := &solver{blockingFlow: blockingFlow{levelGraph: newLevelGraph(p)}}
+	sv.brokerHead, sv.nextOnBroker = make([]int32, p.Brokers), make([]int32, p.slots)
+	placeGreedily(&sv.network)
+	return sv
+}
+
+func (sv *solver) solution() *Solution {
+	if sv.stopped() {
 		return nil
 	}
-	restart := n.bookmark()
-	n.soft, n.leeway = true, plenty
-	n.recount()
-	target := n.evenTotals()
-	restart()
-	for n.leeway = 0; !p.stopped(); n.leeway += 1 + n.leeway/2 {
-		n.recount()
-		n.setBands(target)
-		if n.saturateWithin(spreadPatience * (1 + n.leeway)); n.settled() && !p.stopped() {
-			return &Solution{parts: p.parts, slots: n.at}
+	return &Solution{Rows: sv.rows, RowOf: sv.rowOf, parts: sv.parts, brokerOf: sv.brokerOf}
+}
+
+// minCostFlow takes the greedy placement to the bands at the least cost, and reports whether so many rounds sufficed.
+func (sv *solver) minCostFlow(target bands, rounds int32) bool {
+	if sv.stopped() {
+		return false
+	}
+	sv.recount()
+	sv.setBands(target)
+	sv.useCosts = true
+	anyAnchored := slices.Contains(sv.terms, Anchored)
+	for round := int32(0); round < rounds && !sv.stopped(); round++ {
+		if sv.holdAnchored = anyAnchored; anyAnchored {
+			sv.maxFlow(infinity)
+			sv.holdAnchored = false
+		}
+		if sv.maxFlow(infinity); sv.feasible() {
+			return true
+		}
+		sv.raisePotentials()
+	}
+	return false
+}
+
+// maxFlow augments until no excess reaches a deficit over admissible edges, or it has made so many deep searches.
+func (sv *solver) maxFlow(deepSearches int32) {
+	for deepSearches > 0 {
+		if sv.longPaths && sv.softRows {
+			augmentOnBrokerGraph(&sv.network, sv.excluded)
+		}
+		if !sv.build() {
+			return
+		}
+		if sv.augment(); len(sv.brokersAt) <= deepSearch {
+			continue
+		}
+		sv.longPaths = true
+		deepSearches--
+		// Where neighbouring brokers of a chain all have an excess, a search from all of them finds
+		// paths only for the outermost. A search from one in the middle finds paths for the others too.
+		if root := sv.largestExcess(); root != none && sv.buildFrom(root) {
+			sv.augment()
 		}
 	}
-	return nil
 }
 
-// bookmark returns a function that puts the replicas back where they are now.
-func (n *network) bookmark() func() {
-	at, terms := slices.Clone(n.at), slices.Clone(n.terms)
-	return func() {
-		copy(n.at, at)
-		copy(n.terms, terms)
-	}
-}
-
-// meetRows brings the cells within their bounds, whatever that costs, and returns the groups for which it cannot.
-func (n *network) meetRows() (stuck []int32) {
-	if !n.over.empty() {
-		n.aimAt(plenty)
-		n.saturate()
-	}
-	if !n.under.empty() {
-		n.aimAt(-plenty)
-		n.saturate()
-	}
-	for g := range int32(len(n.groups)) {
-		if !n.row(n.over, g).empty() || !n.row(n.under, g).empty() {
-			stuck = append(stuck, g)
+// largestExcess returns the broker with the largest excess among those that are not excluded, or none.
+func (sv *solver) largestExcess() int32 {
+	broker, largest := int32(none), int32(0)
+	for b := range sv.Brokers {
+		if excess := sv.total[b] - sv.band[b].Hi; excess > largest && !sv.excluded.has(b) {
+			broker, largest = b, excess
 		}
 	}
-	return stuck
+	return broker
 }
 
-// relax gives a group whose row is out of reach the bands of its own most even counts.
-func (n *network) relax(g int32) {
-	grp := n.groups[g]
-	parts := n.parts[grp.firstPart:grp.endPart]
-	alone := &Problem{Brokers: n.Brokers, Racks: n.Racks, Stop: n.Stop}
+// makeRowsFeasible brings every group within its row, at any cost, and relaxes the rows that
+// are infeasible. It returns a function that restores the greedy placement for the final rows.
+func (sv *solver) makeRowsFeasible() (restore func()) {
+	sv.ignoreCosts()
+	for {
+		restore = sv.checkpoint()
+		sv.recount()
+		// The brokers first absorb any excess of the cells, and then supply any deficit.
+		if !sv.over.empty() {
+			sv.setThreshold(infinity)
+			sv.maxFlow(infinity)
+		}
+		if !sv.under.empty() {
+			sv.setThreshold(-infinity)
+			sv.maxFlow(infinity)
+		}
+		if (sv.over.empty() && sv.under.empty()) || sv.stopped() {
+			return restore
+		}
+		for g := range int32(len(sv.groups)) {
+			if (!sv.ofGroup(sv.over, g).empty() || !sv.ofGroup(sv.under, g).empty()) && !sv.stopped() {
+				sv.relaxRow(g)
+			}
+		}
+		placeGreedily(&sv.network)
+	}
+}
+
+// relaxRow replaces a group's infeasible row with the bands of the most even counts that it can have on its own.
+func (sv *solver) relaxRow(g int32) {
+	grp := sv.groups[g]
+	parts := sv.parts[grp.firstPart:grp.endPart]
+	alone := &Problem{Brokers: sv.Brokers, Racks: sv.Racks, Stop: sv.Stop}
 	alone.AddGroup(Unbounded, 0)
 	for i := range parts {
-		alone.Add(parts[i].replicas, parts[i].roams, n.optionsOf(&parts[i]))
+		alone.Add(parts[i].replicas, parts[i].anyBroker, sv.optionsOf(&parts[i]))
 	}
-	even := newNetwork(alone)
-	even.start()
+	even := newSolver(alone)
 	even.recount()
-	found := even.evenTotals()
+	found := even.leastSquares()
 	for b, band := range found.ranges {
 		found.ranges[b] = layout.Range{Lo: max(band.Lo-grp.slack, 0), Hi: band.Hi + grp.slack}
 	}
-	n.rowOf[g], n.rows = int32(len(n.rows)), append(n.rows, found.ranges)
+	sv.rowOf[g], sv.rows = int32(len(sv.rows)), append(sv.rows, found.ranges)
 
-	// Each class keeps its sum if every partition stays in its class.
+	// A row cannot express the sum of a class. That sum is kept if every partition stays in its class.
 	for i := range parts {
-		if pt, b := &parts[i], even.at[alone.parts[i].slot]; pt.replicas == 1 && !pt.roams {
-			options, class := n.optionsOf(pt), found.class[b]
+		if pt, b := &parts[i], even.brokerOf[alone.parts[i].slot]; pt.replicas == 1 && !pt.anyBroker {
+			options := sv.optionsOf(pt)
 			for j, option := range options {
-				if found.class[option.Broker] != class {
+				if found.classOf[option.Broker] != found.classOf[b] {
 					options[j].Terms = Barred
 				}
 			}
 		}
 	}
-}
-
-// settleCheaply goes from the start to the bands at the least cost, and reports whether so many rounds sufficed.
-func (n *network) settleCheaply(target bands, rounds int32) bool {
-	if n.stopped() {
-		return false
-	}
-	n.recount()
-	n.setBands(target)
-	n.priced = true
-	anchors := slices.Contains(n.terms, Anchored)
-	for range rounds {
-		if n.anchored = anchors; anchors {
-			n.saturate()
-			n.anchored = false
-		}
-		if n.saturate(); n.settled() || n.stopped() {
-			return !n.stopped()
-		}
-		n.raise()
-	}
-	return false
 }

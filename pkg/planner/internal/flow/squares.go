@@ -6,87 +6,69 @@ import (
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
-// evenTotals reaches the totals with the least sum of squares, whatever that
-// costs, and returns the bands that admit exactly such totals. The cells must be within their bounds.
-func (n *network) evenTotals() bands {
-	n.flatten(slices.Collect(n.everyBroker.all()))
-	found := n.findBands()
-	clear(n.closed)
-	return found
-}
+// leastSquares reaches the totals with the least sum of squares, at any cost, and returns
+// the bands that admit exactly such totals. The cells must be within their bounds.
+func (sv *solver) leastSquares() bands {
+	left := slices.Collect(sv.allBrokers.all())
+	sv.equalize(left)
+	clear(sv.excluded)
+	defer clear(sv.excluded)
 
-// flatten pushes from the brokers above their mean to those below. What an excess
-// still reaches can give nothing to the rest, so each side is then flattened on its own.
-func (n *network) flatten(brokers []int32) {
-	least, most, sum := int32(plenty), int32(0), 0
-	for _, b := range brokers {
-		least, most, sum = min(least, n.total[b]), max(most, n.total[b]), sum+int(n.total[b])
-	}
-	if most-least <= 1 || n.stopped() {
-		return
-	}
-	copy(n.closed, n.everyBroker)
-	for _, b := range brokers {
-		n.closed.remove(b)
-	}
-	mean := int32((sum + len(brokers) - 1) / len(brokers))
-	n.aimAt(clamp(mean, layout.Range{Lo: least + 1, Hi: most - 1}))
-	n.saturate()
-	var fuller, emptier []int32
-	for _, b := range brokers {
-		if n.seenBrokers.has(b) {
-			fuller = append(fuller, b)
-		} else {
-			emptier = append(emptier, b)
-		}
-	}
-	n.flatten(fuller)
-	n.flatten(emptier)
-}
-
-// findBands makes a class of all that the fullest brokers reach, and repeats with the rest.
-func (n *network) findBands() bands {
-	found := bands{ranges: make([]layout.Range, n.Brokers), class: make([]int32, n.Brokers)}
-	clear(n.closed)
-	for left := slices.Collect(n.everyBroker.all()); len(left) > 0; left = slices.DeleteFunc(left, n.closed.has) {
-		least, most := int32(plenty), int32(0)
-		for _, b := range left {
-			least, most = min(least, n.total[b]), max(most, n.total[b])
-		}
+	// All that the fullest brokers reach is one class. The rest is divided in the same way.
+	found := bands{ranges: make([]layout.Range, sv.Brokers), classOf: make([]int32, sv.Brokers)}
+	for ; len(left) > 0; left = slices.DeleteFunc(left, sv.excluded.has) {
 		class := left
 		// Totals within one of each other are as even as any can be, so they need no search.
-		if most-least > 1 && !n.stopped() {
-			n.aimAt(most - 1)
-			n.explore()
-			class = slices.DeleteFunc(slices.Clone(left), func(b int32) bool { return !n.seenBrokers.has(b) })
+		if span, _ := sv.totalsOf(left); span.Hi-span.Lo > 1 && !sv.stopped() {
+			sv.setThreshold(span.Hi - 1)
+			sv.build()
+			class, _ = sv.splitByReach(left)
 		}
-		band, sum := layout.Range{Lo: most, Hi: most}, int32(0)
+		band, sum := sv.totalsOf(class)
 		for _, b := range class {
-			band.Lo, sum = min(band.Lo, n.total[b]), sum+n.total[b]
+			found.ranges[b], found.classOf[b] = band, int32(len(found.sums))
+			sv.excluded.add(b)
 		}
-		for _, b := range class {
-			found.ranges[b], found.class[b] = band, int32(len(found.sums))
-			n.closed.add(b)
-		}
-		found.sums = append(found.sums, sum)
+		found.sums = append(found.sums, int32(sum))
 	}
 	return found
 }
 
-// units returns what all brokers hold together.
-func (n *network) units() int32 {
-	sum := n.slots
-	for _, load := range n.Load {
-		sum += load
+// equalize sends a maximum flow from the brokers above their mean to those below. The brokers that an excess
+// still reaches are one side of a minimum cut and can give nothing to the rest, so each side recurses on its own.
+func (sv *solver) equalize(brokers []int32) {
+	span, sum := sv.totalsOf(brokers)
+	if span.Hi-span.Lo <= 1 || sv.stopped() {
+		return
 	}
-	return sum
+	copy(sv.excluded, sv.allBrokers)
+	for _, b := range brokers {
+		sv.excluded.remove(b)
+	}
+	mean := int32((sum + len(brokers) - 1) / len(brokers))
+	sv.setThreshold(clamp(mean, layout.Range{Lo: span.Lo + 1, Hi: span.Hi - 1}))
+	sv.maxFlow(infinity)
+	fuller, emptier := sv.splitByReach(brokers)
+	sv.equalize(fuller)
+	sv.equalize(emptier)
 }
 
-// oneBand puts every broker in one class, with the same range.
-func (n *network) oneBand(band layout.Range) bands {
-	return bands{
-		ranges: slices.Repeat([]layout.Range{band}, int(n.Brokers)),
-		class:  make([]int32, n.Brokers),
-		sums:   []int32{n.units()},
+func (sv *solver) totalsOf(brokers []int32) (span layout.Range, sum int) {
+	span.Lo = infinity
+	for _, b := range brokers {
+		span.Lo, span.Hi, sum = min(span.Lo, sv.total[b]), max(span.Hi, sv.total[b]), sum+int(sv.total[b])
 	}
+	return span, sum
+}
+
+// splitByReach divides the brokers by whether the last search reached them.
+func (sv *solver) splitByReach(brokers []int32) (reached, rest []int32) {
+	for _, b := range brokers {
+		if sv.seenBrokers.has(b) {
+			reached = append(reached, b)
+		} else {
+			rest = append(rest, b)
+		}
+	}
+	return reached, rest
 }
