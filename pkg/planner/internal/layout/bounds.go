@@ -6,7 +6,7 @@ type Range struct{ Lo, Hi int32 }
 // Holds reports whether n is in the range.
 func (r Range) Holds(n int32) bool { return r.Lo <= n && n <= r.Hi }
 
-// Bounds is what the flow proves about counts of replicas. They include frozen partitions.
+// Bounds holds the bounds on replica counts that the flow has shown to be feasible. Frozen partitions count in them.
 type Bounds struct {
 	// Cells bounds each topic's count on each broker. It is nil where topics need not be even.
 	Cells *Cells

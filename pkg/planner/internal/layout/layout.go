@@ -1,6 +1,6 @@
 // Package layout is the planner's working model of a cluster: brokers,
-// partitions and replicas as dense indexes into flat arrays. The flow and the
-// local search both edit a Layout in place.
+// partitions and replicas as dense indexes into flat arrays. The planner's
+// steps edit a Layout in place.
 //
 // Everything is in a fixed order, brokers by rack and id and partitions by topic
 // and number, which is what makes plans repeatable.
@@ -30,7 +30,7 @@ type Layout struct {
 
 	// Slots holds the planned replicas of all partitions: see [Layout.Replicas].
 	Slots []int32
-	// origins and holds run side by side: see [Layout.Origin] and [Layout.Holds].
+	// origins and holds are parallel arrays: see [Layout.Origin] and [Layout.Holds].
 	origins []int32
 	holds   []Hold
 }
@@ -174,18 +174,19 @@ func (l *Layout) CanMove(p, from, to int32) bool {
 		return false
 	}
 	fromRack, toRack := l.Brokers[from].Rack, l.Brokers[to].Rack
-	lead := 0
+	// surplus is how many more replicas the source rack holds than the destination rack.
+	surplus := 0
 	for _, b := range l.Replicas(p) {
 		switch rack := l.Brokers[b].Rack; {
 		case b == to:
 			return false
 		case rack == fromRack:
-			lead++
+			surplus++
 		case rack == toRack:
-			lead--
+			surplus--
 		}
 	}
-	return fromRack == toRack || lead >= 1
+	return fromRack == toRack || surplus >= 1
 }
 
 // Align puts the partition's planned replicas in the order that changes least:

@@ -26,7 +26,7 @@ func (l *Layout) OriginSlots() []int32 {
 	return slots
 }
 
-// Compact closes the gaps that [Layout.SetReplicas] leaves, so that Slots has each partition's replicas in turn and nothing else.
+// Compact closes the gaps that [Layout.SetReplicas] leaves, so that Slots has only each partition's replicas in order.
 func (l *Layout) Compact() {
 	next, inTurn := int32(0), true
 	for _, part := range l.Partitions {

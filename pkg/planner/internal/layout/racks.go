@@ -1,9 +1,9 @@
 package layout
 
-// RackLevel returns the largest k for which the racks can hold min(size, k)
+// rackLevel returns the largest k for which the racks can hold min(size, k)
 // replicas each without exceeding rf. The rack rule puts between min(size, k)
 // and min(size, k+1) replicas of a partition in each rack.
-func (l *Layout) RackLevel(rf int32) int32 {
+func (l *Layout) rackLevel(rf int32) int32 {
 	for k := range rf {
 		held := int32(0)
 		for _, rack := range l.Racks {
@@ -18,7 +18,7 @@ func (l *Layout) RackLevel(rf int32) int32 {
 
 // RackBounds returns how many replicas of a partition each rack may hold.
 func (l *Layout) RackBounds(rf int32) []Range {
-	k := l.RackLevel(rf)
+	k := l.rackLevel(rf)
 	bounds := make([]Range, len(l.Racks))
 	for r, rack := range l.Racks {
 		bounds[r] = Range{min(rack.Size(), k), min(rack.Size(), k+1)}

@@ -1,200 +1,215 @@
 package search
 
 import (
-	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 )
 
-// A target's weight is the price of one replica of excess. It rises in each round
-// that misses the target and falls in the others, so the search stays near the edge.
+// These values come from a prototype of the search, which reached the expected figures of testdata/cases with them.
 const (
-	firstWeight = 0.5
-	leastWeight = 0.02
-	mostWeight  = 2000
-	weightStep  = 1.05
+	stepsPerReplica = 2000
+	fullRounds      = 400
+	// A run cools from 0.4 to 0.004 times the cost of a copy of mean size.
+	firstTemperature = 0.4
+	totalCooling     = 0.01
+	// A weight rises by this factor after a round that misses its target and falls by it
+	// after any other, so the search stays near the boundary of the feasible layouts.
+	weightStep = 1.05
 )
 
-// schedule says how long and how hot a run is.
+// No measurement is on record for these values, nor for the other numbers in this package. Each states its trade-off.
+const (
+	// maxSteps trades the bytes of a large plan against the time to find it.
+	maxSteps = 3e6
+	// A run with fewer steps for each replica starts colder, since it has no time to undo the moves that heat makes.
+	fullHeatSteps = 700
+	// descentReplicas is the size above which a run is a descent, which is faster and may copy more bytes.
+	descentReplicas = 30_000
+	// A weight is the penalty for one replica of excess, in copies of mean size. A low weight finds cheaper
+	// layouts, and a high one meets the target sooner. The bounds limit how many rounds a weight takes to come back.
+	firstWeight = 0.5
+	minWeight   = 0.02
+	maxWeight   = 2000
+)
+
+// schedule is the length and the temperature of a run, and its rule for relaxing a target.
 type schedule struct {
 	rounds, stepsPerRound int
-	// heat is the first temperature, in copies of mean size. The last is a hundredth of it.
-	heat float64
-	// A target is settled for once it has, since its weight reached heavy,
-	// gone patience rounds without shrinking to the fraction progress.
-	heavy, progress float64
-	patience        int
-	// descent marks a run that has no time to melt and set again. It stops soon after it meets its targets.
-	descent bool
+	temperature           float64
+	// Once a weight has reached highWeight, a target is relaxed if patience rounds do not cut its violation
+	// to the fraction progress. More patience meets more targets, and wastes more rounds on infeasible ones.
+	highWeight, progress float64
+	patience             int
 }
 
-// scheduleFor spends up to 2,000 steps on each replica and 3 million in all, times the effort.
-func scheduleFor(replicas int, effort float64) schedule {
-	const rounds, meltingSteps = 400, 700
-	n := float64(max(replicas, 30))
-	steps := effort * min(2000*n, 3e6)
-	heat := 0.4 * min(1, steps/n/meltingSteps)
+// annealer runs the rounds of steps, and adapts the weights between them.
+type annealer struct {
+	proposer
+	schedule
+	// commonWeight is the weight of a descent, and lastViolation its total violation after the last round.
+	commonWeight, lastViolation float64
+}
+
+func newAnnealer(pr *Problem, targets []*Target) *annealer {
+	a := &annealer{}
+	a.state, a.random = newState(pr, targets), rand.NewPCG(pr.runs, 1)
+	// Loads tend to rise and fall together, so the missed ones share the first weight.
+	missed := slices.DeleteFunc(slices.Clone(a.loads), func(t *loadTracker) bool { return !t.missed() })
+	a.commonWeight = firstWeight / float64(max(1, len(missed)))
+	return a
+}
+
+func (a *annealer) setSchedule(effort float64) {
+	n := float64(max(len(a.movable), 30))
+	steps := effort * min(stepsPerReplica*n, maxSteps)
+	temperature := firstTemperature * min(1, steps/n/fullHeatSteps)
 	if n < 100 {
 		// With few replicas to choose from, every way to a better layout leads through a much worse one.
-		heat *= 2.5
+		temperature *= 2.5
 	}
-	if n > 30_000 {
-		return schedule{rounds: 150, stepsPerRound: int(4000 + n/200), heat: heat / 4, heavy: 10, patience: 3, progress: 0.96, descent: true}
+	if a.descent = n > descentReplicas; a.descent {
+		a.rounds, a.stepsPerRound, a.temperature = 150, int(4000+n/200), temperature/4
+		a.highWeight, a.patience, a.progress = 10, 3, 0.96
+	} else {
+		a.rounds, a.stepsPerRound, a.temperature = fullRounds, int(steps/fullRounds)+1, temperature
+		a.highWeight, a.patience, a.progress = 500, 30, 0.99
 	}
-	return schedule{rounds: rounds, stepsPerRound: int(steps/rounds) + 1, heat: heat, heavy: 500, patience: 30, progress: 0.99}
 }
 
-// anneal runs the search once, and leaves the best layout that it saw.
-func (pr *Problem) anneal(targets []*Target, effort float64) {
-	pr.runs++
-	s := pr.start(targets)
-	if len(s.movable) == 0 || pr.Layout.Candidates < 2 {
-		return
-	}
-	s.schedule = scheduleFor(len(s.movable), effort*cmp.Or(pr.Effort, 1))
-	last := s.rounds
-	for round := 0; round < last && !pr.stopped(); round++ {
-		s.round(s.heat * math.Pow(0.01, float64(round)/float64(s.rounds)))
-		if s.descent && s.bestMeetsAll() {
-			// The cheaper a round is, the more of them go to saving bytes.
-			last = min(last, round+5+2_000_000/len(s.movable))
+func (a *annealer) run(effort float64) {
+	a.setSchedule(effort)
+	for round, end := 0, a.rounds; round < end && !a.stopped(); round++ {
+		a.round(a.temperature * math.Pow(totalCooling, float64(round)/float64(a.rounds)))
+		if a.descent && a.firstUnmet() == none {
+			// A descent that has met its targets spends a few more rounds on saving bytes, more where rounds are cheap.
+			end = min(end, round+5+2_000_000/len(a.movable))
 		}
 	}
-	copy(s.l.Slots, s.best)
-	if !s.descent && !pr.stopped() {
-		pr.start(targets).tidy()
-	}
+	copy(a.l.Slots, a.best)
 }
 
-func (s *state) round(temperature float64) {
-	for step := range s.stepsPerRound {
-		if step%pollInterval == 0 && s.stopped() {
+func (a *annealer) round(temperature float64) {
+	random := rand.New(a.random)
+	for step := range a.stepsPerRound {
+		if step%pollInterval == 0 && a.stopped() {
 			return
 		}
-		if s.propose() {
-			s.judge(temperature * s.exponential.ExpFloat64())
+		if a.propose() {
+			// This is the Metropolis rule: a rise in energy passes with probability exp(-rise/temperature).
+			a.acceptWithin(temperature * random.ExpFloat64())
 		} else {
-			s.drop()
+			a.reject()
 		}
 	}
-	s.settleStuck()
-	if s.descent {
-		s.press()
+	a.relaxStalled()
+	if a.descent {
+		a.raiseWeights()
 	} else {
-		s.reweigh()
+		a.adaptWeights()
 	}
-	s.review()
+	a.refresh()
 }
 
-// reweigh adapts the weights. A target that is heavy and still missed gets ahead of the later ones.
-func (s *state) reweigh() {
-	limit := float64(mostWeight)
-	for _, m := range s.meters {
-		if !m.missed() {
-			m.weight, m.missedRounds = max(m.weight/weightStep, leastWeight), 0
+// firstUnmet returns the index of the first penalised target that the best layout misses, or none.
+func (a *annealer) firstUnmet() int {
+	return slices.IndexFunc(a.penalised, func(t *tracker) bool { return t.best > 0 })
+}
+
+// adaptWeights sets the weights of a full run. A target that is missed at a high weight caps those of the later ones.
+func (a *annealer) adaptWeights() {
+	limit := float64(maxWeight)
+	for _, t := range a.penalised {
+		if !t.missed() {
+			t.weight, t.missedRounds = max(t.weight/weightStep, minWeight), 0
 			continue
 		}
 		step := weightStep
-		if m.missedRounds++; m.missedRounds > s.rounds/8 {
+		if t.missedRounds++; t.missedRounds > a.rounds/8 {
 			step *= weightStep * weightStep
 		}
-		if m.weight = min(m.weight*step, limit); m.weight >= s.heavy/4 {
-			limit = max(m.weight/4, firstWeight)
+		if t.weight = min(t.weight*step, limit); t.weight >= a.highWeight/4 {
+			limit = max(t.weight/4, firstWeight)
 		}
 	}
-	stuck := !s.bestMeetsAll()
-	for _, m := range s.gauges {
-		m.restress(stuck && m.allowed == 0 && m.weight > 8)
+	unmet := a.firstUnmet() != none
+	for _, t := range a.loads {
+		t.adaptBoosts(unmet && t.allowed == 0 && t.weight > 8)
 	}
 }
 
-// press sets the weights of a descent. They only rise, and slowly while the
-// excess falls, so that the cheapest ways to cut it are used up first. Once they
-// are high, the first missed target gets ahead of the later ones and stays behind the earlier.
-func (s *state) press() {
-	const slowly, fast, lead = 1.03, 1.3, 3
-	var shortfall float64
-	for _, m := range s.meters {
-		shortfall += m.shortfall()
+// raiseWeights sets the weights of a descent. They only rise, and slowly while the violation
+// falls, so that the cheapest ways to cut it are used up first. Once they are high, the first
+// unmet target weighs more than the later ones and less than the earlier ones.
+func (a *annealer) raiseWeights() {
+	const slow, fast, priority = 1.03, 1.3, 3
+	var violation float64
+	for _, t := range a.penalised {
+		violation += t.violation()
 	}
-	if shortfall < 0.95*s.shortfall {
-		s.pressure *= slowly
-	} else if shortfall > 0 {
-		s.pressure = min(s.pressure*fast, 4*s.heavy)
+	if violation < 0.95*a.lastViolation {
+		a.commonWeight *= slow
+	} else if violation > 0 {
+		a.commonWeight = min(a.commonWeight*fast, 4*a.highWeight)
 	}
-	s.shortfall = shortfall
-	first := slices.IndexFunc(s.meters, func(m *meter) bool { return m.best > 0 })
-	for i, m := range s.meters {
-		m.weight = s.pressure
-		if s.pressure > 2 && i <= first {
-			m.weight *= lead
+	a.lastViolation = violation
+	first := a.firstUnmet()
+	for i, t := range a.penalised {
+		t.weight = a.commonWeight
+		if a.commonWeight > 2 && i <= first {
+			t.weight *= priority
 		}
-		if s.pressure > 2 && i < first {
-			m.weight *= lead
+		if a.commonWeight > 2 && i < first {
+			t.weight *= priority
 		}
 	}
 }
 
-// settleStuck lowers its sights for the first target that no layout has met, once it has stopped getting closer.
-func (s *state) settleStuck() {
-	i := slices.IndexFunc(s.meters, func(m *meter) bool { return m.best > 0 })
-	if i < 0 {
+// relaxStalled relaxes the first unmet target once it has stopped improving. A load
+// target first gives up its aim for its limits. After that, the best excess is allowed.
+func (a *annealer) relaxStalled() {
+	i := a.firstUnmet()
+	if i == none {
 		return
 	}
-	m := s.meters[i]
-	pressed := slices.ContainsFunc(s.meters[:i+1], func(m *meter) bool { return m.missed() && m.weight >= s.heavy })
-	if m.stuckRounds++; (!pressed && m.stuckRounds == 1) || m.best < s.progress*m.stuckAt {
-		m.stuckRounds, m.stuckAt = 0, m.best
+	t := a.penalised[i]
+	high := slices.ContainsFunc(a.penalised[:i+1], func(t *tracker) bool { return t.missed() && t.weight >= a.highWeight })
+	if t.stalledRounds++; (!high && t.stalledRounds == 1) || t.best < a.progress*t.stalledAt {
+		t.stalledRounds, t.stalledAt = 0, t.best
 	}
 	// A descent has few tries at each broker, so a target that is nearly met gets more rounds.
-	if m.stuckRounds < s.patience || (s.descent && m.best < 5 && m.stuckRounds < 6*s.patience) {
+	if t.stalledRounds < a.patience || (a.descent && t.best < 5 && t.stalledRounds < 6*a.patience) {
 		return
 	}
-	s.returnToBest()
-	m.stuckRounds = s.patience / 2
-	if !s.giveUpAim(m) {
-		m.target.allowed = m.excess * concession
-		m.allowed, m.weight = m.target.allowed, s.heavy/8
+	a.restoreBest()
+	t.stalledRounds = a.patience / 2
+	if !slices.ContainsFunc(a.loads, func(load *loadTracker) bool { return &load.tracker == t && load.dropAim() }) {
+		t.target.allowed = t.excess * relaxation
+		t.allowed, t.weight = t.target.allowed, a.highWeight/8
 	}
-	for _, g := range s.gauges {
-		clear(g.stress)
+	for _, load := range a.loads {
+		clear(load.boosts)
 	}
-	s.keepAsBest()
-	m.stuckAt = m.best
+	a.saveBest()
+	t.stalledAt = t.best
 }
 
-// giveUpAim has a gauge go by its limits from now on. It reports whether that is a change.
-func (s *state) giveUpAim(m *meter) bool {
-	for _, g := range s.gauges {
-		if &g.meter == m && g.Aim != nil && !m.target.plain {
-			m.target.plain, g.bands = true, g.Limits
-			g.excess = g.outside(g.values, g.bands)
-			return true
-		}
+// revertUnneeded is a last pass at zero temperature that takes back the changes which no target needs.
+func (a *annealer) revertUnneeded() {
+	const triesPerChange = 8
+	for _, t := range a.penalised {
+		t.weight = 1e9
 	}
-	return false
-}
-
-func (s *state) bestMeetsAll() bool {
-	return !slices.ContainsFunc(s.meters, func(m *meter) bool { return m.best > 0 })
-}
-
-// tidy takes back the changes that no target needs, alone or with a partner.
-func (s *state) tidy() {
-	const tries = 8
-	for _, m := range s.meters {
-		m.weight = 1e9
-	}
-	s.review()
-	for step := range tries * len(s.changed.members) {
-		if step%pollInterval == 0 && s.stopped() {
+	a.refresh()
+	for step := range triesPerChange * len(a.changed.members) {
+		if len(a.changed.members) == 0 || (step%pollInterval == 0 && a.stopped()) {
 			break
 		}
-		if len(s.changed.members) > 0 && s.proposeReturn(s.draw(s.changed.members)) {
-			s.judge(-epsilon)
+		if a.proposeRevert(a.pick(a.changed.members)) {
+			a.acceptWithin(-epsilon)
 		} else {
-			s.drop()
+			a.reject()
 		}
 	}
-	copy(s.l.Slots, s.best)
+	copy(a.l.Slots, a.best)
 }

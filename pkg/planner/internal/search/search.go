@@ -1,12 +1,17 @@
-// Package search improves a layout by local steps: moves, chains of moves and
-// changes of order. It anneals on the bytes that the layout copies plus a
-// penalty for each target that it misses, and keeps the best layout that it sees.
+// Package search improves a layout by simulated annealing.
 //
-// The caller hands it a compact layout that obeys the rack rule, which every step
-// keeps. The search is seeded and counts steps, not time, so it is repeatable.
+// The energy is the cost of the layout's copies plus a weighted penalty for each target that it misses. A step
+// proposes a short chain of replica moves, or of swaps within replica lists, and accepts it by the Metropolis
+// rule. The temperature falls geometrically from round to round, and after each round the weights adapt to the
+// targets that are missed. The best layout is kept: the least excess, target by target, and then the least cost.
+// Count targets that are met at the start are hard constraints. A target that stops improving is relaxed.
+//
+// The caller passes a compact layout that obeys the rack rule, which every step keeps.
+// The search is seeded and counts steps, not time, so it is repeatable.
 package search
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
@@ -15,39 +20,49 @@ import (
 const (
 	// epsilon is the excess that counts as none, in replicas of mean load.
 	epsilon = 1e-9
-	// worthwhile is what an excess must shrink to, where it cannot reach zero, for the change to pay.
+	// worthwhile is the fraction to which a change must cut an excess that it cannot remove. Smaller
+	// gains can nearly always be found, so a planner that runs on a timer would move data for ever.
 	worthwhile = 0.8
-	// concession is how far a target that is out of reach may slip from its best, to save bytes.
-	concession = 1.02
+	// relaxation is how far above its least excess an infeasible target may end. A larger value saves more bytes.
+	relaxation = 1.02
+	// pollInterval is how many steps a search takes between two calls of [Problem.Stop].
+	pollInterval = 256
 )
 
-// Term measures how far a layout is from one wish. It is a [*Gauge], a [*Tally] or a [*Fit].
+// Term measures how far a layout is from one constraint. It is a [*Gauge], a [*Tally] or a [*Fit].
 type Term interface {
-	// Excess is 0 where the wish is met, and otherwise roughly the number of replicas that are amiss.
+	// Excess is 0 where the constraint is met, and otherwise roughly the number of misplaced replicas.
 	Excess(l *layout.Layout) float64
 	// Ordered reports whether the order of a replica list matters to the term.
 	Ordered() bool
 }
 
-// Target is a term, with what the search has learnt of its reach.
+// Target is a term, and how far earlier searches have relaxed it.
 type Target struct {
 	Term Term
-	// allowed is the excess that has been settled for.
+	// allowed is the excess that counts as meeting the target.
 	allowed float64
-	// plain says that a gauge's aim has been given up for its limits.
-	plain bool
+	// aimDropped says that a [Gauge] goes by its Limits, and no longer by its Aim.
+	aimDropped bool
 }
 
-// Problem is a layout and what is wanted of it.
+func (t *Target) bands(g *Gauge) []Band {
+	if t.aimDropped || g.Aim == nil {
+		return g.Limits
+	}
+	return g.Aim
+}
+
+// Problem is a layout and its targets.
 type Problem struct {
 	Layout *layout.Layout
-	// Targets are in order: none is pursued at the cost of an earlier one.
+	// Targets are in order of priority: none is improved at the expense of an earlier one.
 	Targets []*Target
 	// Move lets replicas change brokers.
 	Move bool
 	// CanLead, if not nil, lets lists change order, and says which replicas may come first.
 	CanLead func(p, b int32) bool
-	// Effort scales the most steps that a search takes. Zero stands for 1.
+	// Effort scales the number of steps. Zero stands for 1.
 	Effort float64
 	// Stop, if not nil, is polled during a search. Once it reports true it must keep doing so,
 	// and the search returns with a valid layout that may miss its targets.
@@ -57,16 +72,12 @@ type Problem struct {
 	runs uint64
 }
 
-// pollInterval is how many steps a search takes between two calls of [Problem.Stop].
-const pollInterval = 256
-
 func (pr *Problem) stopped() bool { return pr.Stop != nil && pr.Stop() }
 
-// Solve edits the layout until it meets every target, by the fewest bytes that
-// it finds. A target that is out of reach gets the best effort, and remembers
-// that, so that a later call keeps the level and does not try again.
+// Solve edits the layout until it meets every target, by the fewest bytes that it finds. A target that
+// it cannot meet is relaxed to the excess that was reached, so a later call keeps that and does not try again.
 func (pr *Problem) Solve() {
-	asked := pr.sights()
+	original := pr.copyTargets()
 	if !pr.Try() {
 		return
 	}
@@ -74,16 +85,16 @@ func (pr *Problem) Solve() {
 		if pr.stopped() {
 			return
 		}
-		if t.Term.Excess(pr.Layout) > asked[i].allowed && pr.deservesRetry(i) {
-			pr.retry(i, asked)
+		if t.Term.Excess(pr.Layout) > original[i].allowed && pr.worthRetrying(i) {
+			pr.retry(i, original)
 		}
 		if pr.misses(t) {
-			t.plain, t.allowed = true, max(t.allowed, t.Term.Excess(pr.Layout))
+			t.aimDropped, t.allowed = true, max(t.allowed, t.Term.Excess(pr.Layout))
 		}
 	}
 }
 
-// Try is Solve without a second try at what seems out of reach. It reports whether there was anything to do.
+// Try is Solve without a retry of the targets that it misses. It reports whether there was anything to do.
 func (pr *Problem) Try() bool {
 	if pr.stopped() || !slices.ContainsFunc(pr.Targets, pr.misses) {
 		return false
@@ -92,59 +103,67 @@ func (pr *Problem) Try() bool {
 	return true
 }
 
-// sights returns a copy of the targets as they are now.
-func (pr *Problem) sights() []Target {
-	sights := make([]Target, len(pr.Targets))
-	for i, t := range pr.Targets {
-		sights[i] = *t
+// anneal makes one run, and leaves the best layout that it saw.
+func (pr *Problem) anneal(targets []*Target, effort float64) {
+	pr.runs++
+	a := newAnnealer(pr, targets)
+	if len(a.movable) == 0 || pr.Layout.Candidates < 2 {
+		return
 	}
-	return sights
+	a.run(effort * cmp.Or(pr.Effort, 1))
+	if !a.descent && !pr.stopped() {
+		newAnnealer(pr, targets).revertUnneeded()
+	}
 }
 
-// deservesRetry reports whether a later tally, which no step may break, can be in a target's way, or else whether a retry is quick.
-func (pr *Problem) deservesRetry(i int) bool {
-	const few = 3000
-	return len(pr.Layout.Slots) <= few || slices.ContainsFunc(pr.Targets[i+1:], func(t *Target) bool {
-		_, isTally := t.Term.(*Tally)
-		return isTally
+func (pr *Problem) copyTargets() []Target {
+	copies := make([]Target, len(pr.Targets))
+	for i, t := range pr.Targets {
+		copies[i] = *t
+	}
+	return copies
+}
+
+// restoreTargets gives the targets from first on the values of their copies.
+func (pr *Problem) restoreTargets(copies []Target, first int) {
+	for i := first; i < len(copies); i++ {
+		*pr.Targets[i] = copies[i]
+	}
+}
+
+// worthRetrying reports whether a retry is quick, or a later count target may have blocked this one as a constraint.
+func (pr *Problem) worthRetrying(i int) bool {
+	const fewReplicas = 3000
+	return len(pr.Layout.Slots) <= fewReplicas || slices.ContainsFunc(pr.Targets[i+1:], func(t *Target) bool {
+		_, counts := t.Term.(*Tally)
+		return counts
 	})
 }
 
-// retry pursues a target with the later ones out of the way. If that pays, they then get what is left.
-func (pr *Problem) retry(i int, asked []Target) {
+// retry anneals for a target without the later ones. If the gain is worthwhile, it anneals again with all of them.
+func (pr *Problem) retry(i int, original []Target) {
 	const effort = 0.2
 	t, l := pr.Targets[i], pr.Layout
-	slots, sights, excess := slices.Clone(l.Slots), pr.sights(), t.Term.Excess(l)
-	*t = asked[i]
+	slots, before, excess := slices.Clone(l.Slots), pr.copyTargets(), t.Term.Excess(l)
+	*t = original[i]
 	pr.anneal(pr.Targets[:i+1], effort)
 	if pr.stopped() || t.Term.Excess(l) > worthwhile*excess {
 		copy(l.Slots, slots)
-		for j, sight := range sights {
-			*pr.Targets[j] = sight
-		}
+		pr.restoreTargets(before, 0)
 		return
 	}
 	if pr.misses(t) {
-		t.plain, t.allowed = true, t.Term.Excess(l)*concession
+		t.aimDropped, t.allowed = true, t.Term.Excess(l)*relaxation
 	}
-	for j := i + 1; j < len(asked); j++ {
-		*pr.Targets[j] = asked[j]
-	}
+	pr.restoreTargets(original, i+1)
 	pr.anneal(pr.Targets, 2*effort)
 }
 
 func (pr *Problem) misses(t *Target) bool {
-	if g, isGauge := t.Term.(*Gauge); isGauge {
-		return g.outside(g.Values(pr.Layout), t.band(g)) > t.allowed+epsilon
+	if g, ok := t.Term.(*Gauge); ok {
+		return g.totalExcess(g.Values(pr.Layout), t.bands(g)) > t.allowed+epsilon
 	}
 	return t.Term.Excess(pr.Layout) > t.allowed+epsilon
-}
-
-func (t *Target) band(g *Gauge) []Band {
-	if t.plain || g.Aim == nil {
-		return g.Limits
-	}
-	return g.Aim
 }
 
 // Excesses returns how far the layout is from each target.
@@ -156,15 +175,14 @@ func Excesses(l *layout.Layout, targets []*Target) []float64 {
 	return excesses
 }
 
-// Pays reports whether a change is worth making, given the [Excesses] before
-// and after it: it meets a target or cuts its excess by a fifth, and harms no
-// earlier one. Smaller gains can be had for ever, each at the price of more copies.
+// Pays reports whether a change is worth making, given the [Excesses] before and
+// after it: it cuts a target's excess by at least a fifth, and harms no earlier target.
 func Pays(before, after []float64) bool {
 	for i := range before {
 		switch {
 		case before[i] > 0 && after[i] <= worthwhile*before[i]:
 			return true
-		case after[i] > concession*before[i]:
+		case after[i] > relaxation*before[i]:
 			return false
 		}
 	}

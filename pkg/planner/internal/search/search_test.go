@@ -11,7 +11,8 @@ import (
 
 // scatter returns one rack of brokers with topics of these sizes, placed and sized at random.
 func scatter(random *rand.Rand, brokers, rf int32, topics ...int) *layout.Layout {
-	l := &layout.Layout{Candidates: brokers, Brokers: make([]layout.Broker, brokers), Racks: []layout.Rack{{End: brokers}}, Sized: true}
+	l := &layout.Layout{Candidates: brokers, Brokers: make([]layout.Broker, brokers), Sized: true}
+	l.Racks = []layout.Rack{{End: brokers}}
 	for _, partitions := range topics {
 		l.Topics = append(l.Topics, layout.Topic{First: int32(len(l.Partitions))})
 		for range partitions {
@@ -70,12 +71,13 @@ func TestSolveMatchesBruteForce(t *testing.T) {
 		l.Slots = l.OriginSlots()
 		(&Problem{Layout: l, Targets: []*Target{{Term: g}}, Move: true}).Solve()
 		if met := g.Excess(l) == 0; met != (fewest < math.MaxInt64) || (met && float64(copied(l)) > 1.1*float64(fewest)) {
-			t.Errorf("seed %d: the excess is %v after %d bytes, and the fewest that meet the gauge are %d", seed, g.Excess(l), copied(l), fewest)
+			t.Errorf("seed %d: the excess is %v after %d bytes, and the fewest that meet the gauge are %d",
+				seed, g.Excess(l), copied(l), fewest)
 		}
 	}
 }
 
-func TestMetersFollowTheLayout(t *testing.T) {
+func TestTrackersFollowTheLayout(t *testing.T) {
 	// The first topic is small enough to be counted without a row.
 	l := scatter(rand.New(rand.NewPCG(1, 2)), 7, 3, 4, 30)
 	l.Partitions[5].Frozen = true
@@ -90,19 +92,22 @@ func TestMetersFollowTheLayout(t *testing.T) {
 	for _, term := range terms {
 		targets = append(targets, &Target{Term: term})
 	}
-	s := (&Problem{Layout: l, Move: true, CanLead: func(_, _ int32) bool { return true }}).start(targets)
+	s := newAnnealer(&Problem{Layout: l, Move: true, CanLead: func(_, _ int32) bool { return true }}, targets)
 	for step := range 3000 {
 		if s.propose() {
-			s.judge(1)
+			s.acceptWithin(1)
 		} else {
-			s.drop()
+			s.reject()
 		}
 		if step%500 == 499 {
-			s.returnToBest()
+			s.restoreBest()
 		}
-		followed := []float64{s.gauges[0].excess, s.tallies[0].excess, s.tallies[1].excess, s.tallies[2].excess, s.tallies[3].excess, s.fits[0].excess}
-		if want := Excesses(l, targets); !slices.EqualFunc(followed, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-6 }) || want[1]+want[2] > 0 {
-			t.Fatalf("after step %d the meters say %v, and the layout %v", step, followed, want)
+		tracked := []float64{
+			s.loads[0].excess, s.counts[0].excess, s.counts[1].excess, s.counts[2].excess, s.counts[3].excess, s.rules[0].excess,
+		}
+		near := func(a, b float64) bool { return math.Abs(a-b) < 1e-6 }
+		if want := Excesses(l, targets); !slices.EqualFunc(tracked, want, near) || want[1]+want[2] > 0 {
+			t.Fatalf("after step %d the trackers say %v, and the layout %v", step, tracked, want)
 		}
 	}
 	if len(s.changed.members) == 0 || l.Changed(5) {

@@ -1,6 +1,6 @@
 package search
 
-// set is a set of small numbers from which one can be drawn at random.
+// set is a set of small numbers from which one can be picked at random in constant time.
 type set struct {
 	members []int32
 	// place is one more than a member's index, and 0 for the rest.

@@ -1,183 +1,219 @@
 package search
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
-// meter is one target's standing during a search.
-type meter struct {
-	excess, allowed float64
-	// stressed is what the penalty counts on top of the excess.
-	stressed float64
-	// settled is the excess as of the last step taken, and best that of the best layout.
-	settled, best float64
-	weight        float64
-	target        *Target
-	// missedRounds counts the rounds in a row that ended with the target missed,
-	// and stuckRounds those since the best shortfall was stuckAt.
-	missedRounds, stuckRounds int
-	stuckAt                   float64
+// Costs and penalties are in copies of a partition of mean size.
+const (
+	// copyCost is what any copy costs on top of its bytes, so that empty partitions do not move without need.
+	copyCost = 0.01
+	// leaderCost is what a new leader costs in a search that also moves replicas. It is less than any copy.
+	leaderCost = 0.004
+	// missPenalty is added to any violation, so that removing a tiny one is still worth a step.
+	missPenalty = 0.02
+)
+
+// tracker holds one target's excess and weight during a run.
+type tracker struct {
+	target                  *Target
+	excess, allowed, weight float64
+	// boosted is what the penalty counts on top of the excess: see [boost].
+	boosted float64
+	// accepted is the excess after the last accepted step, and best is the violation of the best layout.
+	accepted, best float64
+	// missedRounds counts the rounds in a row that ended with the target missed.
+	// stalledRounds counts those since the best violation was stalledAt.
+	missedRounds, stalledRounds int
+	stalledAt                   float64
 }
 
-func (m *meter) missed() bool { return m.excess > m.allowed+epsilon }
+func (t *tracker) missed() bool { return t.excess > t.allowed+epsilon }
 
-func (m *meter) shortfall() float64 {
-	if m.missed() {
-		return m.excess - m.allowed
+// violation returns the excess beyond what is allowed.
+func (t *tracker) violation() float64 {
+	if t.missed() {
+		return t.excess - t.allowed
 	}
 	return 0
 }
 
-func (m *meter) penalty() float64 {
-	if m.missed() {
-		return m.weight * (m.excess - m.allowed + m.stressed + missFee)
-	}
-	return 0
-}
-
-// edit puts another broker at one position of a partition's list.
-type edit struct{ p, position, from, to int32 }
-
-// state is one run of the search.
+// state is the layout under search and its energy, which is cost plus penalty. Each step updates it incrementally.
 type state struct {
 	*Problem
-	schedule
-	l           *layout.Layout
-	random      *rand.PCG
-	exponential *rand.Rand
+	l *layout.Layout
 
-	// meters has the targets that are penalised, in order. The tallies in held
-	// were met at the start, and no step may break them.
-	meters  []*meter
-	gauges  []*gaugeMeter
-	tallies []*tallyMeter
-	held    []*tallyMeter
-	fits    []*fitMeter
+	// penalised has the targets that add to the penalty, in order. hard has the
+	// count targets that were met at the start, which no step may break.
+	penalised    []*tracker
+	loads        []*loadTracker
+	counts, hard []*countTracker
+	rules        []*ruleTracker
+	// followerOrder says that a target depends on the order of followers.
+	followerOrder bool
 
-	// owner has each slot's partition, and movable the slots of those that are not frozen.
-	owner, movable []int32
-	// on has the movable slots of each broker, and at each slot's place there.
-	on []holdings
-	at []int32
-	// shared finds the partitions that two brokers have in common. It is nil until needed.
-	shared *pairIndex
+	// partitionOf has each slot's partition, and movable lists the slots of those that are not frozen.
+	partitionOf, movable []int32
+	// slotsOn has each broker's movable slots: first those of leaders, then those of followers.
+	slotsOn [][2]set
 
-	// prices has what each partition's planned list costs, cost their sum, and changed those that cost anything.
-	prices        []float64
-	cost, perByte float64
-	changed       set
-	// penalty is that of all meters after the last step taken.
+	// costs has the cost of each partition's planned list, cost is their sum, and changed holds those above 0.
+	costs             []float64
+	cost, costPerByte float64
+	changed           set
+	// penalty is the total penalty after the last accepted step.
 	penalty float64
-	// pressure is the common weight of a descent, and shortfall its total excess after the last round.
-	pressure, shortfall float64
 
-	// faults and misfits are what was amiss at the start of the round.
-	faults  []fault
-	misfits []int32
-	// anyPositions says that a target looks at the order of followers.
-	anyPositions bool
+	// imbalances and violators are the brokers and partitions that missed a target at the start of the round.
+	imbalances []imbalance
+	violators  []int32
 
-	// edits are the step under way, and edited their partitions.
+	// edits are the proposed step, and edited lists their partitions.
 	edits  []edit
 	edited []int32
 
-	// best is the slots of the best layout, from which only the partitions in changedOfLate differ.
-	best          []int32
-	bestCost      float64
-	changedOfLate set
-	returning     bool
+	// best is the slots of the best layout, from which only the partitions in sinceBest differ.
+	best      []int32
+	bestCost  float64
+	sinceBest set
 }
 
-func (pr *Problem) start(targets []*Target) *state {
+func newState(pr *Problem, targets []*Target) state {
 	l := pr.Layout
-	s := &state{
-		Problem: pr, l: l, random: rand.NewPCG(pr.runs, 1),
-		owner: make([]int32, len(l.Slots)), at: make([]int32, len(l.Slots)), on: make([]holdings, len(l.Brokers)),
-		prices: make([]float64, len(l.Partitions)), changed: newSet(len(l.Partitions)), changedOfLate: newSet(len(l.Partitions)),
-		movable: make([]int32, 0, len(l.Slots)), best: slices.Clone(l.Slots),
+	s := state{
+		Problem: pr, l: l, best: slices.Clone(l.Slots), costs: make([]float64, len(l.Partitions)),
+		changed: newSet(len(l.Partitions)), sinceBest: newSet(len(l.Partitions)),
+		followerOrder: slices.ContainsFunc(targets, func(t *Target) bool { return SeesFollowers(t.Term) }),
 	}
-	s.exponential = rand.New(s.random)
-	s.anyPositions = slices.ContainsFunc(targets, func(t *Target) bool { return SeesFollowers(t.Term) })
 	s.indexSlots()
 	for p := range int32(len(l.Partitions)) {
-		s.reprice(p)
+		s.updateCost(p)
 	}
 	for _, t := range targets {
 		if (pr.Move || t.Term.Ordered()) && !pr.stopped() {
-			s.follow(t)
+			s.track(t)
 		}
 	}
-	s.review()
-	s.keepAsBest()
-	// Gauges that rise and fall together add up their weights.
-	missed := slices.DeleteFunc(slices.Clone(s.gauges), func(m *gaugeMeter) bool { return !m.missed() })
-	s.pressure = firstWeight / float64(max(1, len(missed)))
+	s.refresh()
+	s.saveBest()
 	return s
 }
 
 func (s *state) indexSlots() {
+	s.partitionOf, s.movable = make([]int32, len(s.l.Slots)), make([]int32, 0, len(s.l.Slots))
+	// A slot is in one of these sets at a time, so they can all share one index.
+	empty := newSet(len(s.l.Slots))
+	s.slotsOn = slices.Repeat([][2]set{{empty, empty}}, len(s.l.Brokers))
 	var bytes float64
 	for p, part := range s.l.Partitions {
 		bytes += float64(part.Size) * float64(part.RF)
 		for slot := part.Slot; slot < part.Slot+part.RF; slot++ {
-			s.owner[slot] = int32(p)
+			s.partitionOf[slot] = int32(p)
 			if !part.Frozen {
 				s.movable = append(s.movable, slot)
-				s.enlist(slot, s.on[s.l.Slots[slot]].at(slot-part.Slot))
+				s.slotsOn[s.l.Slots[slot]][min(slot-part.Slot, 1)].add(slot)
 			}
 		}
 	}
 	if s.l.Sized && bytes > 0 {
-		s.perByte = float64(len(s.l.Slots)) / bytes
+		s.costPerByte = float64(len(s.l.Slots)) / bytes
 	}
 }
 
-func (s *state) follow(t *Target) {
-	var m *meter
-	switch term := t.Term.(type) {
+// partitionAt returns the partition that a slot belongs to.
+func (s *state) partitionAt(slot int32) *layout.Partition {
+	return &s.l.Partitions[s.partitionOf[slot]]
+}
+
+func (s *state) track(target *Target) {
+	var t *tracker
+	switch term := target.Term.(type) {
 	case *Gauge:
-		g := &gaugeMeter{Gauge: term, bands: t.band(term), values: term.Values(s.l), stress: make([]stress, len(term.Limits))}
-		s.gauges, m = append(s.gauges, g), &g.meter
+		load := term.track(s.l, target.bands(term))
+		s.loads, t = append(s.loads, load), &load.tracker
 	case *Fit:
-		f := term.start(s.l)
-		s.fits, m = append(s.fits, f), &f.meter
+		rule := term.track(s.l)
+		s.rules, t = append(s.rules, rule), &rule.tracker
 	case *Tally:
-		tally := term.start(s.l)
-		tally.allowed = t.allowed
-		s.tallies, m = append(s.tallies, tally), &tally.meter
-		if !tally.missed() {
-			s.held = append(s.held, tally)
+		count := term.track(s.l)
+		count.allowed = target.allowed
+		s.counts, t = append(s.counts, count), &count.tracker
+		if !count.missed() {
+			s.hard = append(s.hard, count)
 			return
 		}
 	}
-	m.target, m.allowed, m.weight = t, t.allowed, firstWeight
-	s.meters = append(s.meters, m)
+	t.target, t.allowed, t.weight = target, target.allowed, firstWeight
+	s.penalised = append(s.penalised, t)
 }
 
-// review renews the lists of what is amiss, which steer the steps.
-func (s *state) review() {
-	s.faults, s.misfits = s.faults[:0], s.misfits[:0]
-	for _, m := range s.gauges {
-		s.faults = m.review(s.faults)
+// refresh recomputes the penalty, and the lists of imbalances and violators that steer the proposals.
+func (s *state) refresh() {
+	s.imbalances, s.violators = s.imbalances[:0], s.violators[:0]
+	for _, t := range s.loads {
+		t.recompute()
+		s.imbalances = t.appendImbalances(s.imbalances)
 	}
-	for _, m := range s.tallies {
-		s.faults = m.review(s.faults)
+	for _, t := range s.counts {
+		s.imbalances = t.appendImbalances(s.imbalances)
 	}
-	for _, m := range s.fits {
-		s.misfits = m.review(s.misfits)
+	for _, t := range s.rules {
+		s.violators = t.appendViolators(s.violators)
 	}
 	s.penalty = s.totalPenalty()
-	for _, m := range s.meters {
-		m.settled = m.excess
+	for _, t := range s.penalised {
+		t.accepted = t.excess
 	}
 }
 
 func (s *state) totalPenalty() (sum float64) {
-	for _, m := range s.meters {
-		sum += m.penalty()
+	for _, t := range s.penalised {
+		if t.missed() {
+			// The conversion forbids a fused multiply-add, which would round differently.
+			sum += float64(t.weight * (t.excess - t.allowed + t.boosted + missPenalty))
+		}
 	}
 	return sum
+}
+
+// costOf returns what it costs to take a partition from its origin to its planned list.
+// In a search that only reorders, the unit is one change of leader.
+func (s *state) costOf(p int32) (cost float64) {
+	replicas, origin := s.l.Replicas(p), s.l.Origin(p)
+	var reorder float64
+	if s.followerOrder && !slices.Equal(replicas, origin) {
+		reorder = 0.5
+	}
+	if !s.Move {
+		if replicas[0] != origin[0] {
+			return 1
+		}
+		return reorder
+	}
+	perCopy := 1.0
+	if s.costPerByte > 0 {
+		perCopy = float64(s.l.Partitions[p].Size)*s.costPerByte + copyCost
+	}
+	for _, b := range replicas {
+		if !slices.Contains(origin, b) {
+			cost += perCopy
+		}
+	}
+	if replicas[0] != origin[0] && (s.CanLead != nil || !slices.Contains(replicas, origin[0])) {
+		cost += leaderCost
+	}
+	return cost + leaderCost*reorder
+}
+
+func (s *state) updateCost(p int32) {
+	cost := s.costOf(p)
+	s.cost += cost - s.costs[p]
+	s.costs[p] = cost
+	if cost > 0 {
+		s.changed.add(p)
+	} else {
+		s.changed.remove(p)
+	}
 }

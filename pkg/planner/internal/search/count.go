@@ -18,7 +18,7 @@ const (
 	Positions
 )
 
-// Tally wants counts of replicas within bounds, or else as even as they once were.
+// Tally is a term that keeps counts of replicas within bounds, or else as even as they once were.
 type Tally struct {
 	counted Counted
 	// cells has a range for each group and candidate. Where it is nil, the
@@ -27,20 +27,20 @@ type Tally struct {
 	squares int64
 }
 
-// Within returns a tally that wants each count within its range.
+// Within returns a tally that keeps each count within its range.
 func Within(counted Counted, cells *layout.Cells) *Tally {
 	return &Tally{counted: counted, cells: cells}
 }
 
-// AsEvenAs returns a tally that wants the counts at least as even as the layout has them now.
+// AsEvenAs returns a tally that keeps the counts at least as even as the layout has them now.
 func AsEvenAs(counted Counted, l *layout.Layout) *Tally {
 	t := &Tally{counted: counted}
-	t.squares = t.start(l).sum
+	t.squares = t.track(l).sum
 	return t
 }
 
 // Excess returns the replicas outside the bounds, or by how much the sum of squares has grown.
-func (t *Tally) Excess(l *layout.Layout) float64 { return t.start(l).excess }
+func (t *Tally) Excess(l *layout.Layout) float64 { return t.track(l).excess }
 
 // Ordered reports whether the tally tells leaders from followers.
 func (t *Tally) Ordered() bool { return t.counted != Replicas && t.counted != TopicReplicas }
@@ -60,42 +60,43 @@ func (t *Tally) group(topic, position int32) int32 {
 	return 0
 }
 
-// tallyMeter follows a tally through a search.
-type tallyMeter struct {
-	meter
+// countTracker keeps the counts up to date during a run.
+type countTracker struct {
+	tracker
 	*Tally
 	// rows has each group's count on each broker. A small topic has no row and
 	// is counted when asked, which keeps memory in proportion to the replicas.
 	rows [][]int32
-	sum  int64
+	// sum is the number of replicas outside the bounds, or the sum of squares.
+	sum int64
 }
 
-func (t *Tally) start(l *layout.Layout) *tallyMeter {
-	m := &tallyMeter{Tally: t}
+func (t *Tally) track(l *layout.Layout) *countTracker {
+	c := &countTracker{Tally: t}
 	switch {
 	case t.byTopic():
-		m.rows = make([][]int32, len(l.Topics))
+		c.rows = make([][]int32, len(l.Topics))
 	case t.cells != nil:
-		m.rows = make([][]int32, len(t.cells.RowOf))
+		c.rows = make([][]int32, len(t.cells.RowOf))
 	default:
-		m.rows = make([][]int32, 1)
+		c.rows = make([][]int32, 1)
 	}
-	for g := range m.rows {
-		if first, end := m.slotsOf(l, int32(g)); !t.byTopic() || int(end-first) > max(16, len(l.Brokers)/8) {
-			m.rows[g] = make([]int32, len(l.Brokers))
+	for g := range c.rows {
+		if !t.byTopic() || len(topicReplicas(l, int32(g))) > max(16, len(l.Brokers)/8) {
+			c.rows[g] = make([]int32, len(l.Brokers))
 		}
 	}
-	m.sum = t.shortfallOfNothing()
+	c.sum = t.emptyExcess()
 	scratch := make([]int32, len(l.Brokers))
 	for topic := range int32(len(l.Topics)) {
-		m.addTopic(l, topic, scratch)
+		c.addTopic(l, topic, scratch)
 	}
-	m.excess = float64(max(0, m.sum-t.squares))
-	return m
+	c.excess = float64(max(0, c.sum-t.squares))
+	return c
 }
 
-// shortfallOfNothing returns the excess of a layout without replicas.
-func (t *Tally) shortfallOfNothing() (sum int64) {
+// emptyExcess returns the excess of a layout without replicas.
+func (t *Tally) emptyExcess() (sum int64) {
 	if t.cells == nil {
 		return 0
 	}
@@ -111,41 +112,33 @@ func (t *Tally) shortfallOfNothing() (sum int64) {
 	return sum
 }
 
-// addTopic counts a topic's replicas in. It takes and leaves scratch all zero.
-func (m *tallyMeter) addTopic(l *layout.Layout, topic int32, scratch []int32) {
+// addTopic adds a topic's replicas to the counts. scratch must be all zero, and is left so.
+func (c *countTracker) addTopic(l *layout.Layout, topic int32, scratch []int32) {
 	for p := l.Topics[topic].First; p < l.Topics[topic].End; p++ {
 		for position, b := range l.Replicas(p) {
-			g := m.group(topic, int32(position))
+			g := c.group(topic, int32(position))
 			if g < 0 {
 				continue
 			}
-			row := m.rows[g]
+			row := c.rows[g]
 			if row == nil {
 				row = scratch
 			}
-			m.sum += m.rise(g, b, row[b])
+			c.sum += c.marginal(g, b, row[b])
 			row[b]++
 		}
 	}
-	first, end := topicSlots(l, topic)
-	for _, b := range l.Slots[first:end] {
+	for _, b := range topicReplicas(l, topic) {
 		scratch[b] = 0
 	}
 }
 
-func (m *tallyMeter) slotsOf(l *layout.Layout, g int32) (first, end int32) {
-	if m.byTopic() {
-		return topicSlots(l, g)
-	}
-	return 0, int32(len(l.Slots))
-}
-
-// rise returns what the sum gains when a count goes from n to n+1.
-func (m *tallyMeter) rise(g, b, n int32) int64 {
-	if m.cells == nil {
+// marginal returns what the sum gains when a count goes from n to n+1.
+func (c *countTracker) marginal(g, b, n int32) int64 {
+	if c.cells == nil {
 		return 2*int64(n) + 1
 	}
-	switch row := m.cells.Rows[m.cells.RowOf[g]]; {
+	switch row := c.cells.Rows[c.cells.RowOf[g]]; {
 	case int(b) >= len(row):
 		return 0
 	case n < row[b].Lo:
@@ -156,26 +149,26 @@ func (m *tallyMeter) rise(g, b, n int32) int64 {
 	return 0
 }
 
-// shift counts an edit that the layout is about to get.
-func (m *tallyMeter) shift(l *layout.Layout, e edit) {
-	g := m.group(l.Partitions[e.p].Topic, e.position)
+// apply counts an edit. It must come before the layout changes.
+func (c *countTracker) apply(l *layout.Layout, e edit) {
+	g := c.group(l.Partitions[e.p].Topic, e.position)
 	if g < 0 {
 		return
 	}
 	var from, to int32
-	if row := m.rows[g]; row != nil {
+	if row := c.rows[g]; row != nil {
 		from, to = row[e.from], row[e.to]
 		row[e.from]--
 		row[e.to]++
 	} else {
-		from, to = m.countSmall(l, g, e.from), m.countSmall(l, g, e.to)
+		from, to = c.scanTopic(l, g, e.from), c.scanTopic(l, g, e.to)
 	}
-	m.sum += m.rise(g, e.to, to) - m.rise(g, e.from, from-1)
-	m.excess = float64(max(0, m.sum-m.squares))
+	c.sum += c.marginal(g, e.to, to) - c.marginal(g, e.from, from-1)
+	c.excess = float64(max(0, c.sum-c.squares))
 }
 
-func (m *tallyMeter) countSmall(l *layout.Layout, topic, broker int32) (n int32) {
-	if m.counted == TopicLeaders {
+func (c *countTracker) scanTopic(l *layout.Layout, topic, broker int32) (n int32) {
+	if c.counted == TopicLeaders {
 		for _, p := range l.Partitions[l.Topics[topic].First:l.Topics[topic].End] {
 			if l.Slots[p.Slot] == broker {
 				n++
@@ -183,8 +176,7 @@ func (m *tallyMeter) countSmall(l *layout.Layout, topic, broker int32) (n int32)
 		}
 		return n
 	}
-	first, end := topicSlots(l, topic)
-	for _, b := range l.Slots[first:end] {
+	for _, b := range topicReplicas(l, topic) {
 		if b == broker {
 			n++
 		}
@@ -192,29 +184,29 @@ func (m *tallyMeter) countSmall(l *layout.Layout, topic, broker int32) (n int32)
 	return n
 }
 
-// review lists the counts that are outside their bounds, as far as they have rows.
-func (m *tallyMeter) review(faults []fault) []fault {
-	if m.cells == nil || !m.missed() {
-		return faults
+// appendImbalances appends the counts that are outside their bounds, for the groups that have rows.
+func (c *countTracker) appendImbalances(list []imbalance) []imbalance {
+	if c.cells == nil || !c.missed() {
+		return list
 	}
-	for g, row := range m.rows {
-		f := fault{topic: anyTopic, position: anyPosition}
-		if m.byTopic() {
-			f.topic = int32(g)
+	for g, row := range c.rows {
+		im := imbalance{topic: anyTopic, position: anyPosition}
+		if c.byTopic() {
+			im.topic = int32(g)
 		}
-		if m.counted == Positions {
-			f.position = int32(g)
-		} else if m.Ordered() {
-			f.position = 0
+		if c.counted == Positions {
+			im.position = int32(g)
+		} else if c.Ordered() {
+			im.position = 0
 		}
-		for b, r := range m.cells.Rows[m.cells.RowOf[g]] {
+		for b, r := range c.cells.Rows[c.cells.RowOf[g]] {
 			if row != nil && !r.Holds(row[b]) {
-				f.broker, f.over = int32(b), row[b] > r.Hi
-				faults = append(faults, f)
+				im.broker, im.over = int32(b), row[b] > r.Hi
+				list = append(list, im)
 			}
 		}
 	}
-	return faults
+	return list
 }
 
 // topicSlots returns the range of the layout's slots that a topic takes.
@@ -227,16 +219,21 @@ func topicSlots(l *layout.Layout, topic int32) (first, end int32) {
 	return l.Partitions[t.First].Slot, last.Slot + last.RF
 }
 
+func topicReplicas(l *layout.Layout, topic int32) []int32 {
+	first, end := topicSlots(l, topic)
+	return l.Slots[first:end]
+}
+
 // Worst returns the count that is furthest outside its range. The tally must have bounds.
 func (t *Tally) Worst(l *layout.Layout) (group, broker, count int32, want layout.Range) {
-	m, furthest := t.start(l), int32(0)
-	for g, row := range m.rows {
+	c, furthest := t.track(l), int32(0)
+	for g, row := range c.rows {
 		for b, r := range t.cells.Rows[t.cells.RowOf[g]] {
 			var n int32
 			if row != nil {
 				n = row[b]
 			} else {
-				n = m.countSmall(l, int32(g), int32(b))
+				n = c.scanTopic(l, int32(g), int32(b))
 			}
 			if off := max(r.Lo-n, n-r.Hi); off > furthest {
 				group, broker, count, want, furthest = int32(g), int32(b), n, r, off
