@@ -39,11 +39,11 @@ const (
 	DetectorFailed      Kind = "detector-failed"
 )
 
-// Kinds lists the built-in kinds, the most pressing first.
+// Kinds lists the built-in kinds, the most urgent first.
 var Kinds = []Kind{
-	Brake, BrokerDown, DiskFailed, DiskOffline, Unfixable, PartitionOffline, UnderMinISR, UnderReplicated, MoveStalled, StrayThrottle,
-	SlowBroker, RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance, GoalViolation,
-	LeadersNotPreferred, KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed,
+	Brake, BrokerDown, DiskFailed, DiskOffline, Unfixable, PartitionOffline, UnderMinISR, UnderReplicated, MoveStalled,
+	StrayThrottle, SlowBroker, RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance,
+	GoalViolation, LeadersNotPreferred, KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed,
 }
 
 // Severity says whether an anomaly needs attention now.
@@ -58,23 +58,23 @@ const (
 // Anomaly is one thing that is wrong with a cluster.
 type Anomaly struct {
 	Kind Kind `json:"kind"`
-	// Subject tells anomalies of one kind apart: a broker's id, a topic, a goal. It is empty for the cluster as a whole.
+	// Subject is the broker's id, the topic or the goal. It is empty where the anomaly concerns the whole cluster.
 	Subject  string   `json:"subject,omitzero"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
-	// Hint is the way out, usually a command.
+	// Hint says how to fix the anomaly, usually with a command.
 	Hint    string  `json:"hint,omitzero"`
 	Brokers []int32 `json:"brokers,omitempty"`
 	Topic   string  `json:"topic,omitzero"`
-	// Partitions counts the partitions that it touches.
+	// Partitions counts the affected partitions.
 	Partitions int `json:"partitions,omitzero"`
 	// Since is when it was first seen.
 	Since time.Time `json:"since,omitzero"`
-	// Source names a detector that cannot judge at every look. It is empty for the others.
+	// Source names the detector if it is one that cannot run on every observation. Otherwise it is empty.
 	Source string `json:"source,omitzero"`
 }
 
-// ID is the same for one anomaly at every look.
+// ID identifies the anomaly from one observation to the next.
 func (a *Anomaly) ID() string {
 	if a.Subject == "" {
 		return string(a.Kind)
@@ -82,16 +82,17 @@ func (a *Anomaly) ID() string {
 	return string(a.Kind) + "/" + a.Subject
 }
 
-// Sort puts critical anomalies first, and then goes by kind and subject.
+// Sort orders anomalies by severity, critical first, and then by kind and subject.
 func Sort(anomalies []Anomaly) {
-	rank := func(kind Kind) uint { return uint(slices.Index(Kinds, kind)) } // Custom kinds wrap round to last.
+	// A custom kind has the index -1, which sorts last as an unsigned number.
+	rank := func(kind Kind) uint { return uint(slices.Index(Kinds, kind)) }
 	slices.SortStableFunc(anomalies, func(a, b Anomaly) int {
-		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(rank(a.Kind), rank(b.Kind)), cmp.Compare(a.Kind, b.Kind),
-			slices.Compare(a.Brokers, b.Brokers), cmp.Compare(a.Subject, b.Subject))
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(rank(a.Kind), rank(b.Kind)),
+			cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Brokers, b.Brokers), cmp.Compare(a.Subject, b.Subject))
 	})
 }
 
-// Rule ignores the anomalies that fit all of the fields that it sets.
+// Rule matches the anomalies that agree with every field that it sets.
 type Rule struct {
 	Kind Kind
 	// Topic is a shell glob. It also keeps a topic's partitions out of the anomalies that count partitions.
@@ -102,7 +103,7 @@ type Rule struct {
 // Rules is a list of what to ignore.
 type Rules []Rule
 
-// Ignore reports whether any rule fits the anomaly. None silences the brake, which says why nothing is healed.
+// Ignore reports whether a rule matches the anomaly. The brake is never ignored: it explains why nothing is healed.
 func (rules Rules) Ignore(a *Anomaly) bool {
 	return a.Kind != Brake && slices.ContainsFunc(rules, func(r Rule) bool {
 		return (r.Kind == "" || r.Kind == a.Kind) &&

@@ -10,71 +10,88 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// Past either limit, an outage is more likely the network's fault than the brokers'.
+// An outage over either limit is more likely a network fault than lost brokers. Both are Cruise Control's defaults.
 const (
 	brakePercent = 40
 	brakeBrokers = 10
 )
 
-// RepairCommand mends lost brokers and failed disks by hand.
-const RepairCommand = "kbal plan --strategy repair | kbal execute -"
+const repairCommand = "kbal plan --strategy repair | kbal execute -"
 
-// loss counts the replicas that are out of reach in one place, and the partitions among them that have no leader.
-type loss struct{ replicas, leaderless int }
-
-func (l loss) with(p *cluster.Partition) loss {
-	l.replicas++
-	if p.Leaderless() {
-		l.leaderless++
+// OnFailedDisk reports whether the broker is up and its replica of p is offline.
+func OnFailedDisk(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
+	if !s.Alive(broker) {
+		return false
 	}
-	return l
+	dir := s.Broker(broker).LogDir(p.LogDirOn(broker))
+	return slices.Contains(p.Offline, broker) || (dir != nil && dir.Offline)
 }
+
+// Unreachable reports whether the broker is down or its replica of p is on a failed disk.
+func Unreachable(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
+	return !s.Alive(broker) || OnFailedDisk(s, p, broker)
+}
+
+// Outage reports whether any replica is unreachable.
+func Outage(s *cluster.Snapshot) bool { return len(losses(s)) > 0 }
+
+// loss counts a broker's unreachable replicas, and those among them whose partition has no leader.
+type loss struct{ replicas, leaderless int }
 
 func (l loss) String() string {
 	if l.leaderless == 0 {
 		return words.Count(l.replicas, "replica")
 	}
-	return fmt.Sprintf("%s, and %s %s offline", words.Count(l.replicas, "replica"), words.Count(l.leaderless, "partition"), words.Choose(l.leaderless, "is", "are"))
+	return fmt.Sprintf("%s, and %s offline", words.Count(l.replicas, "replica"), partitionsAre(l.leaderless))
 }
 
-func (d *detection) brokers(awaited []int32) {
+// losses has an entry for each broker with an unreachable replica.
+func losses(s *cluster.Snapshot) map[int32]loss {
 	lost := map[int32]loss{}
-	for _, id := range awaited {
-		if !d.s.Alive(id) {
-			lost[id] = loss{}
-		}
-	}
-	for p := range Partitions(d.s) {
+	for p := range Partitions(s) {
 		for _, id := range p.Replicas {
-			if !d.s.Alive(id) {
-				lost[id] = lost[id].with(p)
+			if !Unreachable(s, p, id) {
+				continue
 			}
+			l := lost[id]
+			if l.replicas++; p.Leaderless() {
+				l.leaderless++
+			}
+			lost[id] = l
 		}
 	}
-	down := slices.Sorted(maps.Keys(lost))
+	return lost
+}
+
+// downBrokers reports the brokers that are down and hold replicas or are awaited, and the brake if it is on.
+func downBrokers(s *cluster.Snapshot, lost map[int32]loss, awaited []int32) (found []Anomaly) {
+	down := slices.DeleteFunc(slices.AppendSeq(slices.Clone(awaited), maps.Keys(lost)), s.Alive)
+	slices.Sort(down)
+	down = slices.Compact(down)
 	for _, id := range down {
-		d.add(Anomaly{
+		found = append(found, Anomaly{
 			Kind: BrokerDown, Subject: subjectOf(id), Severity: Critical, Brokers: []int32{id}, Partitions: lost[id].replicas,
 			Message: fmt.Sprintf("broker %d is down with %s", id, lost[id]),
-			Hint:    "start it again under its id, or replace its replicas: " + RepairCommand,
+			Hint:    "start it again under its id, or replace its replicas: " + repairCommand,
 		})
 	}
-	if cause := d.brakeCause(down); cause != "" {
-		d.add(Anomaly{
+	if cause := brakeCause(s, down); cause != "" {
+		found = append(found, Anomaly{
 			Kind: Brake, Severity: Critical, Brokers: down,
 			Message: fmt.Sprintf("%s are down, %s, so the brake is on and auto moves nothing", words.Brokers(down), cause),
-			Hint:    "if they will not return: " + RepairCommand,
+			Hint:    "if they will not return: " + repairCommand,
 		})
 	}
+	return found
 }
 
 // brakeCause says why the outage is too wide to repair unattended, or returns "".
-func (d *detection) brakeCause(down []int32) string {
+func brakeCause(s *cluster.Snapshot, down []int32) string {
 	if len(down) < 2 {
 		return ""
 	}
 	live, downIn, liveIn := 0, map[string]int{}, map[string]int{}
-	for _, b := range d.s.Brokers {
+	for _, b := range s.Brokers {
 		switch {
 		case !b.Down:
 			live++
@@ -99,25 +116,8 @@ func (d *detection) brakeCause(down []int32) string {
 	return ""
 }
 
-// OnFailedDisk reports whether the broker is up and its replica of p is offline.
-func OnFailedDisk(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
-	if !s.Alive(broker) {
-		return false
-	}
-	dir := s.Broker(broker).LogDir(p.LogDirOn(broker))
-	return slices.Contains(p.Offline, broker) || (dir != nil && dir.Offline)
-}
-
-func (d *detection) disks() {
-	lost := map[int32]loss{}
-	for p := range Partitions(d.s) {
-		for _, id := range p.Replicas {
-			if OnFailedDisk(d.s, p, id) {
-				lost[id] = lost[id].with(p)
-			}
-		}
-	}
-	for _, b := range d.s.Brokers {
+func failedDisks(s *cluster.Snapshot, lost map[int32]loss) (found []Anomaly) {
+	for _, b := range s.Brokers {
 		var dirs []string
 		for _, dir := range b.LogDirs {
 			if dir.Offline {
@@ -135,30 +135,31 @@ func (d *detection) disks() {
 		a := Anomaly{
 			Kind: DiskFailed, Subject: subjectOf(b.ID), Severity: Critical, Brokers: []int32{b.ID}, Partitions: held.replicas,
 			Message: fmt.Sprintf("broker %d has %s with %s", b.ID, failed, held),
-			Hint:    "rebuild them on other brokers: " + RepairCommand,
+			Hint:    "rebuild them on other brokers: " + repairCommand,
 		}
 		if held.replicas == 0 {
 			a.Kind, a.Severity, a.Hint = DiskOffline, Warning, "replace the disk and restart the broker"
 			a.Message = fmt.Sprintf("broker %d has %s, with no replica left there", b.ID, failed)
 		}
-		d.add(a)
+		found = append(found, a)
 	}
+	return found
 }
 
-func (d *detection) keptEmpty() {
-	for _, id := range d.Planning.KeepEmpty {
+func keptEmpty(s *cluster.Snapshot, settings *Settings) (found []Anomaly) {
+	for _, id := range settings.Planning.KeepEmpty {
 		hint := fmt.Sprintf("to use it again: kbal brokers --release %d", id)
-		if slices.Contains(d.ConfiguredEmpty, id) {
+		if slices.Contains(settings.ConfiguredEmpty, id) {
 			hint = "to use it again, remove its keep-empty from the config"
 		}
-		if d.s.Alive(id) {
-			d.add(Anomaly{
+		if s.Alive(id) {
+			found = append(found, Anomaly{
 				Kind: KeptEmpty, Subject: subjectOf(id), Severity: Warning, Brokers: []int32{id},
-				Message: fmt.Sprintf("broker %d is up and is being kept empty", id),
-				Hint:    hint,
+				Message: fmt.Sprintf("broker %d is up and is being kept empty", id), Hint: hint,
 			})
 		}
 	}
+	return found
 }
 
 func subjectOf(broker int32) string { return strconv.Itoa(int(broker)) }

@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	longestName = 100
-	longestText = 300
+	maxKindBytes = 100
+	maxTextBytes = 300
 )
 
-// reported is an anomaly as a custom detector prints it.
-type reported struct {
+// customAnomaly is an anomaly as a custom detector prints it.
+type customAnomaly struct {
 	Kind     Kind     `json:"kind"`
 	Subject  string   `json:"subject"`
 	Severity Severity `json:"severity"`
@@ -28,12 +28,11 @@ type reported struct {
 	Broker   *int32   `json:"broker"`
 }
 
-// CustomSource returns the source of a custom detector's anomalies, which is never that of a built-in one.
+// CustomSource returns the Source of a custom detector's anomalies. Its prefix keeps it apart from built-in sources.
 func CustomSource(name string) string { return "custom:" + name }
 
-// ParseCustom reads what the custom detector of that name printed: nothing, or
-// JSON objects, alone or in lists. Their kinds get the name in front, so that
-// none can pass for a built-in one and set off a repair.
+// ParseCustom reads the output of the named custom detector: nothing, or JSON objects, alone or in lists. Each kind is
+// prefixed with the name, so that it cannot be taken for a built-in kind and start a repair.
 func ParseCustom(name string, output []byte) ([]Anomaly, error) {
 	var found []Anomaly
 	decoder := jsontext.NewDecoder(bytes.NewReader(output), jsontext.AllowDuplicateNames(true))
@@ -42,7 +41,7 @@ func ParseCustom(name string, output []byte) ([]Anomaly, error) {
 		if err != nil {
 			return nil, fmt.Errorf("its output is not JSON: %w", err)
 		}
-		list := make([]reported, 1)
+		list := make([]customAnomaly, 1)
 		if value.Kind() == '[' {
 			err = jsondoc.Decode(value, &list)
 		} else {
@@ -62,13 +61,14 @@ func ParseCustom(name string, output []byte) ([]Anomaly, error) {
 	return found, nil
 }
 
-func (r reported) anomaly(name string) (Anomaly, error) {
+func (r customAnomaly) anomaly(name string) (Anomaly, error) {
 	a := Anomaly{
-		Kind: Kind(name), Source: CustomSource(name), Severity: cmp.Or(r.Severity, Warning), Topic: clip(r.Topic, longestText),
-		Subject: cmp.Or(r.Subject, r.Topic), Message: clip(r.Message, longestText), Hint: clip(r.Hint, longestText),
+		Kind: Kind(name), Source: CustomSource(name), Severity: cmp.Or(r.Severity, Warning),
+		Subject: cmp.Or(r.Subject, r.Topic), Topic: clip(r.Topic, maxTextBytes),
+		Message: clip(r.Message, maxTextBytes), Hint: clip(r.Hint, maxTextBytes),
 	}
 	if r.Kind != "" {
-		a.Kind += Kind(":" + clip(string(r.Kind), longestName))
+		a.Kind += Kind(":" + clip(string(r.Kind), maxKindBytes))
 	}
 	if r.Broker != nil {
 		a.Brokers, a.Subject = []int32{*r.Broker}, cmp.Or(a.Subject, subjectOf(*r.Broker))
@@ -76,7 +76,7 @@ func (r reported) anomaly(name string) (Anomaly, error) {
 	if a.Subject == "" && r.Kind == "" {
 		a.Subject = r.Message
 	}
-	a.Subject = clip(a.Subject, longestText)
+	a.Subject = clip(a.Subject, maxTextBytes)
 	switch {
 	case a.Message == "":
 		return a, errors.New("has no message")
@@ -86,9 +86,10 @@ func (r reported) anomaly(name string) (Anomaly, error) {
 	return a, nil
 }
 
-// Failure is the anomaly that stands in for the findings of a detector that could not run.
+// Failure returns the anomaly that reports a detector that could not run.
 func Failure(name string, cause error) Anomaly {
-	return Anomaly{Kind: DetectorFailed, Subject: name, Severity: Warning, Message: clip(fmt.Sprintf("detector %q failed: %v", name, cause), longestText)}
+	message := clip(fmt.Sprintf("detector %q failed: %v", name, cause), maxTextBytes)
+	return Anomaly{Kind: DetectorFailed, Subject: name, Severity: Warning, Message: message}
 }
 
 func clip(text string, bytes int) string {

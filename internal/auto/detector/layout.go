@@ -6,194 +6,187 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// LayoutSource is the source of the anomalies that a balance plan mends.
+// LayoutSource is the source of the anomalies that a balance plan fixes.
 const LayoutSource = "layout"
 
-const balanceCommand = "kbal plan"
+// These are the planner's names of the goals that are judged in a way of their own.
+const (
+	goalRack      = "rack"
+	goalTopics    = "topics"
+	goalReplicas  = "replicas"
+	goalDisk      = "disk"
+	goalLeaders   = "leaders"
+	goalPreferred = "preferred-leaders"
+)
 
-// Outage reports whether a replica is on a broker that is down or on a failed disk.
-func Outage(s *cluster.Snapshot) bool {
-	for p := range Partitions(s) {
-		if slices.ContainsFunc(p.Replicas, func(id int32) bool { return !s.Alive(id) || OnFailedDisk(s, p, id) }) {
-			return true
-		}
-	}
-	return false
+// maxListedBrokers bounds the size of an imbalance anomaly in the stored memory.
+const maxListedBrokers = 100
+
+// goalReport is the result of judging the goals. Unjudged holds anomaly ids.
+type goalReport struct {
+	violations      []Anomaly
+	notes, unjudged []string
 }
 
-// layout judges the cluster by its goals. The yardstick is what a balance plan
-// would reach, so a skew that the racks or one huge partition force is no anomaly.
-func (d *detection) layout(changing bool) {
-	switch {
-	case d.s.Partial:
-		d.notes = append(d.notes, "balance is not judged, since the input is only a part of the cluster")
-	case Outage(d.s):
-		d.notes = append(d.notes, "balance is not judged while a broker or a disk is down")
-	case !changing:
-		if err := d.judgeGoals(); err != nil {
-			d.violation(Anomaly{Kind: GoalViolation, Message: "no balance plan is possible: " + err.Error(), Hint: fault.HintOf(err)})
-		}
-		return
+func (r *goalReport) add(violations ...Anomaly) {
+	for _, a := range violations {
+		a.Severity, a.Source, a.Hint = Warning, LayoutSource, cmp.Or(a.Hint, "kbal plan")
+		r.violations = append(r.violations, a)
 	}
-	d.silent = append(d.silent, LayoutSource)
 }
 
-func (d *detection) violation(a Anomaly) {
-	a.Severity, a.Source, a.Hint = Warning, LayoutSource, cmp.Or(a.Hint, balanceCommand)
-	d.add(a)
-}
-
-func (d *detection) judgeGoals() error {
-	if len(d.s.Partitions) == 0 {
-		return nil
+// judgeGoals compares the cluster with what a balance plan would make of it. A skew that no plan can remove, such as
+// one forced by the racks or by one huge partition, is therefore not an anomaly.
+func judgeGoals(s *cluster.Snapshot, settings *Settings) (r goalReport, err error) {
+	if len(s.Partitions) == 0 {
+		return r, nil
 	}
-	options := d.Planning
-	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Balance, cluster.Optional[int64]{}, cluster.Optional[int64]{}
-	standings, err := planner.Standings(d.s, options)
+	options, unlimited := settings.Planning, cluster.Optional[int64]{}
+	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Balance, unlimited, unlimited
+	standings, err := planner.Standings(s, options)
 	if err != nil {
-		return err
+		return r, err
 	}
 	var unmet []planner.Standing
 	for _, goal := range standings {
 		switch {
 		case goal.Status == planner.Skipped:
-			d.notes = append(d.notes, fmt.Sprintf("goal %s is not judged: %s", goal.Goal, goal.Reason))
-			d.silent = append(d.silent, new(goalViolation(goal)).ID())
+			r.notes = append(r.notes, fmt.Sprintf("goal %s is not judged: %s", goal.Goal, goal.Reason))
+			r.unjudged = append(r.unjudged, new(goalViolation(goal)).ID())
 		case goal.Status == planner.Met:
-		case goal.Goal == "rack":
-			d.violation(Anomaly{Kind: RackViolation, Message: "the rack rule is broken: " + goal.Reason})
+		case goal.Goal == goalRack:
+			r.add(Anomaly{Kind: RackViolation, Message: "the rack rule is broken: " + goal.Reason})
 		case goal.Hard:
-			d.violation(goalViolation(goal))
+			r.add(goalViolation(goal))
 		default:
 			unmet = append(unmet, goal)
 		}
 	}
-	before := d.s.Usage()
-	if len(unmet) == 0 && !slices.ContainsFunc(before, func(u cluster.Usage) bool { return u.Replicas == 0 }) {
-		return nil
+	c := comparison{Settings: settings, current: s, before: s.Usage()}
+	if len(unmet) == 0 && !slices.ContainsFunc(c.before, func(u cluster.Usage) bool { return u.Replicas == 0 }) {
+		return r, nil
 	}
-	proposal, err := planner.Plan(d.s, options)
+	proposal, err := planner.Plan(s, options)
 	if err != nil {
-		return err
+		return r, err
 	}
-	planned, err := proposal.Plan.Apply(d.s)
-	if err != nil {
-		return err
+	if c.planned, err = proposal.Plan.Apply(s); err != nil {
+		return r, err
 	}
-	c := comparison{detection: d, planned: planned, before: before, after: planned.Usage(), reached: proposal.Goals}
-	if c.emptyBrokers() {
-		// An empty broker upsets every balance goal, and is one piece of news.
-		d.silent = append(d.silent, string(ReplicaImbalance), string(LeaderImbalance), string(DiskImbalance))
+	c.after, c.reached = c.planned.Usage(), proposal.Goals
+	if empty := c.emptyBrokers(); len(empty) > 0 {
+		// An empty broker violates every balance goal, so it is reported in place of them.
+		r.add(empty...)
+		r.unjudged = append(r.unjudged, string(ReplicaImbalance), string(LeaderImbalance), string(DiskImbalance))
 		for _, goal := range unmet {
-			d.silent = append(d.silent, new(goalViolation(goal)).ID())
+			r.unjudged = append(r.unjudged, new(goalViolation(goal)).ID())
 		}
-		return nil
+		return r, nil
 	}
 	for _, goal := range unmet {
-		c.judge(goal)
+		r.add(c.judge(goal)...)
 	}
-	return nil
+	return r, nil
 }
 
 func goalViolation(goal planner.Standing) Anomaly {
-	return Anomaly{Kind: GoalViolation, Subject: goal.Goal, Message: fmt.Sprintf("goal %s is not met: %s", goal.Goal, goal.Reason)}
+	message := fmt.Sprintf("goal %s is not met: %s", goal.Goal, goal.Reason)
+	return Anomaly{Kind: GoalViolation, Subject: goal.Goal, Message: message}
 }
 
-// comparison sets the cluster beside what a balance plan would make of it.
+// comparison holds the cluster before and after a balance plan. What a broker has after the plan is its fair share.
 type comparison struct {
-	*detection
-	planned       *cluster.Snapshot
-	before, after []cluster.Usage
-	reached       []planner.Standing
+	*Settings
+	current, planned *cluster.Snapshot
+	before, after    []cluster.Usage
+	reached          []planner.Standing
 }
 
-// emptyBrokers reports the brokers that a plan would begin to fill, and whether there are any.
-func (c *comparison) emptyBrokers() bool {
-	known := len(c.found)
+// emptyBrokers reports the empty brokers that the plan would give replicas to, unless they are ignored.
+func (c *comparison) emptyBrokers() (found []Anomaly) {
 	for i, u := range c.before {
-		if share := c.after[i].Replicas; u.Replicas == 0 && share > 0 {
-			c.violation(Anomaly{
-				Kind: EmptyBroker, Subject: subjectOf(u.Broker), Brokers: []int32{u.Broker},
-				Message: fmt.Sprintf("broker %d is empty, and its share is %s", u.Broker, words.Count(share, "replica")),
-			})
+		a := Anomaly{Kind: EmptyBroker, Subject: subjectOf(u.Broker), Brokers: []int32{u.Broker}}
+		if share := c.after[i].Replicas; u.Replicas == 0 && share > 0 && !c.Ignore.Ignore(&a) {
+			a.Message = fmt.Sprintf("broker %d is empty, and its share is %s", u.Broker, words.Count(share, "replica"))
+			found = append(found, a)
 		}
 	}
-	return len(c.found) > known
+	return found
 }
 
-func (c *comparison) judge(goal planner.Standing) {
+// judge reports an unmet soft goal if the cluster is far enough from what the plan reaches.
+func (c *comparison) judge(goal planner.Standing) []Anomaly {
 	counted := func(noun string) func(has, share int64) string {
 		return func(has, share int64) string {
 			return fmt.Sprintf("%s, and its share is %d", words.Count(int(has), noun), share)
 		}
 	}
 	sized := func(has, share int64) string { return units.Size(has) + ", and its share is " + units.Size(share) }
+	violated := false
 	switch goal.Goal {
-	case "replicas":
-		c.imbalance(ReplicaImbalance, 0, counted("replica"), func(u cluster.Usage) int64 { return int64(u.Replicas) })
-	case "leaders":
-		c.imbalance(LeaderImbalance, 0, counted("preferred leader"), func(u cluster.Usage) int64 { return int64(u.PreferredLeaders) })
-	case "disk":
-		evenEnough := cmp.Or(c.Planning.ToleranceBytes, planner.DefaultToleranceBytes)
-		c.imbalance(DiskImbalance, evenEnough, sized, func(u cluster.Usage) int64 { return u.Bytes.Value })
-	case "topics":
-		if slices.ContainsFunc(c.s.Topics, c.lopsided) {
-			c.violation(goalViolation(goal))
-		}
-	case "preferred-leaders": // An election mends it, and it has a kind of its own.
+	case goalReplicas:
+		return c.imbalance(ReplicaImbalance, 0, counted("replica"), func(u cluster.Usage) int64 { return int64(u.Replicas) })
+	case goalLeaders:
+		leaders := func(u cluster.Usage) int64 { return int64(u.PreferredLeaders) }
+		return c.imbalance(LeaderImbalance, 0, counted("preferred leader"), leaders)
+	case goalDisk:
+		slack := cmp.Or(c.Planning.ToleranceBytes, planner.DefaultToleranceBytes)
+		return c.imbalance(DiskImbalance, slack, sized, func(u cluster.Usage) int64 { return u.Bytes.Value })
+	case goalTopics:
+		violated = slices.ContainsFunc(c.current.Topics, c.topicUneven)
+	case goalPreferred: // LeadersNotPreferred reports this goal.
 	default:
-		if c.improves(goal.Goal) {
-			c.violation(goalViolation(goal))
-		}
+		violated = slices.ContainsFunc(c.reached, func(s planner.Standing) bool {
+			return s.Goal == goal.Goal && (s.Status == planner.Met || s.Status == planner.Improved)
+		})
 	}
+	if !violated {
+		return nil
+	}
+	return []Anomaly{goalViolation(goal)}
 }
 
-func (c *comparison) improves(goal string) bool {
-	return slices.ContainsFunc(c.reached, func(s planner.Standing) bool {
-		return s.Goal == goal && (s.Status == planner.Met || s.Status == planner.Improved)
-	})
-}
-
-// past reports whether a figure is further from its share than the threshold and the slack.
-func (c *comparison) past(figure, share, slack int64) bool {
+// overThreshold reports whether a figure is further from its share than both the threshold and the slack.
+func (c *comparison) overThreshold(figure, share, slack int64) bool {
 	return math.Abs(float64(figure-share)) > max(c.Imbalance*float64(share), float64(slack))
 }
 
-// imbalance names the broker that is furthest from its share, if any is past the threshold.
-func (c *comparison) imbalance(kind Kind, slack int64, show func(has, share int64) string, of func(cluster.Usage) int64) {
-	var off []int32
-	var worst, gain float64
-	var message string
+// imbalance reports the brokers that are over the threshold. Its message names the one furthest from its share.
+func (c *comparison) imbalance(
+	kind Kind, slack int64, format func(has, share int64) string, figure func(cluster.Usage) int64,
+) []Anomaly {
+	a := Anomaly{Kind: kind}
+	var worst, squaresSaved float64
 	for i, u := range c.before {
-		has, share := of(u), of(c.after[i])
-		gain += float64(has-share) * float64(has+share)
-		if !c.past(has, share, slack) || c.Ignore.Ignore(&Anomaly{Kind: kind, Brokers: []int32{u.Broker}}) {
+		has, share := figure(u), figure(c.after[i])
+		squaresSaved += float64(has-share) * float64(has+share)
+		if !c.overThreshold(has, share, slack) || c.Ignore.Ignore(&Anomaly{Kind: kind, Brokers: []int32{u.Broker}}) {
 			continue
 		}
-		off = append(off, u.Broker)
+		a.Brokers = append(a.Brokers, u.Broker)
 		if gap := math.Abs(float64(has - share)); gap > worst {
-			worst, message = gap, fmt.Sprintf("broker %d has %s", u.Broker, show(has, share))
+			worst, a.Message = gap, fmt.Sprintf("broker %d has %s", u.Broker, format(has, share))
 		}
 	}
-	// A plan that only swaps which brokers hold the odd one out shows no imbalance.
-	if len(off) == 0 || (slack == 0 && gain == 0) {
-		return
+	// If the sum of squared counts is unchanged, the plan only swaps which brokers hold the remainder.
+	if len(a.Brokers) == 0 || (slack == 0 && squaresSaved == 0) {
+		return nil
 	}
-	if len(off) > 1 {
-		message += fmt.Sprintf("; %d brokers are off by more than %s", len(off), units.Share(c.Imbalance))
+	if len(a.Brokers) > 1 {
+		a.Message += fmt.Sprintf("; %d brokers are off by more than %s", len(a.Brokers), units.Share(c.Imbalance))
 	}
-	c.violation(Anomaly{Kind: kind, Brokers: off[:min(len(off), 100)], Message: message})
+	a.Brokers = a.Brokers[:min(len(a.Brokers), maxListedBrokers)]
+	return []Anomaly{a}
 }
 
-// lopsided reports whether a broker is past the threshold in the topic, and by more than one replica.
-func (c *comparison) lopsided(topic cluster.Topic) bool {
+// topicUneven reports whether a broker's replicas of the topic are over the threshold by more than one replica.
+func (c *comparison) topicUneven(topic cluster.Topic) bool {
 	count := func(s *cluster.Snapshot) map[int32]int64 {
 		held := map[int32]int64{}
 		partitions := s.PartitionsOf(topic.Name)
@@ -204,10 +197,10 @@ func (c *comparison) lopsided(topic cluster.Topic) bool {
 		}
 		return held
 	}
-	has, share := count(c.s), count(c.planned)
+	has, share := count(c.current), count(c.planned)
 	for _, held := range []map[int32]int64{has, share} {
 		for id := range held {
-			if c.past(has[id], share[id], 1) {
+			if c.overThreshold(has[id], share[id], 1) {
 				return !c.Ignore.Ignore(&Anomaly{Kind: GoalViolation, Topic: topic.Name})
 			}
 		}

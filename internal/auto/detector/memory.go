@@ -8,18 +8,19 @@ import (
 )
 
 const (
-	// clockSkew is how far the clocks of hosts that share a memory may differ. Within it, time stands still.
+	// clockSkew is how far the clocks of hosts that share a memory may differ. A smaller jump back is ignored.
 	clockSkew = time.Minute
-	// mostRemembered and mostMoves keep the memory within one state record.
-	mostRemembered = 250
-	mostMoves      = 250
+	// These limits keep the memory within one state record.
+	maxOpen   = 250
+	mostMoves = 250
 )
 
-// Memory is what one look hands to the next. The zero value knows nothing, so
-// that every grace period starts afresh.
+// Memory is the state that one detection passes to the next, and is stored as JSON. With the zero value, every grace
+// period starts from the beginning.
 type Memory struct {
+	// LookedAt is the time of the latest observation.
 	LookedAt time.Time `json:"looked_at"`
-	// RewoundFrom is the time from which the clock jumped back, until the clock gets there again.
+	// RewoundFrom is the time from which the clock jumped back. It is cleared when the clock reaches it again.
 	RewoundFrom time.Time `json:"rewound_from,omitzero"`
 	// Racks is each broker's last known rack. Kafka forgets it while the broker is down.
 	Racks map[int32]string `json:"racks,omitempty"`
@@ -35,10 +36,9 @@ type Progress struct {
 	Since     time.Time               `json:"since"`
 }
 
-// at returns the memory as of now. A clock that jumps back restarts every
-// wait. So does passing the time that it jumped from, since that may be the
-// same clock put right, which would otherwise cut the waits short.
-func (m Memory) at(now time.Time) Memory {
+// advance returns the memory as of now. A clock that jumps back restarts every wait. So does reaching the time that it
+// jumped from, because the clock may have been corrected, which would otherwise shorten the waits.
+func (m Memory) advance(now time.Time) Memory {
 	now = now.UTC()
 	jumpedBack := m.LookedAt.Sub(now) > clockSkew
 	caughtUp := !m.RewoundFrom.IsZero() && !now.Before(m.RewoundFrom)
@@ -63,16 +63,15 @@ func (m Memory) at(now time.Time) Memory {
 	return m
 }
 
-// date gives each anomaly the time when it was first seen, and makes them the
-// open ones. What a silent source found earlier stays open. Where there are
-// too many to remember, warnings that are new wait for room.
-func (m *Memory) date(found []Anomaly, silent []string) {
+// track sets each found anomaly's Since and stores it as open. An earlier anomaly stays open if its source or id is
+// among the unjudged. If there are more than maxOpen, new warnings are the first to be left out.
+func (m *Memory) track(found []Anomaly, unjudged []string) {
 	since := make(map[string]time.Time, len(m.Open))
 	for i := range m.Open {
 		since[m.Open[i].ID()] = m.Open[i].Since
 	}
 	open := slices.DeleteFunc(m.Open, func(a Anomaly) bool {
-		return !slices.Contains(silent, a.Source) && !slices.Contains(silent, a.ID())
+		return !slices.Contains(unjudged, a.Source) && !slices.Contains(unjudged, a.ID())
 	})
 	var critical, fresh []Anomaly
 	for i := range found {
@@ -91,26 +90,22 @@ func (m *Memory) date(found []Anomaly, silent []string) {
 		}
 	}
 	open = slices.Concat(critical, open, fresh)
-	m.Open = open[:min(len(open), mostRemembered)]
+	m.Open = open[:min(len(open), maxOpen)]
 }
 
-func (m *Memory) withRacks(s *cluster.Snapshot) *cluster.Snapshot {
-	filled := *s
-	filled.Brokers = slices.Clone(s.Brokers)
-	for i := range filled.Brokers {
-		if b := &filled.Brokers[i]; b.Down && b.Rack == "" {
+// restoreRacks returns a copy of the snapshot in which each down broker has its last known rack, and updates m.Racks.
+func (m *Memory) restoreRacks(s *cluster.Snapshot) *cluster.Snapshot {
+	restored, racks := *s, map[int32]string{}
+	restored.Brokers = slices.Clone(s.Brokers)
+	for i := range restored.Brokers {
+		b := &restored.Brokers[i]
+		if b.Down && b.Rack == "" {
 			b.Rack = m.Racks[b.ID]
 		}
-	}
-	return &filled
-}
-
-func racksOf(s *cluster.Snapshot) map[int32]string {
-	racks := map[int32]string{}
-	for _, b := range s.Brokers {
 		if b.Rack != "" {
 			racks[b.ID] = b.Rack
 		}
 	}
-	return racks
+	m.Racks = racks
+	return &restored
 }

@@ -10,66 +10,66 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// health reports the partitions in trouble that no lost broker or disk explains, each under its worst state.
-func (d *detection) health() {
-	state := func(p *cluster.Partition) Kind {
-		explained := func(id int32) bool { return !d.s.Alive(id) || OnFailedDisk(d.s, p, id) }
-		lagging := func(id int32) bool { return !p.InSync(id) && !explained(id) }
-		switch {
-		case !p.UnderReplicated():
-			return ""
-		case p.Leaderless() && !slices.ContainsFunc(p.Original(), explained):
-			return PartitionOffline
-		case p.Leaderless() || !slices.ContainsFunc(p.Original(), lagging):
-			return ""
-		case d.s.UnderMinISR(p):
-			return UnderMinISR
-		}
-		return UnderReplicated
+// healthOf returns the partition's worst state that no down broker or failed disk explains, or "".
+func healthOf(s *cluster.Snapshot, p *cluster.Partition) Kind {
+	unreachable := func(id int32) bool { return Unreachable(s, p, id) }
+	lagging := func(id int32) bool { return !p.InSync(id) && !unreachable(id) }
+	switch {
+	case !p.UnderReplicated():
+		return ""
+	case p.Leaderless() && !slices.ContainsFunc(p.Original(), unreachable):
+		return PartitionOffline
+	case p.Leaderless() || !slices.ContainsFunc(p.Original(), lagging):
+		return ""
+	case s.UnderMinISR(p):
+		return UnderMinISR
 	}
-	for _, c := range []struct {
-		kind         Kind
-		severity     Severity
-		phrase, flag string
-	}{
-		{PartitionOffline, Critical, "offline though the brokers are up", "--unavailable-partitions"},
-		{UnderMinISR, Critical, "under min.insync.replicas, with a replica lagging on a live broker", "--under-min-isr-partitions"},
-		{UnderReplicated, Warning, "under-replicated, with a replica lagging on a live broker", "--under-replicated-partitions"},
-	} {
-		if ids := d.where(c.kind, func(p *cluster.Partition) bool { return state(p) == c.kind }); len(ids) > 0 {
-			d.add(Anomaly{Kind: c.kind, Severity: c.severity, Partitions: len(ids), Message: sentence(ids, c.phrase), Hint: "kbal describe " + c.flag})
-		}
-	}
+	return UnderReplicated
 }
 
-// leaders is silent during a change, which ends with elections of its own.
-func (d *detection) leaders(changing bool) {
-	if changing {
-		d.silent = append(d.silent, string(LeadersNotPreferred))
-	} else if ids := Electable(d.s, d.Settings); len(ids) > 0 {
-		d.add(Anomaly{
-			Kind: LeadersNotPreferred, Severity: Warning, Partitions: len(ids),
-			Message: sentence(ids, "not led by the preferred leader"), Hint: "kbal auto --heal leaders",
-		})
+func unhealthyPartitions(s *cluster.Snapshot, rules Rules) (found []Anomaly) {
+	report := func(kind Kind, severity Severity, phrase, flag string) {
+		ids := partitionsWhere(s, rules, kind, func(p *cluster.Partition) bool { return healthOf(s, p) == kind })
+		found = append(found, partitionAnomaly(kind, severity, ids, phrase, "kbal describe "+flag)...)
 	}
+	const lagging = ", with a replica lagging on a live broker"
+	report(PartitionOffline, Critical, "offline though the brokers are up", "--unavailable-partitions")
+	report(UnderMinISR, Critical, "under min.insync.replicas"+lagging, "--under-min-isr-partitions")
+	report(UnderReplicated, Warning, "under-replicated"+lagging, "--under-replicated-partitions")
+	return found
+}
+
+func unpreferredLeaders(s *cluster.Snapshot, settings Settings) []Anomaly {
+	return partitionAnomaly(LeadersNotPreferred, Warning, Electable(s, settings),
+		"not led by the preferred leader", "kbal auto --heal leaders")
 }
 
 // Electable returns the partitions whose preferred leader could lead and does not.
 func Electable(s *cluster.Snapshot, settings Settings) []cluster.PartitionID {
-	d := detection{Settings: settings, s: s}
-	return d.where(LeadersNotPreferred, func(p *cluster.Partition) bool {
+	return partitionsWhere(s, settings.Ignore, LeadersNotPreferred, func(p *cluster.Partition) bool {
 		preferred := p.Replicas[0]
 		return p.Leader.Known && !p.Leaderless() && p.Leader.Value != preferred && !p.Moving() &&
-			s.Alive(preferred) && p.InSync(preferred) && !slices.Contains(settings.Planning.KeepDemoted, preferred) && !settings.Manual(p.Topic)
+			s.Alive(preferred) && p.InSync(preferred) &&
+			!slices.Contains(settings.Planning.KeepDemoted, preferred) && !settings.Manual(p.Topic)
 	})
+}
+
+// partitionAnomaly returns one anomaly that covers all the partitions, or none if there are no partitions.
+func partitionAnomaly(kind Kind, severity Severity, ids []cluster.PartitionID, phrase, hint string) []Anomaly {
+	if len(ids) == 0 {
+		return nil
+	}
+	return []Anomaly{{Kind: kind, Severity: severity, Partitions: len(ids), Message: sentence(ids, phrase), Hint: hint}}
 }
 
 // sentence returns "2 partitions are PHRASE: a-0 and a-1".
 func sentence(ids []cluster.PartitionID, phrase string) string {
-	return fmt.Sprintf("%s %s %s: %s", words.Count(len(ids), "partition"), words.Choose(len(ids), "is", "are"), phrase, words.List(ids))
+	return fmt.Sprintf("%s %s: %s", partitionsAre(len(ids)), phrase, words.List(ids))
 }
 
-// Factors returns the replication factors that the topic's partitions have or are moving to, in order.
+func partitionsAre(n int) string { return words.Count(n, "partition") + words.Choose(n, " is", " are") }
+
+// Factors returns the replication factors that the topic's partitions have or are moving to, in ascending order.
 func Factors(s *cluster.Snapshot, topic string) []int {
 	var factors []int
 	partitions := s.PartitionsOf(topic)
@@ -82,7 +82,7 @@ func Factors(s *cluster.Snapshot, topic string) []int {
 	return factors
 }
 
-// DeclaredFor returns the replication factor that the topic is to have, or 0.
+// DeclaredFor returns the replication factor that the config declares for the topic, or 0.
 func (s *Settings) DeclaredFor(topic string) int {
 	if i := slices.IndexFunc(s.Declared, func(d DeclaredRF) bool { return glob.Match(d.Match, topic) }); i >= 0 {
 		return s.Declared[i].RF
@@ -92,54 +92,47 @@ func (s *Settings) DeclaredFor(topic string) int {
 
 const topicSource = "topics"
 
-func (d *detection) topics(changing bool) {
-	if changing {
-		d.silent = append(d.silent, topicSource)
-		return
-	}
-	for _, t := range d.s.Topics {
-		factors := Factors(d.s, t.Name)
+func topicAnomalies(s *cluster.Snapshot, settings *Settings) (found []Anomaly) {
+	for _, t := range s.Topics {
+		factors := Factors(s, t.Name)
 		if t.Deleting || len(factors) == 0 {
 			continue
 		}
-		report := func(kind Kind, toRF int, message string) {
-			d.add(Anomaly{
-				Kind: kind, Subject: t.Name, Topic: t.Name, Severity: Warning, Source: topicSource,
-				Message: fmt.Sprintf("topic %q has RF %s%s", t.Name, words.List(factors), message),
-				Hint:    fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(t.Name), toRF),
+		report := func(kind Kind, partitions int, has, hint string) {
+			found = append(found, Anomaly{
+				Kind: kind, Subject: t.Name, Topic: t.Name, Severity: Warning, Source: topicSource, Partitions: partitions,
+				Message: fmt.Sprintf("topic %q has %s", t.Name, has), Hint: hint,
 			})
 		}
-		if declared := d.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
-			report(RFMismatch, declared, fmt.Sprintf(", and the config declares %d", declared))
+		reportRF := func(kind Kind, toRF int, problem string) {
+			hint := fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(t.Name), toRF)
+			report(kind, 0, "RF "+words.List(factors)+problem, hint)
+		}
+		if declared := settings.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
+			reportRF(RFMismatch, declared, fmt.Sprintf(", and the config declares %d", declared))
 		} else if len(factors) > 1 {
-			report(RFMixed, slices.Max(factors), " in different partitions")
+			reportRF(RFMixed, slices.Max(factors), " in different partitions")
 		}
-		if least := int(t.MinISR.Or(1)); factors[0] < least {
-			report(RFUnderMinISR, least, fmt.Sprintf(", under its min.insync.replicas of %d", least))
+		if minISR := int(t.MinISR.Or(1)); factors[0] < minISR {
+			reportRF(RFUnderMinISR, minISR, fmt.Sprintf(", under its min.insync.replicas of %d", minISR))
 		}
-		d.size(t.Name)
+		if count, largest := oversized(s.PartitionsOf(t.Name), settings.MaxPartitionBytes); count > 0 {
+			has := fmt.Sprintf("%s over %s; %s has %s", words.Count(count, "partition"),
+				units.Size(settings.MaxPartitionBytes), largest.PartitionID, units.Size(largest.SizeBytes.Value))
+			report(PartitionTooLarge, count, has, "add partitions to the topic, or shorten its retention")
+		}
 	}
+	return found
 }
 
-func (d *detection) size(topic string) {
-	if d.MaxPartitionBytes == 0 {
-		return
-	}
-	count, largest := 0, &cluster.Partition{}
-	partitions := d.s.PartitionsOf(topic)
+// oversized counts the partitions over the limit and returns the largest of them. A limit of 0 is no limit.
+func oversized(partitions []cluster.Partition, limit int64) (count int, largest *cluster.Partition) {
 	for i := range partitions {
-		if p := &partitions[i]; p.SizeBytes.Value > d.MaxPartitionBytes {
-			if count++; p.SizeBytes.Value > largest.SizeBytes.Value {
+		if p := &partitions[i]; limit != 0 && p.SizeBytes.Value > limit {
+			if count++; largest == nil || p.SizeBytes.Value > largest.SizeBytes.Value {
 				largest = p
 			}
 		}
 	}
-	if count > 0 {
-		d.add(Anomaly{
-			Kind: PartitionTooLarge, Subject: topic, Topic: topic, Severity: Warning, Source: topicSource, Partitions: count,
-			Message: fmt.Sprintf("topic %q has %s over %s; %s has %s", topic, words.Count(count, "partition"),
-				units.Size(d.MaxPartitionBytes), largest.PartitionID, units.Size(largest.SizeBytes.Value)),
-			Hint: "add partitions to the topic, or shorten its retention",
-		})
-	}
+	return count, largest
 }
