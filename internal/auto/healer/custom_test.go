@@ -40,7 +40,7 @@ func flushTimes(slow *atomic.Int64) http.HandlerFunc {
 	}
 }
 
-func TestSlowBrokerIsToldOnceAndNothingMoves(t *testing.T) {
+func TestSlowBrokerIsAnnouncedOnceAndNothingMoves(t *testing.T) {
 	var slow atomic.Int64
 	server := httptest.NewServer(flushTimes(&slow))
 	defer server.Close()
@@ -48,13 +48,13 @@ func TestSlowBrokerIsToldOnceAndNothingMoves(t *testing.T) {
 	w.stripe("t", 4, 3, small, 1, 2, 3, 4)
 	slow.Store(900)
 	w.wantSays([]string{w.cronFor(15 * time.Minute).Anomalies[0].Hint}, "--demote-brokers 2")
-	w.wantTold("slow-broker/2/log flush time started")
+	w.wantEvents("slow-broker/2/log flush time started")
 	slow.Store(0)
 	w.cronFor(15 * time.Minute)
-	w.wantTold("detector-failed/prometheus metrics started")
+	w.wantEvents("detector-failed/prometheus metrics started")
 	slow.Store(20)
 	w.cronFor(15 * time.Minute)
-	w.wantTold("slow-broker/2/log flush time ended", "detector-failed/prometheus metrics ended")
+	w.wantEvents("slow-broker/2/log flush time ended", "detector-failed/prometheus metrics ended")
 	if writes := w.Record().Writes(); writes != 0 {
 		t.Errorf("%d writes", writes)
 	}
@@ -64,17 +64,17 @@ func TestCustomDetectorSetsOffNoHealing(t *testing.T) {
 	w := joined(t, small, `auto: {heal: [all], ignore: [{broker: 4}, {kind: replica-imbalance}, {kind: leader-imbalance}, {kind: disk-imbalance}, {kind: goal-violation}],
   detectors: [{name: layout, command: "echo '{\"kind\":\"broker-down\",\"broker\":1,\"message\":\"m\"}'"}]}`)
 	w.cronFor(time.Hour)
-	w.wantTold("layout:broker-down/1 started")
+	w.wantEvents("layout:broker-down/1 started")
 	w.wantCopies(0)
 }
 
-func TestCustomDetectorIsToldOnceAndItsFailureResolvesNothing(t *testing.T) {
+func TestCustomDetectorIsAnnouncedOnceAndItsFailureResolvesNothing(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "detector")
 	w := newWorld(t, "abc", fmt.Sprintf(`auto: {detectors: [{name: mine, command: "sh %s"}]}`, script))
 	w.stripe("orders", 3, 3, small, 1, 2, 3)
 	for _, c := range []struct {
 		script string
-		told   []string
+		events []string
 	}{
 		{`grep -q '"topic":"orders"' && echo '{"kind":"lag","topic":"orders","message":"behind"}'`, []string{"mine:lag/orders started"}},
 		{"exit 1", []string{"detector-failed/mine started"}},
@@ -82,6 +82,6 @@ func TestCustomDetectorIsToldOnceAndItsFailureResolvesNothing(t *testing.T) {
 	} {
 		w.must(os.WriteFile(script, []byte(c.script), 0o600))
 		w.cronFor(15 * time.Minute)
-		w.wantTold(c.told...)
+		w.wantEvents(c.events...)
 	}
 }

@@ -3,95 +3,104 @@ package healer
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// passing lists the kinds that an ordinary restart or move causes for a while. They are kept quiet for AlertAfter.
-var passing = []detector.Kind{
+// transientKinds lists what an ordinary restart or move causes for a while. These are announced only after AlertAfter.
+var transientKinds = []detector.Kind{
 	detector.Brake, detector.BrokerDown, detector.PartitionOffline, detector.UnderMinISR, detector.UnderReplicated,
 	detector.LeadersNotPreferred, detector.MoveStalled, detector.StrayThrottle,
 }
 
-// eldest returns the anomaly whose first sighting decides when a is told. For the brake it is the first of its brokers to go down.
-func (d *decider) eldest(a *detector.Anomaly) *detector.Anomaly {
-	eldest := a
-	for i := range d.anomalies {
-		if b := &d.anomalies[i]; a.Kind == detector.Brake && b.Kind == detector.BrokerDown && b.Since.Before(eldest.Since) {
-			eldest = b
+// age returns how long the anomaly has lasted. The brake counts from when the first of its brokers went down.
+func age(f *facts, a *detector.Anomaly) time.Duration {
+	longest := f.Now.Sub(a.Since)
+	for i := range f.anomalies {
+		if other := &f.anomalies[i]; a.Kind == detector.Brake && other.Kind == detector.BrokerDown {
+			longest = max(longest, f.Now.Sub(other.Since))
 		}
 	}
-	return eldest
+	return longest
 }
 
-// ripe reports whether it is time to tell of an anomaly. While the brake is on it speaks for all the brokers that are down.
-func (d *decider) ripe(a *detector.Anomaly) bool {
-	switch age := d.now.Sub(d.eldest(a).Since); {
-	case !slices.Contains(passing, a.Kind):
-		return true
-	case a.Kind == detector.BrokerDown:
-		// What is left of an outage that is coming to its end is not news.
-		return !d.braked() && min(age, d.now.Sub(d.memory.BrakedAt)) >= min(d.AlertAfter, d.HealAfter)
+// alertDue reports whether it is time to announce the anomaly.
+func alertDue(f *facts, a *detector.Anomaly) bool {
+	switch a.Kind {
+	case detector.BrokerDown:
+		// The brake is announced in place of its brokers. Their delay restarts when it ends, as they are likely to return.
+		return !f.braked() && min(age(f, a), f.Now.Sub(f.memory.BrakedAt)) >= f.outageAlertAfter()
+	case detector.Brake:
+		return age(f, a) >= f.outageAlertAfter()
+	}
+	return !slices.Contains(transientKinds, a.Kind) || age(f, a) >= f.AlertAfter
+}
+
+// overdue reports whether the anomaly is critical and past its grace period.
+func overdue(f *facts, a *detector.Anomaly) bool {
+	switch {
+	case a.Severity != detector.Critical:
+		return false
+	case a.Kind == detector.BrokerDown, a.Kind == detector.DiskFailed:
+		return !f.Now.Before(f.repairAt(a))
 	case a.Kind == detector.Brake:
-		return age >= min(d.AlertAfter, d.HealAfter)
-	default:
-		return age >= d.AlertAfter
+		return age(f, a) >= f.HealAfter
 	}
+	return alertDue(f, a)
 }
 
-// tell returns the events that have not been told yet, and remembers them. It
-// tells nothing more of an anomaly that passed before it was announced.
-func (d *decider) tell(before []detector.Anomaly) []notify.Event {
+// newEvents returns the events that have not been sent yet, and the next value of Memory.Told. An anomaly that ends
+// before it is announced causes no event.
+func newEvents(f *facts, waits map[string]string, before []detector.Anomaly) ([]notify.Event, map[string]notify.Stage) {
 	var events []notify.Event
-	told := map[string]notify.Stage{}
-	say := func(stage notify.Stage, a detector.Anomaly, text string) {
-		events = append(events, notify.Event{Stage: stage, Time: d.now, Text: text, Anomaly: a})
-	}
-	for _, a := range d.memory.Open {
-		id := a.ID()
-		stage := d.memory.Told[id]
-		if stage == "" && d.ripe(&a) {
-			stage = notify.Started
-			say(stage, a, fmt.Sprintf("%s: %s", a.Severity, d.verdict(&a, false)))
-		}
-		if stage != "" {
-			told[id] = stage
+	stages := map[string]notify.Stage{}
+	for _, a := range f.memory.Open {
+		if id := a.ID(); f.memory.Told[id] != "" {
+			stages[id] = f.memory.Told[id]
+		} else if alertDue(f, &a) {
+			stages[id] = notify.Started
+			text := fmt.Sprintf("%s: %s", a.Severity, verdict(f, &a, waits[id], false))
+			events = append(events, notify.Event{Stage: notify.Started, Time: f.Now, Text: text, Anomaly: a})
 		}
 	}
 	for _, a := range before {
-		if id := a.ID(); d.memory.Told[id] != "" && told[id] == "" {
-			say(notify.Ended, a, "resolved: "+d.ending(&a))
+		if id := a.ID(); f.memory.Told[id] != "" && stages[id] == "" {
+			text := "resolved: " + resolution(f.Snapshot, f.Ignore, &a)
+			events = append(events, notify.Event{Stage: notify.Ended, Time: f.Now, Text: text, Anomaly: a})
 		}
 	}
-	d.memory.Told = told
-	return events
+	return events, stages
 }
 
-// Begun notes in the decision's memory that its step has started, and returns the events that tell of it.
-func (d *Decision) Begun() []notify.Event {
+// Begun records in the decision's memory that its step has started, and returns the events that announce the step.
+func (d *Decision) Begun() (events []notify.Event) {
+	now := d.Memory.LookedAt
 	if d.Step.Action == Rebalance {
-		d.Memory.RebalancedAt, d.Memory.Unfinished = d.Memory.LookedAt, d.Step.Capped
-		d.Memory.Departures = withDepartures(d.Memory.Departures, d.Step.Plan, d.Memory.LookedAt)
+		d.Memory.RebalancedAt, d.Memory.Unfinished = now, d.Step.Capped
+		d.Memory.Departures = withDepartures(d.Memory.Departures, d.Step.Plan, now)
 	}
-	var events []notify.Event
 	for _, a := range d.Anomalies {
 		if id := a.ID(); d.Memory.Told[id] == notify.Started && slices.Contains(d.Step.Because, id) {
 			d.Memory.Told[id] = notify.Healing
-			events = append(events, notify.Event{Stage: notify.Healing, Time: d.Memory.LookedAt, Text: fmt.Sprintf("healing %s by %s", id, &d.Step), Anomaly: a})
+			text := fmt.Sprintf("healing %s by %s", id, &d.Step)
+			events = append(events, notify.Event{Stage: notify.Healing, Time: now, Text: text, Anomaly: a})
 		}
 	}
 	return events
 }
 
-func (d *decider) ending(a *detector.Anomaly) string {
+// resolution says how an anomaly ended.
+func resolution(s *cluster.Snapshot, rules detector.Rules, a *detector.Anomaly) string {
 	switch {
-	case d.Ignore.Ignore(a):
+	case rules.Ignore(a):
 		return "the config now ignores " + a.ID()
 	case a.Kind == detector.Brake:
 		return "the brake is off"
-	case a.Kind == detector.BrokerDown && len(a.Brokers) == 1 && d.s.Alive(a.Brokers[0]):
+	case a.Kind == detector.BrokerDown && len(a.Brokers) == 1 && s.Alive(a.Brokers[0]):
 		return fmt.Sprintf("broker %s is back", a.Subject)
 	case a.Kind == detector.BrokerDown:
 		return fmt.Sprintf("broker %s is still down, and no partition needs it now", a.Subject)
@@ -101,43 +110,20 @@ func (d *decider) ending(a *detector.Anomaly) string {
 	return fmt.Sprintf("%s (%s)", a.ID(), a.Message)
 }
 
-func (d *decider) verdicts() []string {
-	var lines []string
-	for i := range d.anomalies {
-		lines = append(lines, d.verdict(&d.anomalies[i], true))
-	}
-	return lines
-}
-
-// verdict says what is wrong and what auto does about it.
-func (d *decider) verdict(a *detector.Anomaly, brief bool) string {
-	text, age := a.Message, d.now.Sub(a.Since)
+// verdict says what is wrong, and why auto is not healing it now if it is not.
+func verdict(f *facts, a *detector.Anomaly, wait string, brief bool) string {
+	text, downFor := a.Message, f.Now.Sub(a.Since)
 	switch {
 	case a.Kind == detector.BrokerDown && brief:
-		text = fmt.Sprintf("broker %s down for %s", a.Subject, units.Span(age))
-	case a.Kind == detector.BrokerDown && age > 0:
-		text += fmt.Sprintf(" (missed for %s)", units.Span(age))
+		text = fmt.Sprintf("broker %s down for %s", a.Subject, units.Span(downFor))
+	case a.Kind == detector.BrokerDown && downFor > 0:
+		text += fmt.Sprintf(" (missed for %s)", units.Span(downFor))
 	}
 	switch scope := scopeOf(a); {
-	case d.outlook[a.ID()] != "":
-		text += "; " + d.outlook[a.ID()]
-	case scope != None && !d.may(scope):
+	case wait != "":
+		text += "; " + wait
+	case scope != None && !f.allows(scope):
 		text += fmt.Sprintf("; left alone without --heal %s", scope)
 	}
 	return text
-}
-
-// overdue returns the critical anomalies that waiting will not cure.
-func (d *decider) overdue() []detector.Anomaly {
-	return slices.DeleteFunc(slices.Clone(d.anomalies), func(a detector.Anomaly) bool {
-		switch {
-		case a.Severity != detector.Critical:
-			return true
-		case a.Kind == detector.BrokerDown, a.Kind == detector.DiskFailed:
-			return d.now.Before(d.healAt(&a))
-		case a.Kind == detector.Brake:
-			return d.now.Sub(d.eldest(&a).Since) < d.HealAfter
-		}
-		return !d.ripe(&a)
-	})
 }

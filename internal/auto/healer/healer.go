@@ -1,9 +1,9 @@
-// Package healer decides what an unattended run does about a cluster's
-// anomalies: tell, wait or plan. [Decide] does no I/O and reads no clock. Its
-// caller stores the memory, sends the events, takes the one step, and asks again.
+// Package healer decides what an unattended run does about a cluster's anomalies: notify, wait or plan. [Decide] does
+// no I/O and reads no clock. Its caller stores the memory, sends the events, takes the step, and calls it again.
 package healer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,38 +20,38 @@ import (
 // Action is a kind of step.
 type Action string
 
-// The steps. The reason that a change is recorded with starts with its action.
+// These are the actions. A change's record stores the action that began it, so the values must not change.
 const (
 	Rest      Action = ""
 	Repair    Action = "repair"
 	ChangeRF  Action = "change"
 	Rebalance Action = "rebalance"
 	Elect     Action = "elect"
-	// Resume carries the pending change on.
+	// Resume continues the pending change.
 	Resume Action = "resume"
 	// Trim drops the pending change's queued moves, and cancels those that name a lost broker.
 	Trim Action = "trim"
 )
 
-// Situation is everything that a decision rests on.
+// Situation is the input of a decision.
 type Situation struct {
 	detector.Look
 	// Pending is kbal's unfinished change, or nil.
 	Pending *Pending
-	// Bar says why the operator wants nothing done for now, if that is so.
+	// Bar says why an operator has paused healing. It is empty if healing is allowed.
 	Bar string
-	// Done is what this run has done so far.
-	Done Done
+	// Done lists the steps that this run has taken. They count against the budget, and none is repeated.
+	Done []Step
 }
 
 // Step is the one thing to do next.
 type Step struct {
 	Action Action `json:"action"`
-	// Reason names the step, as in "repair of broker 3".
+	// Reason describes the step for people, as in "repair of broker 3".
 	Reason string `json:"reason"`
-	// Because lists the anomalies that it mends.
+	// Because lists the ids of the anomalies that the step fixes.
 	Because []string `json:"because,omitempty"`
-	// Lost are the brokers that it gives up, and Change is the id of the pending change that it acts on.
+	// Lost lists the brokers whose replicas it replaces. Change is the id of the pending change that it acts on.
 	Lost   []int32 `json:"lost,omitempty"`
 	Change int     `json:"change,omitzero"`
 	// Partitions, Moves and Bytes are its size.
@@ -66,7 +66,7 @@ type Step struct {
 	Elections []cluster.PartitionID `json:"-"`
 }
 
-// Urgent reports whether the step is a repair, or makes way for one.
+// Urgent reports whether the step is a repair, or clears the way for one.
 func (s *Step) Urgent() bool { return s.Action == Repair || (s.Action == Trim && len(s.Lost) > 0) }
 
 // String returns the reason, with the cost of a plan.
@@ -84,34 +84,27 @@ func (s *Step) String() string {
 	return text
 }
 
-// Done is what a run has done. It draws on the budget, and keeps a step that did not help from being taken again.
-type Done []Step
-
-func (d Done) took(action Action) bool {
-	return slices.ContainsFunc(d, func(s Step) bool { return s.Action == action })
-}
-
-// Memory is what one decision hands to the next.
+// Memory is the state that one decision passes to the next, and is stored as JSON.
 type Memory struct {
 	detector.Memory
-	// Heal is what the last run was allowed to mend.
+	// Heal lists the scopes that the last run was allowed to heal.
 	Heal []Scope `json:"heal,omitempty"`
-	// Told is the last stage told of each open anomaly.
+	// Told holds the stage of the last notification about each open anomaly, by the anomaly's id.
 	Told map[string]notify.Stage `json:"told,omitempty"`
-	// BrakedAt is when the brake was last seen on for a lasting outage.
+	// BrakedAt is when the brake was last on with two or more brokers down for long enough to be announced.
 	BrakedAt time.Time `json:"braked_at,omitzero"`
-	// RebalancedAt is when a rebalance last ran. Unfinished says that it left more to do.
+	// RebalancedAt is when a rebalance last ran. Unfinished says that it left moves for a later run.
 	RebalancedAt time.Time `json:"rebalanced_at,omitzero"`
 	Unfinished   bool      `json:"unfinished,omitzero"`
-	// Departures are the recent rebalances' moves, newest first.
+	// Departures lists the replicas that recent rebalances removed, newest first.
 	Departures []Departures `json:"departures,omitempty"`
 }
 
-// Decision is what to tell and what to do.
+// Decision holds the events to send and the step to take.
 type Decision struct {
 	Anomalies []detector.Anomaly
 	Notes     []string
-	// Verdicts says of each anomaly, in their order, what becomes of it.
+	// Verdicts has a line for each anomaly, in the same order, that says what auto does about it.
 	Verdicts []string
 	Events   []notify.Event
 	Step     Step
@@ -120,147 +113,163 @@ type Decision struct {
 	Memory  Memory
 }
 
-// decider holds one decision while it is made.
-type decider struct {
-	*Policy
-	Situation
-	s         *cluster.Snapshot
-	now       time.Time
-	anomalies []detector.Anomaly
-	memory    Memory
-	// outlook says, by id, what an anomaly waits for.
-	outlook map[string]string
-}
-
-// Decide detects anomalies and chooses the next step. It leaves its arguments as they are.
+// Decide detects anomalies and chooses the next step. It does not modify its arguments.
 func Decide(situation Situation, memory Memory, policy Policy) Decision {
 	if p := situation.Pending; p != nil {
 		situation.Changing, situation.Awaited = !p.Held, p.destinations()
 	}
 	findings := detector.Detect(situation.Look, memory.Memory, policy.Settings)
-	d := decider{
-		Policy: &policy, Situation: situation, s: findings.Snapshot, now: findings.Memory.LookedAt,
-		anomalies: findings.Anomalies, memory: memory, outlook: map[string]string{},
-	}
-	d.memory.Memory, d.memory.Heal = findings.Memory, policy.Heal
-	d.keepTimes()
-	step := d.choose()
-	detector.Sort(d.anomalies)
-	events := d.tell(memory.Open)
-	return Decision{
-		Anomalies: d.anomalies, Notes: findings.Notes, Verdicts: d.verdicts(), Events: events,
-		Step: step, Overdue: d.overdue(), Memory: d.memory,
-	}
-}
+	situation.Snapshot, situation.Now = findings.Snapshot, findings.Memory.LookedAt
+	f := &facts{Policy: &policy, Situation: situation, anomalies: findings.Anomalies, memory: memory}
+	f.memory.Memory, f.memory.Heal = findings.Memory, policy.Heal
+	f.updateTimes()
 
-// keepTimes notes the brake and a running rebalance, and pulls back the times that a clock's jump left in the future.
-func (d *decider) keepTimes() {
-	lasting := 0
-	for _, a := range d.anomalies {
-		if a.Kind == detector.BrokerDown && d.now.Sub(a.Since) >= min(d.AlertAfter, d.HealAfter) {
-			lasting++
+	out := &outcome{waits: map[string]string{}, unfinished: memory.Unfinished}
+	d := Decision{Notes: findings.Notes, Step: nextStep(f, out)}
+	f.memory.Unfinished = out.unfinished
+	if a := out.unfixable; a != nil && !policy.Ignore.Ignore(a) {
+		f.anomalies, f.memory.Open = append(f.anomalies, *a), append(f.memory.Open, *a)
+		detector.Sort(f.anomalies)
+	}
+	d.Anomalies, d.Memory = f.anomalies, f.memory
+	d.Events, d.Memory.Told = newEvents(f, out.waits, memory.Open)
+	for _, a := range f.anomalies {
+		d.Verdicts = append(d.Verdicts, verdict(f, &a, out.waits[a.ID()], true))
+		if overdue(f, &a) {
+			d.Overdue = append(d.Overdue, a)
 		}
 	}
-	if d.memory.BrakedAt.After(d.now) || (d.braked() && lasting > 1) {
-		d.memory.BrakedAt = d.now
-	}
-	if d.memory.RebalancedAt.After(d.now) || d.Done.took(Rebalance) || (d.Pending != nil && d.Pending.began(Rebalance)) {
-		d.memory.RebalancedAt = d.now
-	}
+	return d
 }
 
-func (d *decider) braked() bool {
-	return slices.ContainsFunc(d.anomalies, func(a detector.Anomaly) bool { return a.Kind == detector.Brake })
-}
-
-// choose returns the most pressing step: repair, then the pending change, then the rest.
-func (d *decider) choose() Step {
-	if d.braked() {
-		d.postponeAll("the brake is on")
+// nextStep returns the most urgent step: a repair, then the pending change, then replication factors, balance, leaders.
+func nextStep(f *facts, out *outcome) Step {
+	if f.braked() {
+		out.leaveAlone(f.healable(scopes...), "the brake is on")
 		return Step{}
 	}
-	repair := d.repair()
+	repair := repairStep(f, out)
 	switch {
-	case d.Bar != "":
-		d.postponeAll(d.Bar)
+	case f.Bar != "":
+		out.leaveAlone(f.healable(scopes...), f.Bar)
 		return Step{}
-	case d.Pending != nil:
-		return d.carryOn(repair)
+	case f.Pending != nil:
+		return pendingStep(f, out, repair)
 	case repair.Action != Rest:
 		return repair
 	}
-	for _, next := range []func() Step{d.changeRF, d.rebalance, d.elect} {
-		if step := next(); step.Action != Rest {
+	for _, next := range []func(*facts, *outcome) Step{rfStep, rebalanceStep} {
+		if step := next(f, out); step.Action != Rest {
 			return step
 		}
 	}
-	return Step{}
+	return electionStep(f)
 }
 
-// healable returns the anomalies that a scope mends, if the policy allows it.
-func (d *decider) healable(scope Scope) []detector.Anomaly {
-	if !d.may(scope) {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(d.anomalies), func(a detector.Anomaly) bool { return scopeOf(&a) != scope })
+// facts is what the steps decide on, and they do not modify it. Its snapshot and time are those of the detector's
+// findings, which restore forgotten racks and allow for clock skew.
+type facts struct {
+	*Policy
+	Situation
+	anomalies []detector.Anomaly
+	memory    Memory
 }
 
-// postpone says what the anomalies wait for, unless something has been said of them already.
-func (d *decider) postpone(anomalies []detector.Anomaly, why string) {
-	for i := range anomalies {
-		if id := anomalies[i].ID(); d.outlook[id] == "" {
-			d.outlook[id] = why
+// updateTimes records an active brake or rebalance, and resets times that are in the future after a clock jump.
+func (f *facts) updateTimes() {
+	longDown := 0
+	for _, a := range f.anomalies {
+		if a.Kind == detector.BrokerDown && f.Now.Sub(a.Since) >= f.outageAlertAfter() {
+			longDown++
 		}
 	}
-}
-
-func (d *decider) postponeAll(why string) {
-	for _, scope := range []Scope{Brokers, Disks, Leaders, Balance, RF} {
-		d.postpone(d.healable(scope), "left alone: "+why)
+	if f.memory.BrakedAt.After(f.Now) || (f.braked() && longDown > 1) {
+		f.memory.BrakedAt = f.Now
+	}
+	if f.memory.RebalancedAt.After(f.Now) || f.took(Rebalance) || (f.Pending != nil && f.Pending.began(Rebalance)) {
+		f.memory.RebalancedAt = f.Now
 	}
 }
 
-// options returns the planner's options, capped by what is left of the budget.
-// A repair has first call on it: what the run took on for other ends does not count.
-func (d *decider) options(action Action) planner.Options {
-	options := d.Planning
-	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Repair, d.Budget.Moves, d.Budget.Bytes
+func (f *facts) braked() bool {
+	return slices.ContainsFunc(f.anomalies, func(a detector.Anomaly) bool { return a.Kind == detector.Brake })
+}
+
+func (f *facts) took(action Action) bool {
+	return slices.ContainsFunc(f.Done, func(s Step) bool { return s.Action == action })
+}
+
+// healable returns the anomalies that belong to one of the scopes and that the policy allows auto to heal.
+func (f *facts) healable(among ...Scope) []detector.Anomaly {
+	return slices.DeleteFunc(slices.Clone(f.anomalies), func(a detector.Anomaly) bool {
+		return !slices.Contains(among, scopeOf(&a)) || !f.allows(scopeOf(&a))
+	})
+}
+
+// repairAt returns when the grace period of a lost broker or disk ends. The period restarts when the brake comes off,
+// because the brokers of a rack seldom all return at the same moment.
+func (f *facts) repairAt(a *detector.Anomaly) time.Time {
+	if f.memory.BrakedAt.After(a.Since) {
+		return f.memory.BrakedAt.Add(f.HealAfter)
+	}
+	return a.Since.Add(f.HealAfter)
+}
+
+// plannerOptions caps a plan at what is left of the budget. For a repair, only earlier repairs count against it.
+func (f *facts) plannerOptions(action Action) planner.Options {
+	options := f.Planning
+	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Repair, f.Budget.Moves, f.Budget.Bytes
 	if action == Rebalance {
 		options.Strategy = planner.Balance
 	}
-	for _, step := range d.Done {
-		if action == Repair && step.Action != Repair {
-			continue
-		}
-		if options.MaxMoves.Known {
+	// A limit that is not Known has the value 0, which these subtractions keep.
+	for _, step := range f.Done {
+		if action != Repair || step.Action == Repair {
 			options.MaxMoves.Value = max(0, options.MaxMoves.Value-int64(step.Moves))
-		}
-		if options.MaxBytes.Known {
 			options.MaxBytes.Value = max(0, options.MaxBytes.Value-step.Bytes.Value)
 		}
 	}
 	return options
 }
 
-// planStep returns the step that runs a plan, or none if the plan is empty or this run has tried it.
-func (d *decider) planStep(action Action, reason string, result *planner.Result, because []detector.Anomaly) Step {
-	tried := func(s Step) bool { return s.Plan != nil && s.Plan.Fingerprint() == result.Plan.Fingerprint() }
-	if len(result.Plan.Partitions) == 0 || slices.ContainsFunc(d.Done, tried) {
-		if result.Capped {
-			d.postpone(because, "this run's budget has no room for it")
+// outcome collects what the steps find out beside the step that they return.
+type outcome struct {
+	// waits says why an anomaly is not being healed now, by the anomaly's id.
+	waits map[string]string
+	// unfixable reports what a due repair leaves undone, and unfinished is the next value of Memory.Unfinished.
+	unfixable  *detector.Anomaly
+	unfinished bool
+}
+
+// postpone records why the anomalies wait. The first reason given for an anomaly is the one that is kept.
+func (o *outcome) postpone(why string, anomalies ...detector.Anomaly) {
+	for _, a := range anomalies {
+		o.waits[a.ID()] = cmp.Or(o.waits[a.ID()], why)
+	}
+}
+
+func (o *outcome) leaveAlone(anomalies []detector.Anomaly, why string) {
+	o.postpone("left alone: "+why, anomalies...)
+}
+
+// planStep returns the step that runs the planner's result, or none if the plan is empty or this run has tried it.
+func planStep(f *facts, out *outcome, action Action, reason string, r *planner.Result, fixes []detector.Anomaly) Step {
+	tried := func(s Step) bool { return s.Plan != nil && s.Plan.Fingerprint() == r.Plan.Fingerprint() }
+	if len(r.Plan.Partitions) == 0 || slices.ContainsFunc(f.Done, tried) {
+		if r.Capped {
+			out.postpone("this run's budget has no room for it", fixes...)
 		}
 		return Step{}
 	}
 	return Step{
-		Action: action, Reason: reason, Because: idsOf(because), Plan: result.Plan,
-		Partitions: len(result.Plan.Partitions), Moves: result.Moves + result.DirMoves, Bytes: result.Bytes, Capped: result.Capped, Warnings: result.Warnings,
+		Action: action, Reason: reason, Because: idsOf(fixes), Plan: r.Plan, Partitions: len(r.Plan.Partitions),
+		Moves: r.Moves + r.DirMoves, Bytes: r.Bytes, Capped: r.Capped, Warnings: r.Warnings,
 	}
 }
 
-func idsOf(anomalies []detector.Anomaly) []string {
-	var ids []string
-	for i := range anomalies {
-		ids = append(ids, anomalies[i].ID())
+func idsOf(anomalies []detector.Anomaly) (ids []string) {
+	for _, a := range anomalies {
+		ids = append(ids, a.ID())
 	}
 	return ids
 }

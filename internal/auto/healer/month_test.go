@@ -76,7 +76,7 @@ func (m *month) day(n int) {
 		restarting = true
 	}
 	m.must(m.cronFor(busy).Err())
-	m.wantWhole()
+	m.wantHealthy()
 	if copies := m.Record().Copies[before:]; restarting && len(copies) > 0 {
 		m.t.Fatalf("day %d: restarts cost %v", n, copies)
 	}

@@ -26,7 +26,7 @@ func six(t *testing.T, size int64, yaml string) *world {
 	w := newWorld(t, "abcabc", yaml)
 	w.stripe("t", 24, 3, size, 1, 2, 3, 4, 5, 6)
 	w.auto()
-	w.wantTold()
+	w.wantEvents()
 	return w
 }
 
@@ -34,10 +34,10 @@ func TestLostBrokerIsAnnouncedAndThenRepaired(t *testing.T) {
 	w := six(t, small, "")
 	w.StopBroker(3)
 	last := w.cronFor(15 * time.Minute)
-	w.wantTold()
+	w.wantEvents()
 	w.wantSays(last.Verdicts, "broker 3 down for 10m; repair at 00:30, or now with --heal-after 0")
 	w.must(w.cronFor(15 * time.Minute).Err())
-	w.wantTold("broker-down/3 started")
+	w.wantEvents("broker-down/3 started")
 	w.wantCopies(0)
 	if check := w.check(); fault.KindOf(check.Err()) != fault.NeedsPerson || check.Time.Sub(check.Anomalies[0].Since) != 30*time.Minute {
 		t.Fatalf("check gives %+v", check)
@@ -45,15 +45,15 @@ func TestLostBrokerIsAnnouncedAndThenRepaired(t *testing.T) {
 
 	w.must(w.auto().Err())
 	w.wantCopies(12)
-	w.wantWhole()
+	w.wantHealthy()
 	if w.held(6) != 24 {
 		t.Errorf("the other broker of the rack holds %d replicas, want 24", w.held(6))
 	}
-	w.told = slices.DeleteFunc(w.told, func(event string) bool { return event == "leader-imbalance started" })
-	w.wantTold("broker-down/3 healing", "broker-down/3 ended")
+	w.events = slices.DeleteFunc(w.events, func(event string) bool { return event == "leader-imbalance started" })
+	w.wantEvents("broker-down/3 healing", "broker-down/3 ended")
 	w.ResetRecord()
 	w.must(w.cronFor(time.Hour).Err())
-	w.wantTold()
+	w.wantEvents()
 	if writes := w.Record().Writes(); writes != 0 {
 		t.Errorf("%d writes after the repair", writes)
 	}
@@ -68,19 +68,19 @@ func TestRollingRestartCopiesNothing(t *testing.T) {
 	}
 	w.cronFor(2 * time.Hour)
 	w.wantCopies(0)
-	w.wantTold()
+	w.wantEvents()
 	if found := w.check().Anomalies; len(found) > 0 {
 		t.Errorf("left: %v", found)
 	}
 }
 
-func TestDarkZoneIsToldOnceAndLeftAlone(t *testing.T) {
+func TestDarkZoneIsAnnouncedOnceAndLeftAlone(t *testing.T) {
 	w := six(t, small, "auto: {heal: [all]}")
 	w.StopBroker(1)
 	w.cronFor(10 * time.Minute)
 	w.StopBroker(4)
 	last := w.cronFor(3 * time.Hour)
-	w.wantTold("brake started")
+	w.wantEvents("brake started")
 	w.wantSays(last.Verdicts, `the whole of rack "a"`)
 	if err := last.Err(); fault.KindOf(err) != fault.NeedsPerson {
 		t.Fatalf("the run ends with %v", err)
@@ -91,7 +91,7 @@ func TestDarkZoneIsToldOnceAndLeftAlone(t *testing.T) {
 	w.cronFor(10 * time.Minute)
 	w.StartBroker(4)
 	w.must(w.cronFor(time.Hour).Err())
-	w.wantTold("brake ended")
+	w.wantEvents("brake ended")
 	if calls := w.Record().Calls; calls[sim.OpReassign] != 0 || calls[sim.OpElect] == 0 || len(w.check().Anomalies) > 0 {
 		t.Errorf("only leadership was to change: %v, %v", calls, w.check().Anomalies)
 	}
@@ -107,7 +107,7 @@ func TestRestartingBrokerKeepsItsReplicasWhileAnotherIsRepaired(t *testing.T) {
 	w.StartBroker(2)
 	w.cronFor(10 * time.Minute)
 	w.wantCopies(12)
-	w.wantWhole()
+	w.wantHealthy()
 	if w.held(2) != 12 || w.held(3) != 0 {
 		t.Errorf("brokers 2 and 3 hold %d and %d", w.held(2), w.held(3))
 	}
@@ -117,16 +117,16 @@ func TestFailedDiskIsRebuiltOnOtherBrokers(t *testing.T) {
 	w := six(t, small, "auto: {heal: [brokers]}")
 	w.FailDisk(2, "/b")
 	w.wantSays(w.cronFor(time.Hour).Verdicts, "left alone without --heal disks")
-	w.wantTold("disk-failed/2 started")
+	w.wantEvents("disk-failed/2 started")
 	w.wantCopies(0)
 	w.configure("")
 	w.must(w.auto().Err())
 	w.wantCopies(6)
-	w.wantWhole()
-	w.wantSays(w.told, "disk-failed/2 ended")
+	w.wantHealthy()
+	w.wantSays(w.events, "disk-failed/2 ended")
 }
 
-func TestWhatCannotBeRepairedIsToldOnce(t *testing.T) {
+func TestWhatCannotBeRepairedIsAnnouncedOnce(t *testing.T) {
 	w := newWorld(t, "....", "{auto: {heal-after: 0}, topics: [{match: ledger, manual: true}]}")
 	w.stripe("fine", 4, 3, small, 1, 2, 3, 4)
 	w.stripe("wide", 1, 4, small, 1, 2, 3, 4)
@@ -135,7 +135,7 @@ func TestWhatCannotBeRepairedIsToldOnce(t *testing.T) {
 	w.StopBroker(4)
 	last := w.cronFor(time.Hour)
 	w.wantCopies(3)
-	w.wantTold("broker-down/4 started", "unfixable started", "broker-down/4 healing")
+	w.wantEvents("broker-down/4 started", "unfixable started", "broker-down/4 healing")
 	for _, text := range []string{"3 partitions cannot be repaired", `"wide"`, `"lone"`, `"ledger": the config marks it as manual`} {
 		w.wantSays(last.Verdicts, text)
 	}
@@ -165,10 +165,10 @@ func TestBrokerThatRejoinsEndsItsRepair(t *testing.T) {
 	w.After(time.Minute, func() { w.StartBroker(3) })
 	w.must(w.auto().Err())
 	w.wantCopies(2)
-	w.wantWhole()
+	w.wantHealthy()
 }
 
-func TestRepairKeepsToTheBudgetAndStillMakesHeadway(t *testing.T) {
+func TestRepairKeepsToTheBudgetAndStillMakesProgress(t *testing.T) {
 	for budget, perRun := range map[string]int{"max-moves: 5": 5, "max-bytes: 160MB": 3, "max-bytes: 1MB": 1} {
 		w := six(t, small, fmt.Sprintf("auto: {heal-after: 0, %s}", budget))
 		w.StopBroker(3)
@@ -176,7 +176,7 @@ func TestRepairKeepsToTheBudgetAndStillMakesHeadway(t *testing.T) {
 		w.wantCopies(perRun)
 		w.cronFor(time.Hour)
 		w.wantCopies(12)
-		w.wantWhole()
+		w.wantHealthy()
 	}
 }
 
@@ -196,14 +196,14 @@ func TestBrokerDiesDuringARebalanceThatAutoCarriesOn(t *testing.T) {
 	w.After(time.Minute, func() { w.StopBroker(9) })
 	result := w.auto()
 	w.must(result.Err())
-	w.wantWhole()
+	w.wantHealthy()
 	for _, event := range result.Events {
 		want := map[string]time.Duration{"started": 15 * time.Minute, "healing": 30 * time.Minute}[string(event.Stage)]
 		if late := event.Time.Sub(died) - want; event.Anomaly.ID() == "broker-down/9" && want > 0 && (late < 0 || late > 2*time.Minute) {
 			t.Errorf("%s came %s late", event.Stage, late)
 		}
 	}
-	w.wantSays(w.told, "broker-down/9 healing")
+	w.wantSays(w.events, "broker-down/9 healing")
 	if w.held(9) != 0 || w.held(7) == 8 {
 		t.Errorf("broker 9 holds %d replicas, and broker 7 %d, as if the rebalance had gone on", w.held(9), w.held(7))
 	}
@@ -230,7 +230,7 @@ func TestSignalEndsTheRunAsUnfinished(t *testing.T) {
 	}
 }
 
-func TestLockedOutAutoTellsAndThenTakesOver(t *testing.T) {
+func TestLockedOutAutoNotifiesAndThenTakesOver(t *testing.T) {
 	w, request := growing(t)
 	// Auto runs on a goroutine of its own and on a clock that hands the turn back to the person's run.
 	turns := turnClock{Clock: w.Cluster, asleep: make(chan struct{}), awake: make(chan struct{})}
@@ -245,7 +245,7 @@ func TestLockedOutAutoTellsAndThenTakesOver(t *testing.T) {
 	}
 	var repaired error
 	w.After(31*time.Minute+time.Second, func() {
-		w.wantSays(w.told, "broker-down/3 started")
+		w.wantSays(w.events, "broker-down/3 started")
 		go func() {
 			_, repaired = w.try(t.Context())
 			close(turns.asleep)
@@ -259,7 +259,7 @@ func TestLockedOutAutoTellsAndThenTakesOver(t *testing.T) {
 	close(turns.awake)
 	<-turns.asleep
 	w.must(repaired)
-	w.wantWhole()
+	w.wantHealthy()
 }
 
 // turnClock stops its first sleeper until awake is closed.
@@ -285,7 +285,7 @@ func TestPersonsOwnRepairIsNotSuperseded(t *testing.T) {
 		t.Errorf("steps: %+v", steps)
 	}
 	w.wantCopies(12)
-	w.wantWhole()
+	w.wantHealthy()
 }
 
 func TestRunStoppedAtAnyWriteIsFinishedByTheNext(t *testing.T) {
@@ -306,7 +306,7 @@ func TestRunStoppedAtAnyWriteIsFinishedByTheNext(t *testing.T) {
 		kill()
 		w.must(w.auto().Err())
 		w.wantCopies(12)
-		w.wantWhole()
+		w.wantHealthy()
 		if writes < fatal {
 			return
 		}
@@ -340,7 +340,7 @@ func TestMaxRuntimeLeavesTheRestToTheNextRun(t *testing.T) {
 		}
 	}
 	w.wantCopies(12)
-	w.wantWhole()
+	w.wantHealthy()
 	if runs < 5 {
 		t.Errorf("it took only %d runs", runs)
 	}
@@ -367,7 +367,7 @@ func TestUnreachableClusterIsAnErrorAndNoOutage(t *testing.T) {
 	if result, err := w.try(t.Context()); !errors.Is(err, unreachable) || fault.KindOf(err) != fault.Failed || !result.Metrics.Failed || result.Metrics.Looked {
 		t.Errorf("the run ends with %v and %+v", err, result.Metrics)
 	}
-	w.wantTold()
+	w.wantEvents()
 }
 
 func TestHangingWebhookDoesNotDelayTheRepair(t *testing.T) {
@@ -389,7 +389,7 @@ func TestRepairDoesNotWaitForLoad(t *testing.T) {
 	w.wantSays(w.auto().Notes, "is not judged")
 	w.StopBroker(3)
 	w.wantSays(w.auto().Steps[0].Warnings, "does not wait for load samples")
-	w.wantWhole()
+	w.wantHealthy()
 }
 
 func TestDryRunChangesAndRemembersNothing(t *testing.T) {

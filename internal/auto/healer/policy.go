@@ -1,7 +1,6 @@
 package healer
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// Scope is something that auto can be allowed to mend.
+// Scope is a group of anomalies that auto can be allowed to heal.
 type Scope string
 
 // All stands for every other scope, and None for no scope.
@@ -26,45 +25,51 @@ const (
 	None    Scope = "none"
 )
 
+var scopes = []Scope{Brokers, Disks, Leaders, Balance, RF}
+
 // UnmarshalText reads a scope's name.
 func (s *Scope) UnmarshalText(text []byte) error {
 	*s = Scope(strings.ToLower(string(text)))
-	if !slices.Contains([]Scope{Brokers, Disks, Leaders, Balance, RF, All, None}, *s) {
-		return fault.Refuse("%q is nothing that auto can heal", text).WithHint("choose among brokers, disks, leaders, balance and rf, or write all or none")
+	if *s != All && *s != None && !slices.Contains(scopes, *s) {
+		return fault.Refuse("%q is nothing that auto can heal", text).
+			WithHint("choose among brokers, disks, leaders, balance and rf, or write all or none")
 	}
 	return nil
 }
 
-// Policy says what may be healed, and when.
+// Policy says what allows be healed, and when.
 type Policy struct {
 	detector.Settings
 	Heal []Scope
-	// AlertAfter is how long an anomaly that a restart can cause is kept quiet,
-	// and HealAfter how long a broker or disk may be away before its replicas move.
+	// AlertAfter delays notifications about anomalies that a restart can cause. HealAfter is how long a broker or disk allows
+	// be down before its replicas move.
 	AlertAfter, HealAfter time.Duration
-	// Budget bounds what one run moves.
+	// Budget limits what one run moves.
 	Budget Budget
-	// CoolDown is the rest after a rebalance.
+	// CoolDown is the least time between two runs that rebalance.
 	CoolDown time.Duration
-	// Windows are the times for rebalancing and for changing replication factors. None means always.
+	// Windows limits when rebalances and changes of replication factor allows run. If it is empty, there is no limit.
 	Windows []Window
-	// RFLinger is how long a declared change waits for others to join it, and RFBatch the most topics in a run, unless 0.
+	// RFLinger delays a declared change of replication factor. RFBatch, unless 0, limits the topics changed in a run.
 	RFLinger time.Duration
 	RFBatch  int
-	// Goals are those that a rebalance pursues, if not the ones that the cluster is judged by.
+	// Goals, if set, replaces the planning goals in a rebalance. The cluster is still judged by the planning goals.
 	Goals []planner.Goal
-	// Zone is that of the windows, and of the times in messages.
+	// Zone is the time zone of the windows and of the times in messages.
 	Zone *time.Location
 }
 
-// Budget is a number of moves and bytes. What is unknown has no limit.
+// Budget is a number of moves and bytes. A figure that is not Known is no limit.
 type Budget struct{ Moves, Bytes cluster.Optional[int64] }
 
-func (p *Policy) may(scope Scope) bool {
+func (p *Policy) allows(scope Scope) bool {
 	return slices.Contains(p.Heal, scope) || slices.Contains(p.Heal, All)
 }
 
-// scopeOf returns the scope that mends an anomaly, or None.
+// outageAlertAfter delays notifications about down brokers, but never past the start of their repair.
+func (p *Policy) outageAlertAfter() time.Duration { return min(p.AlertAfter, p.HealAfter) }
+
+// scopeOf returns the scope that heals an anomaly, or None.
 func scopeOf(a *detector.Anomaly) Scope {
 	switch {
 	case a.Kind == detector.BrokerDown:
@@ -81,8 +86,8 @@ func scopeOf(a *detector.Anomaly) Scope {
 	return None
 }
 
-// clockTime writes a moment to come as briefly as its distance allows.
-func (p *Policy) clockTime(t, now time.Time) string {
+// formatTime writes a future time, with seconds only if it is near and the day only if it is far.
+func (p *Policy) formatTime(t, now time.Time) string {
 	layout := "15:04"
 	switch ahead := t.Sub(now); {
 	case ahead < time.Minute:
@@ -95,8 +100,8 @@ func (p *Policy) clockTime(t, now time.Time) string {
 	return t.In(p.Zone).Format(layout)
 }
 
-// closed says why the windows allow nothing now, or returns "".
-func (p *Policy) closed(now time.Time) string {
+// whyClosed says when the next maintenance window opens, or returns "" if one is open or there are none.
+func (p *Policy) whyClosed(now time.Time) string {
 	now = now.In(p.Zone)
 	var next []time.Time
 	for _, w := range p.Windows {
@@ -108,5 +113,26 @@ func (p *Policy) closed(now time.Time) string {
 	if len(next) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the next maintenance window opens at %s", p.clockTime(slices.MinFunc(next, time.Time.Compare), now))
+	return "the next maintenance window opens at " + p.formatTime(slices.MinFunc(next, time.Time.Compare), now)
+}
+
+// whyOnlyRepairs says why no move other than a repair may start now, or returns "".
+func (p *Policy) whyOnlyRepairs(s *cluster.Snapshot, now time.Time) string {
+	if detector.Outage(s) {
+		return "a broker or a disk is down"
+	}
+	return p.whyClosed(now)
+}
+
+// whyNoNewPlan says why no new plan other than a repair may be made now, or returns "".
+func (p *Policy) whyNoNewPlan(s *cluster.Snapshot, now time.Time) string {
+	if why := p.whyOnlyRepairs(s, now); why != "" {
+		return why
+	}
+	for partition := range detector.Partitions(s) {
+		if partition.UnderReplicated() {
+			return partition.String() + " is catching up"
+		}
+	}
+	return ""
 }

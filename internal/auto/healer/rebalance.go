@@ -6,20 +6,78 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 const (
-	// A rebalance avoids undoing the moves of the last departuresLast, and never undoes any within returnAfter.
-	departuresLast = 30 * 24 * time.Hour
-	returnAfter    = 24 * time.Hour
-	// mostDepartures and mostRebalances keep the memory within one state record, and mostDetours bounds the planning.
-	mostDepartures = 4000
-	mostRebalances = 200
-	mostDetours    = 8
+	// A rebalance avoids undoing a move for avoidReturnFor, and never undoes one within forbidReturnFor.
+	avoidReturnFor  = 30 * 24 * time.Hour
+	forbidReturnFor = 24 * time.Hour
+	// These two limits keep the memory within one state record.
+	maxDepartures = 4000
+	maxRebalances = 200
+	// maxReplans bounds the search for a plan that undoes no move.
+	maxReplans = 8
 )
+
+// rebalanceStep starts a rebalance when a goal is violated. It then continues, over as many runs as the budget needs,
+// until the plan is empty, so that the cluster ends well inside the threshold.
+func rebalanceStep(f *facts, out *outcome) Step {
+	violations := f.healable(Balance)
+	if !f.allows(Balance) || (len(violations) == 0 && !f.memory.Unfinished) {
+		return Step{}
+	}
+	if why := whyNoRebalance(f); why != "" {
+		out.leaveAlone(violations, why)
+		return Step{}
+	}
+	options := f.plannerOptions(Rebalance)
+	if len(f.Goals) > 0 {
+		options.Goals = f.Goals
+	}
+	result, err := planWithoutReturns(f.Snapshot, options, f.memory.Departures, f.Now)
+	if err != nil {
+		out.leaveAlone(violations, err.Error())
+		return Step{}
+	}
+	out.unfinished = out.unfinished && len(result.Plan.Partitions) > 0
+	step := planStep(f, out, Rebalance, "rebalance", result, violations)
+	if step.Action == Rest {
+		out.postpone("no plan for the healing goals improves it", violations...)
+	}
+	return step
+}
+
+func whyNoRebalance(f *facts) string {
+	if end := f.memory.RebalancedAt.Add(f.CoolDown); f.Now.Before(end) {
+		return "cooling down until " + f.formatTime(end, f.Now)
+	}
+	if f.took(Rebalance) {
+		return "the next run goes on with it"
+	}
+	for p := range detector.Partitions(f.Snapshot) {
+		if p.Moving() {
+			return "someone else is moving " + p.String()
+		}
+	}
+	return f.whyNoNewPlan(f.Snapshot, f.Now)
+}
+
+func electionStep(f *facts) Step {
+	fixes := f.healable(Leaders)
+	if len(fixes) == 0 || f.took(Elect) {
+		return Step{}
+	}
+	ids := detector.Electable(f.Snapshot, f.Settings)
+	return Step{
+		Action: Elect, Reason: "election of the preferred leader in " + words.Count(len(ids), "partition"),
+		Because: idsOf(fixes), Partitions: len(ids), Elections: ids,
+	}
+}
 
 // Departures lists the replicas that one rebalance took off their brokers, as checksums.
 type Departures struct {
@@ -27,69 +85,68 @@ type Departures struct {
 	Replicas []uint32  `json:"replicas"`
 }
 
-func replicaSum(id cluster.PartitionID, broker int32) uint32 {
+func replicaChecksum(id cluster.PartitionID, broker int32) uint32 {
 	return crc32.ChecksumIEEE(fmt.Append(nil, id, " ", broker))
 }
 
-// withDepartures returns the list, newest first, with the plan's added and the oldest forgotten.
-func withDepartures(earlier []Departures, plan *reassignment.Plan, now time.Time) []Departures {
+// withDepartures returns the list with the plan's departures at its front, cut to the limits on age and size.
+func withDepartures(earlier []Departures, plan *reassignment.Plan, now time.Time) (kept []Departures) {
 	latest := Departures{At: now}
 	for _, t := range plan.Partitions {
-		for _, id := range t.From {
-			if !slices.Contains(t.Replicas, id) {
-				latest.Replicas = append(latest.Replicas, replicaSum(t.PartitionID, id))
-			}
+		for _, id := range without(t.From, t.Replicas) {
+			latest.Replicas = append(latest.Replicas, replicaChecksum(t.PartitionID, id))
 		}
 	}
-	var kept []Departures
-	room := mostDepartures
+	room := maxDepartures
 	for _, d := range slices.Concat([]Departures{latest}, earlier) {
-		if d.Replicas = d.Replicas[:min(len(d.Replicas), room)]; len(d.Replicas) > 0 && len(kept) < mostRebalances && now.Sub(d.At) < departuresLast {
+		d.Replicas = d.Replicas[:min(len(d.Replicas), room)]
+		if len(d.Replicas) > 0 && len(kept) < maxRebalances && now.Sub(d.At) < avoidReturnFor {
 			kept, room = append(kept, d), room-len(d.Replicas)
 		}
 	}
 	return kept
 }
 
-// returning lists the partitions that the plan sends back to a broker that they left within the given time.
-func (d *decider) returning(plan *reassignment.Plan, within time.Duration) []cluster.PartitionID {
+// returning lists the partitions that the plan sends back to a broker that they left after the given time.
+func returning(plan *reassignment.Plan, past []Departures, after time.Time) (ids []cluster.PartitionID) {
 	left := map[uint32]bool{}
-	for _, departures := range d.memory.Departures {
-		for _, sum := range departures.Replicas {
-			left[sum] = left[sum] || d.now.Sub(departures.At) < within
+	for _, d := range past {
+		for _, checksum := range d.Replicas {
+			left[checksum] = left[checksum] || d.At.After(after)
 		}
 	}
-	var ids []cluster.PartitionID
 	for _, t := range plan.Partitions {
-		if slices.ContainsFunc(t.Replicas, func(id int32) bool { return !slices.Contains(t.From, id) && left[replicaSum(t.PartitionID, id)] }) {
+		returns := func(id int32) bool { return left[replicaChecksum(t.PartitionID, id)] }
+		if slices.ContainsFunc(without(t.Replicas, t.From), returns) {
 			ids = append(ids, t.PartitionID)
 		}
 	}
 	return ids
 }
 
-// planOnwards plans a rebalance that moves other replicas rather than send any
-// back, so that shifting load cannot make auto swing to and fro. Only where
-// nothing else helps does it allow a return, and then not a quick one.
-func (d *decider) planOnwards(options planner.Options) (*planner.Result, error) {
-	direct, err := planner.Plan(d.s, options)
+// planWithoutReturns plans a rebalance that moves other replicas rather than undo a recent move, so that shifting load
+// cannot make auto oscillate. If no such plan exists, it allows undoing moves that are older than forbidReturnFor.
+func planWithoutReturns(
+	s *cluster.Snapshot, o planner.Options, past []Departures, now time.Time,
+) (*planner.Result, error) {
+	first, err := planner.Plan(s, o)
 	if err != nil {
 		return nil, err
 	}
-	result := direct
-	for detour := 0; err == nil && detour <= mostDetours; detour++ {
-		back := d.returning(result.Plan, departuresLast)
-		if len(back) == 0 && (detour == 0 || len(result.Plan.Partitions) > 0) {
+	result := first
+	for replans := 0; err == nil && replans <= maxReplans; replans++ {
+		back := returning(result.Plan, past, now.Add(-avoidReturnFor))
+		if len(back) == 0 && (replans == 0 || len(result.Plan.Partitions) > 0) {
 			return result, nil
 		}
 		if len(back) == 0 {
 			break
 		}
-		options.Skip = slices.Concat(options.Skip, back)
-		result, err = planner.Plan(d.s, options)
+		o.Skip = slices.Concat(o.Skip, back)
+		result, err = planner.Plan(s, o)
 	}
-	if back := d.returning(direct.Plan, returnAfter); len(back) > 0 {
+	if back := returning(first.Plan, past, now.Add(-forbidReturnFor)); len(back) > 0 {
 		return nil, fmt.Errorf("it would send %s back to a broker that it left less than a day ago", back[0])
 	}
-	return direct, nil
+	return first, nil
 }

@@ -23,7 +23,7 @@ func joined(t *testing.T, size int64, yaml string) *world {
 
 func (w *world) wantBalanced() {
 	w.t.Helper()
-	w.wantWhole()
+	w.wantHealthy()
 	if found, plan := w.check().Anomalies, w.plan(planner.Options{}); len(found)+len(plan.Partitions) > 0 {
 		w.t.Fatalf("anomalies %v, and a plan of %v", found, plan.Partitions)
 	}
@@ -54,7 +54,7 @@ func TestRebalanceKeepsToItsWindowAndRepairDoesNot(t *testing.T) {
 	w.wantCopies(0)
 	w.cronFor(20 * time.Hour)
 	w.wantCopies(5)
-	w.wantWhole()
+	w.wantHealthy()
 	w.cronFor(6 * time.Hour)
 	w.wantCopies(9)
 	w.wantBalanced()
@@ -86,7 +86,7 @@ func TestUnevenRacksAreBalancedOnceAndThenLeftAlone(t *testing.T) {
 	w := newWorld(t, "aaabbc", "auto: {heal: [all]}")
 	w.stripe("t", 12, 3, small, 1, 2, 3, 4, 5, 6)
 	w.auto()
-	w.wantSays(w.told, "rack-violation healing")
+	w.wantSays(w.events, "rack-violation healing")
 	w.ResetRecord()
 	w.cronFor(time.Hour)
 	w.wantBalanced()
@@ -106,7 +106,7 @@ func TestDrainedBrokerIsNotRefilled(t *testing.T) {
 	w.StartBroker(4)
 	w.cronFor(time.Hour)
 	w.wantCopies(0)
-	w.wantTold("kept-empty/4 started", "kept-empty/4 ended", "kept-empty/4 started")
+	w.wantEvents("kept-empty/4 started", "kept-empty/4 ended", "kept-empty/4 started")
 	w.wantSays([]string{w.check().Anomalies[0].Hint}, "kbal brokers --release 4")
 }
 
@@ -180,7 +180,7 @@ func TestInterruptedChangeWaitsButHoldsUpNoRepair(t *testing.T) {
 	w.wantCopies(1)
 	w.StopBroker(2)
 	w.must(w.cronFor(time.Hour).Err())
-	w.wantWhole()
+	w.wantHealthy()
 }
 
 func TestRebalanceIsNotUndoneWithinADay(t *testing.T) {

@@ -13,8 +13,8 @@ const (
 	daysPerWeek   = 7
 )
 
-// Window is a time of the week, written "22:00-06:00", "Mon-Fri 22:00-06:00" or
-// "Sat-Sun". One that passes midnight belongs to the day on which it opens.
+// Window is a weekly maintenance window, written "22:00-06:00", "Mon-Fri 22:00-06:00" or "Sat-Sun". A window that
+// passes midnight belongs to the day on which it opens.
 type Window struct {
 	text string
 	days [daysPerWeek]bool
@@ -34,7 +34,8 @@ func (w *Window) UnmarshalText(text []byte) error {
 		parts = slices.Insert(parts, 0, "Mon-Sun")
 	}
 	if len(parts) != 2 || !w.readDays(parts[0]) || !w.readHours(parts[1]) {
-		return fault.Refuse("%q is not a maintenance window", text).WithHint(`write it like "22:00-06:00", "Mon-Fri 22:00-06:00" or "Sat-Sun"`)
+		return fault.Refuse("%q is not a maintenance window", text).
+			WithHint(`write it like "22:00-06:00", "Mon-Fri 22:00-06:00" or "Sat-Sun"`)
 	}
 	return nil
 }
@@ -85,7 +86,7 @@ func minuteOfDay(text string) int {
 	return t.Hour()*60 + t.Minute()
 }
 
-// contains goes by the wall clock of t's zone.
+// contains reports whether the window is open at t, by the wall clock of t's zone.
 func (w Window) contains(t time.Time) bool {
 	since, today := t.Hour()*60+t.Minute()-w.opens, int(t.Weekday())
 	if since < 0 {
@@ -96,7 +97,8 @@ func (w Window) contains(t time.Time) bool {
 
 func (w Window) opensAfter(t time.Time) time.Time {
 	for ahead := 0; ; ahead++ {
-		if opens := time.Date(t.Year(), t.Month(), t.Day()+ahead, 0, w.opens, 0, 0, t.Location()); w.days[opens.Weekday()] && opens.After(t) {
+		opens := time.Date(t.Year(), t.Month(), t.Day()+ahead, 0, w.opens, 0, 0, t.Location())
+		if w.days[opens.Weekday()] && opens.After(t) {
 			return opens
 		}
 	}

@@ -33,7 +33,7 @@ func TestWindows(t *testing.T) {
 		if c.opens != "" {
 			want = "the next maintenance window opens at " + c.opens
 		}
-		if got := policy.closed(friday.Add(c.hour * time.Hour)); got != want {
+		if got := policy.whyClosed(friday.Add(c.hour * time.Hour)); got != want {
 			t.Errorf("%s at hour %d: %q, want %q", c.window, c.hour, got, want)
 		}
 	}

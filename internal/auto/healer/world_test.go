@@ -37,8 +37,8 @@ type world struct {
 	t       *testing.T
 	session *ops.Session
 	store   *state.Memory
-	// told lists the events so far, as "broker-down/3 started".
-	told []string
+	// events lists the events so far, as "broker-down/3 started".
+	events []string
 
 	mu       sync.Mutex
 	warnings []string
@@ -103,7 +103,7 @@ func (w *world) stripe(topic string, partitions, rf int, size int64, brokers ...
 func (w *world) try(ctx context.Context) (*ops.AutoResult, error) {
 	result, err := w.session.Auto(ctx, ops.AutoRequest{})
 	for _, event := range result.Events {
-		w.told = append(w.told, fmt.Sprint(event.Anomaly.ID(), " ", event.Stage))
+		w.events = append(w.events, fmt.Sprint(event.Anomaly.ID(), " ", event.Stage))
 	}
 	return result, err
 }
@@ -162,13 +162,13 @@ func (w *world) wantCopies(n int) {
 	}
 }
 
-// wantTold checks the events since the last call.
-func (w *world) wantTold(events ...string) {
+// wantEvents checks the events since the last call.
+func (w *world) wantEvents(events ...string) {
 	w.t.Helper()
-	if !slices.Equal(w.told, events) {
-		w.t.Fatalf("told %q, want %q", w.told, events)
+	if !slices.Equal(w.events, events) {
+		w.t.Fatalf("got events %q, want %q", w.events, events)
 	}
-	w.told = nil
+	w.events = nil
 }
 
 func (w *world) wantSays(lines []string, text string) {
@@ -178,8 +178,8 @@ func (w *world) wantSays(lines []string, text string) {
 	}
 }
 
-// wantWhole checks that every replica is in sync, no throttle is left and nothing unsafe was done.
-func (w *world) wantWhole() {
+// wantHealthy checks that every replica is in sync, no throttle is left and nothing unsafe was done.
+func (w *world) wantHealthy() {
 	w.t.Helper()
 	s, err := w.Snapshot(w.t.Context(), admin.Everything)
 	w.must(err)
