@@ -103,7 +103,7 @@ func (o *observation) readPending(ctx context.Context, s *Session) ([]reassignme
 		o.Stalls[stall.PartitionID] = stall.Cause
 	}
 	if change.Origin == executor.Auto {
-		o.Pending.Reason = change.Reason
+		o.Pending.Action = healer.Action(change.Purpose)
 	}
 	o.notes = append(o.notes, fmt.Sprintf("change %d is %s; see kbal status", change.ID, change.State))
 	queued, running, err := e.Remaining(ctx)

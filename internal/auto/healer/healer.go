@@ -186,7 +186,7 @@ func (f *facts) updateTimes() {
 	if f.memory.BrakedAt.After(f.Now) || (f.braked() && longDown > 1) {
 		f.memory.BrakedAt = f.Now
 	}
-	if f.memory.RebalancedAt.After(f.Now) || f.took(Rebalance) || (f.Pending != nil && f.Pending.began(Rebalance)) {
+	if f.memory.RebalancedAt.After(f.Now) || f.took(Rebalance) || (f.Pending != nil && f.Pending.Action == Rebalance) {
 		f.memory.RebalancedAt = f.Now
 	}
 }

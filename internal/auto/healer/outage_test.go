@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin/sim"
+	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/executor"
@@ -403,5 +404,15 @@ func TestDryRunChangesAndRemembersNothing(t *testing.T) {
 	w.check()
 	if after, _ := w.store.Get(t.Context(), "auto/memory"); w.Record().Writes() > 0 || !slices.Equal(before, after) {
 		t.Errorf("%d writes, and the memory is %s", w.Record().Writes(), after)
+	}
+}
+
+func TestActionsThatBeginAChangeAreTheExecutorsPurposes(t *testing.T) {
+	for action, purpose := range map[healer.Action]executor.Purpose{
+		healer.Repair: executor.Repair, healer.ChangeRF: executor.ChangeRF, healer.Rebalance: executor.Rebalance,
+	} {
+		if healer.Action(purpose) != action {
+			t.Errorf("a change begun by %q is stored as %q", action, purpose)
+		}
 	}
 }

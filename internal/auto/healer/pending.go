@@ -3,7 +3,6 @@ package healer
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -13,16 +12,14 @@ import (
 // Pending is a change of kbal's that has not ended.
 type Pending struct {
 	ID int
-	// Reason is that of the step that began it, or "" where a person did.
-	Reason string
+	// Action is that of the step that began it. It is empty if a person began it.
+	Action Action
 	// Lost lists the brokers whose replicas it replaces.
 	Lost []int32
 	// Held says that a person has interrupted it.
 	Held            bool
 	Queued, Running []reassignment.Target
 }
-
-func (p *Pending) began(action Action) bool { return strings.HasPrefix(p.Reason, string(action)) }
 
 // without returns the brokers that are in ids and not in others.
 func without(ids, others []int32) []int32 {
@@ -47,7 +44,7 @@ func (p *Pending) covers(repair *reassignment.Plan) bool {
 	for _, t := range p.Queued {
 		queued[t.PartitionID] = t.Replicas
 	}
-	return (!p.Held || p.began(Repair)) && !slices.ContainsFunc(repair.Partitions, func(t reassignment.Target) bool {
+	return (!p.Held || p.Action == Repair) && !slices.ContainsFunc(repair.Partitions, func(t reassignment.Target) bool {
 		target, planned := queued[t.PartitionID]
 		return !planned || overlap(without(t.From, t.Replicas), target)
 	})
@@ -76,7 +73,7 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 	if p.needs(newlyLost) && !trimmed(repair.Lost) {
 		return trim(repair.Lost, "it needs the lost "+words.Brokers(newlyLost))
 	}
-	if repair.Action == Repair && (len(newlyLost) > 0 || !p.began(Repair)) && !p.covers(repair.Plan) {
+	if repair.Action == Repair && (len(newlyLost) > 0 || p.Action != Repair) && !p.covers(repair.Plan) {
 		return repair
 	}
 	if p.Held {
@@ -85,7 +82,7 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 		return Step{}
 	}
 	if why := p.whyDropQueued(f); why != "" && len(p.Queued) > 0 && !trimmed(nil) {
-		out.unfinished = out.unfinished || p.began(Rebalance)
+		out.unfinished = out.unfinished || p.Action == Rebalance
 		return trim(nil, why)
 	}
 	out.leaveAlone(f.healable(scopes...), fmt.Sprintf("change %d is under way", p.ID))
@@ -95,7 +92,7 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 // whyDropQueued says why the queued moves of auto's own change must not start, or returns "". Keeping them waiting
 // would leave throttles set and block an operator's next change, so they are dropped and a later run plans again.
 func (p *Pending) whyDropQueued(f *facts) string {
-	if p.began(Rebalance) || p.began(ChangeRF) {
+	if p.Action == Rebalance || p.Action == ChangeRF {
 		return f.whyOnlyRepairs(f.Snapshot, f.Now)
 	}
 	rejoined := slices.DeleteFunc(slices.Clone(p.Lost), func(id int32) bool {

@@ -37,18 +37,18 @@ func (s *Scope) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Policy says what allows be healed, and when.
+// Policy says what may be healed, and when.
 type Policy struct {
 	detector.Settings
 	Heal []Scope
-	// AlertAfter delays notifications about anomalies that a restart can cause. HealAfter is how long a broker or disk allows
+	// AlertAfter delays notifications about anomalies that a restart can cause. HealAfter is how long a broker or disk may
 	// be down before its replicas move.
 	AlertAfter, HealAfter time.Duration
 	// Budget limits what one run moves.
 	Budget Budget
 	// CoolDown is the least time between two runs that rebalance.
 	CoolDown time.Duration
-	// Windows limits when rebalances and changes of replication factor allows run. If it is empty, there is no limit.
+	// Windows limits when rebalances and changes of replication factor may run. If it is empty, there is no limit.
 	Windows []Window
 	// RFLinger delays a declared change of replication factor. RFBatch, unless 0, limits the topics changed in a run.
 	RFLinger time.Duration
