@@ -13,37 +13,44 @@ import (
 // numberedName finds the id in "3", "kafka-3", "kafka3:9404" and "b-3.example.com", but not in an IP address.
 var numberedName = regexp.MustCompile(`^(?:[A-Za-z][\w-]*?)?(\d+)(?::\d+|\.[\w.-]*[A-Za-z][\w.:-]*)?$`)
 
-// Cluster is what tells which broker a series belongs to.
+// Cluster holds what is needed to match a series to a broker.
 type Cluster struct {
 	Snapshot *cluster.Snapshot
 	// Hosts holds the names that brokers advertise, where they are known.
 	Hosts map[int32]string
 }
 
-func compilePattern(pattern string) (*regexp.Regexp, error) {
-	compiled, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, fault.Refuse("prometheus.broker-pattern: %w", err)
-	}
-	if compiled.NumSubexp() != 1 {
-		return nil, fault.Refuse("prometheus.broker-pattern: %q must have one group in parentheses, which holds the broker's id", pattern).
-			WithHint(`write it like 'kafka-(\d+)'`)
-	}
-	return compiled, nil
+// brokerMatcher finds the broker that a value of the broker label stands for.
+type brokerMatcher struct {
+	listed  map[string]int32
+	pattern *regexp.Regexp
 }
 
-// brokerOf returns the broker that a value of the broker label stands for. It
-// goes by the configured list and pattern, or without those by host name and then by a number in the name.
-func (c *Client) brokerOf(value string, of Cluster) (int32, bool) {
-	id, found := c.options.Brokers[value]
+func newBrokerMatcher(listed map[string]int32, pattern string) (m brokerMatcher, err error) {
+	if m.listed = listed; pattern == "" {
+		return m, nil
+	}
+	if m.pattern, err = regexp.Compile(pattern); err != nil {
+		return m, fault.Refuse("prometheus.broker-pattern: %w", err)
+	}
+	if m.pattern.NumSubexp() != 1 {
+		return m, fault.Refuse("prometheus.broker-pattern: %q must have one group in parentheses, "+
+			"which holds the broker's id", pattern).WithHint(`write it like 'kafka-(\d+)'`)
+	}
+	return m, nil
+}
+
+// match uses the configured list and pattern. Without them, it tries advertised hosts and then a number in the name.
+func (m brokerMatcher) match(value string, of Cluster) (int32, bool) {
+	id, found := m.listed[value]
 	switch {
 	case found:
-	case c.pattern != nil:
-		id, found = idIn(c.pattern, value)
-	case len(c.options.Brokers) == 0:
+	case m.pattern != nil:
+		id, found = idIn(m.pattern, value)
+	case len(m.listed) == 0:
 		if id, found = of.brokerAt(value); !found {
 			id, found = idIn(numberedName, value)
-			found = found && of.mayBe(id, value)
+			found = found && !of.inOtherDomain(id, value)
 		}
 	}
 	return id, found && of.Snapshot.Broker(id) != nil
@@ -72,12 +79,11 @@ func (c Cluster) brokerAt(address string) (id int32, found bool) {
 	return id, found
 }
 
-// mayBe reports whether a numbered name may stand for the broker. One in a
-// domain may not if the broker advertises a name in that form too: it is another cluster's.
-func (c Cluster) mayBe(id int32, address string) bool {
+// inOtherDomain reports whether the address has the broker's host name in another domain, and so is another cluster's.
+func (c Cluster) inOtherDomain(id int32, address string) bool {
 	host, advertised := hostOf(address), c.Hosts[id]
 	name, _, inDomain := strings.Cut(host, ".")
-	return !inDomain || !strings.HasPrefix(advertised, name+".") || sameHost(host, advertised)
+	return inDomain && strings.HasPrefix(advertised, name+".") && !sameHost(host, advertised)
 }
 
 func hostOf(address string) string {
@@ -87,7 +93,7 @@ func hostOf(address string) string {
 	return address
 }
 
-// sameHost also takes a short name for the full one that starts with it.
+// sameHost compares two hosts. A short name matches a fully qualified name that starts with it.
 func sameHost(a, b string) bool {
 	a, b = strings.ToLower(a), strings.ToLower(b)
 	if net.ParseIP(a) != nil || net.ParseIP(b) != nil {

@@ -1,6 +1,5 @@
-// Package prometheus reads brokers' history from a Prometheus server: traffic
-// by topic, CPU and log flush time. Whatever is missing, not a number or of no
-// known broker is left out and reported; none of it is ever taken for zero.
+// Package prometheus reads brokers' history from a Prometheus server: traffic by topic, CPU and log flush time. A value
+// that is missing, is not a number or belongs to no known broker is left out and reported. It never counts as zero.
 package prometheus
 
 import (
@@ -8,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -27,14 +25,14 @@ type Options struct {
 	URL string
 	// TokenFile, if set, holds a bearer token.
 	TokenFile string
-	// Timeout bounds each query, and Interval is the range over which a rate is taken.
+	// Timeout limits each query, and Interval is the range over which a rate is taken.
 	Timeout, Interval time.Duration
 	// Names chooses the default queries, and Queries replaces some of them.
 	Names   string
 	Queries Queries
 	Labels  []Label
-	// BrokerLabel is the label that tells brokers apart. Brokers maps its values
-	// to ids, and BrokerPattern is a regular expression whose group finds the id in a value.
+	// BrokerLabel is the label that identifies a broker. Brokers maps its values to ids. BrokerPattern is a regular
+	// expression whose one group finds the id in a value.
 	BrokerLabel   string
 	Brokers       map[string]int32
 	BrokerPattern string
@@ -43,8 +41,8 @@ type Options struct {
 // Client reads from one server. It is safe for concurrent use.
 type Client struct {
 	options Options
-	queries Queries
-	pattern *regexp.Regexp
+	queries queries
+	matcher brokerMatcher
 	api     v1.API
 	// address is the URL without its secrets.
 	address string
@@ -54,16 +52,15 @@ type Client struct {
 func New(options Options) (*Client, error) {
 	address, err := url.Parse(options.URL)
 	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
-		return nil, fault.Refuse("prometheus.url is not an http or https address").WithHint("write it like http://prometheus:9090")
+		return nil, fault.Refuse("prometheus.url is not an http or https address").
+			WithHint("write it like http://prometheus:9090")
 	}
 	c := &Client{options: options, address: address.Scheme + "://" + address.Host + address.Path}
 	if c.queries, err = options.expand(); err != nil {
 		return nil, err
 	}
-	if options.BrokerPattern != "" {
-		if c.pattern, err = compilePattern(options.BrokerPattern); err != nil {
-			return nil, err
-		}
+	if c.matcher, err = newBrokerMatcher(options.Brokers, options.BrokerPattern); err != nil {
+		return nil, err
 	}
 	transport := api.DefaultRoundTripper
 	if options.TokenFile != "" {
@@ -81,7 +78,7 @@ func New(options Options) (*Client, error) {
 	return c, nil
 }
 
-// bearer sends a token to one host, and not to others that it redirects to.
+// bearer sends a token to one host only, so that a redirect cannot leak it.
 type bearer struct {
 	token, host string
 	next        http.RoundTripper
@@ -95,12 +92,13 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(request)
 }
 
-// explain says why the query under a config key failed.
+// explain turns the error of the query with this config key into a failure with a hint.
 func (c *Client) explain(key string, err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fault.Fail("Prometheus at %s did not answer within %s", c.address, units.Span(c.options.Timeout)).WithHint("raise prometheus.timeout")
+		return fault.Fail("Prometheus at %s did not answer within %s", c.address, units.Span(c.options.Timeout)).
+			WithHint("raise prometheus.timeout")
 	}
-	// That error's own text holds the URL, secrets included.
+	// The text of a url.Error holds the URL with its secrets, so only its cause is shown.
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return fault.Fail("cannot reach Prometheus at %s: %w", c.address, failed.Err).WithHint("check prometheus.url")
 	}

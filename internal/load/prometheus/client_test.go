@@ -59,7 +59,7 @@ func TestLabelValuesAreMatchedToBrokers(t *testing.T) {
 	} {
 		client := connect(t, c.options)
 		for value, want := range c.want {
-			if id, ok := client.brokerOf(value, c.of); ok != (want != none) || (ok && id != want) {
+			if id, ok := client.matcher.match(value, c.of); ok != (want != none) || (ok && id != want) {
 				t.Errorf("%q is broker %d (%v), want %d", value, id, ok, want)
 			}
 		}

@@ -3,7 +3,7 @@ package prometheus
 import (
 	"context"
 	"fmt"
-	"math"
+	"maps"
 	"time"
 
 	"github.com/kbal/kbal/internal/load"
@@ -13,150 +13,117 @@ import (
 const (
 	// historySteps is how many means of each series are fetched, however long the history.
 	historySteps = 24
-	// probeSteps is how finely the start of the history is searched for, and how finely a broker's health is followed.
-	probeSteps = 240
+	// fineSteps is the resolution of the search for the start of the history, and of the series that show anomalies.
+	fineSteps = 240
 )
 
-// History returns the brokers' traffic and CPU over the horizon, or over as much of it as the server has, and warnings about what it lacks.
-func (c *Client) History(ctx context.Context, of Cluster, now time.Time, horizon time.Duration) (*load.History, []string, error) {
-	r, now := c.reading(of), now.Truncate(time.Second)
-	in := query{key: "bytes-in", text: c.queries.BytesIn, byTopic: true}
-	out := query{key: "bytes-out", text: c.queries.BytesOut, byTopic: true}
-	cpu := query{key: "cpu", text: c.queries.CPU}
-	probe := in
-	if in.text == Off {
-		probe = cpu
+// History returns the brokers' traffic and CPU over as much of the horizon as the server has, and warnings.
+func (c *Client) History(
+	ctx context.Context, of Cluster, now time.Time, horizon time.Duration,
+) (*load.History, []string, error) {
+	r, now := newReader(c, of), now.Truncate(time.Second)
+	probe := c.queries.in
+	if probe.text == off {
+		probe = c.queries.cpu
 	}
-	reach, err := r.reach(ctx, probe, now, horizon)
-	if err != nil {
-		return nil, nil, err
-	}
-	if reach > 0 && reach < min(horizon, c.options.Interval) {
-		r.warn("Prometheus has only %s of history, which is less than prometheus.interval, so its rates may read low", units.Span(reach))
+	length := r.historyLength(ctx, probe, now, horizon)
+	if length > 0 && length < min(horizon, c.options.Interval) {
+		r.warn("Prometheus has only %s of history, which is less than prometheus.interval, so its rates may read low",
+			units.Span(length))
 	}
 	// In the first interval of a series, a rate is still climbing to its true value.
-	if reach < horizon {
-		reach -= c.options.Interval
+	if length < horizon {
+		length -= c.options.Interval
 	}
-	g := gridOver(now, reach, historySteps)
+	g := gridOver(now, length, historySteps)
 	h := &load.History{End: now, Step: g.step, Steps: g.steps}
-	if h.In, err = r.traffic(ctx, in, g); err != nil {
-		return nil, nil, err
+	h.In, h.Out = r.traffic(ctx, c.queries.in, g), r.traffic(ctx, c.queries.out, g)
+	if h.CPU = r.require(ctx, r.averaged(c.queries.cpu, g), g).brokers(); len(h.CPU) > 0 {
+		// The CPU model works without these two, so their absence causes no warning.
+		h.Replication = r.ask(ctx, r.averaged(c.queries.replication, g), g).brokers()
+		h.Cores = map[int32]float64{} // The caller adds the configured cores, so it must not be nil.
+		maps.Copy(h.Cores, r.latest(ctx, c.queries.cores, g)[""])
 	}
-	if h.Out, err = r.traffic(ctx, out, g); err != nil {
-		return nil, nil, err
-	}
-	if err := r.processors(ctx, cpu, g, h); err != nil {
-		return nil, nil, err
+	if r.err != nil {
+		return nil, nil, r.err
 	}
 	return h, r.finish(), nil
 }
 
-// gridOver cuts the time that ends now into steps of whole seconds.
-func gridOver(now time.Time, reach time.Duration, steps int) grid {
-	step := max(time.Second, (reach / time.Duration(steps)).Truncate(time.Second))
-	return grid{end: now, step: step, steps: max(1, min(steps, int(reach/step)))}
+// Anomalies returns the brokers whose flush time or CPU is far above their own history and their peers', and warnings.
+func (c *Client) Anomalies(
+	ctx context.Context, of Cluster, now time.Time, horizon time.Duration,
+) ([]load.Anomaly, []string, error) {
+	r, now := newReader(c, of), now.Truncate(time.Second)
+	check := func(metric load.Metric, q query) []load.Anomaly {
+		brokers := r.require(ctx, q, gridOver(now, r.historyLength(ctx, q, now, horizon), fineSteps)).brokers()
+		maps.DeleteFunc(brokers, func(id int32, _ load.Series) bool { return !of.Snapshot.Alive(id) })
+		return load.Anomalies(metric, brokers)
+	}
+	found := append(check(load.FlushTime, c.queries.flushTime), check(load.CPUUse, c.queries.cpu)...)
+	if r.err != nil {
+		return nil, nil, r.err
+	}
+	return found, r.finish(), nil
 }
 
-// reach returns how far back the query has values, within the horizon.
-func (r *reading) reach(ctx context.Context, q query, now time.Time, horizon time.Duration) (time.Duration, error) {
-	if q.text == Off {
-		return 0, nil
+// gridOver cuts the period that ends now into steps of whole seconds.
+func gridOver(now time.Time, length time.Duration, steps int) grid {
+	step := max(time.Second, (length / time.Duration(steps)).Truncate(time.Second))
+	return grid{end: now, step: step, steps: max(1, min(steps, int(length/step)))}
+}
+
+// historyLength returns how far back the query has values, up to the horizon.
+func (r *reader) historyLength(ctx context.Context, q query, now time.Time, horizon time.Duration) time.Duration {
+	if q.text == off {
+		return 0
 	}
 	q.text = "count(" + q.text + "\n)"
-	// A short history falls between the steps of a long horizon, so a second look is closer.
+	// The steps of a long horizon are too coarse for a short history, so a second query narrows the range.
 	for range 2 {
-		g := gridOver(now, horizon, probeSteps)
-		matrix, err := r.matrix(ctx, q, g)
-		if err != nil || len(matrix) == 0 || len(matrix[0].Values) == 0 {
-			return 0, err
+		g := gridOver(now, horizon, fineSteps)
+		matrix := r.matrix(ctx, q, g)
+		if len(matrix) == 0 || len(matrix[0].Values) == 0 {
+			return 0
 		}
 		first := matrix[0].Values[0].Timestamp.Time()
 		if !first.After(g.time(0)) {
-			return horizon, nil
+			return horizon
 		}
-		if reach := now.Sub(first); reach >= historySteps*g.step || g.step == time.Second {
-			return reach, nil
+		if length := now.Sub(first); length >= historySteps*g.step || g.step == time.Second {
+			return length
 		}
 		horizon = now.Sub(first) + g.step
 	}
-	return horizon, nil
+	return horizon
 }
 
-// mean makes the query give its mean over each step, where a step is longer than the query itself looks back.
-func (r *reading) mean(q query, g grid) query {
-	if q.text != Off && g.step > r.options.Interval {
-		resolution := max(time.Second, min(r.options.Interval, g.step/2), g.step/probeSteps).Truncate(time.Second)
-		// The line break ends a comment at the end of a user's query.
+// averaged makes the query return its mean over each step, if a step is longer than the query's own range.
+func (r *reader) averaged(q query, g grid) query {
+	if q.text != off && g.step > r.options.Interval {
+		resolution := max(time.Second, min(r.options.Interval, g.step/2), g.step/fineSteps).Truncate(time.Second)
+		// The line break ends any comment at the end of a user's query.
 		q.text = fmt.Sprintf("avg_over_time((%s\n)[%s:%s])", q.text, promDuration(g.step), promDuration(resolution))
 	}
 	return q
 }
 
-func (r *reading) traffic(ctx context.Context, q query, g grid) (load.Traffic, error) {
-	past, err := r.require(ctx, r.mean(q, g), g)
-	if err != nil || len(past.series) == 0 {
-		return load.Traffic{}, err
+func (r *reader) traffic(ctx context.Context, q query, g grid) load.Traffic {
+	past := r.require(ctx, r.averaged(q, g), g)
+	if len(past.series) == 0 {
+		return load.Traffic{}
 	}
-	latest, err := r.ask(ctx, q, grid{end: g.end, step: g.step, steps: 1})
-	traffic := load.Traffic{Past: past.series, Latest: map[string]map[int32]float64{}}
-	for topic, brokers := range latest.series {
-		traffic.Latest[topic] = lastValues(brokers)
-	}
-	return traffic, err
+	return load.Traffic{Past: past.series, Latest: r.latest(ctx, q, g)}
 }
 
-// processors reads the CPU, and what only the CPU model needs. The model does without the latter, so their absence is no warning.
-func (r *reading) processors(ctx context.Context, q query, g grid, h *load.History) error {
-	cpu, err := r.require(ctx, r.mean(q, g), g)
-	if err != nil || len(cpu.series) == 0 {
-		return err
-	}
-	replication, err := r.ask(ctx, r.mean(query{key: "replication-bytes-in", text: r.queries.ReplicationBytesIn}, g), g)
-	if err != nil {
-		return err
-	}
-	cores, err := r.ask(ctx, query{key: "cores", text: r.queries.Cores}, grid{end: g.end, step: g.step, steps: 1})
-	h.CPU, h.Replication, h.Cores = cpu.brokers(), replication.brokers(), lastValues(cores.brokers())
-	return err
-}
-
-func lastValues(brokers map[int32]load.Series) map[int32]float64 {
-	values := map[int32]float64{}
-	for id, series := range brokers {
-		if last := series[len(series)-1]; !math.IsNaN(last) {
-			values[id] = last
+// latest returns the query's values at the end of the grid, by topic and broker.
+func (r *reader) latest(ctx context.Context, q query, g grid) map[string]map[int32]float64 {
+	values := map[string]map[int32]float64{}
+	for topic, brokers := range r.ask(ctx, q, grid{end: g.end, step: g.step, steps: 1}).series {
+		values[topic] = map[int32]float64{}
+		for id, series := range brokers {
+			values[topic][id] = series[0]
 		}
 	}
 	return values
-}
-
-// Anomalies returns the brokers whose flush time or CPU is far outside both their history over the horizon and their peers', and warnings.
-func (c *Client) Anomalies(ctx context.Context, of Cluster, now time.Time, horizon time.Duration) ([]load.Anomaly, []string, error) {
-	r, now := c.reading(of), now.Truncate(time.Second)
-	var found []load.Anomaly
-	for _, watched := range []struct {
-		metric load.Metric
-		query  query
-	}{
-		{load.FlushTime, query{key: "flush-time", text: c.queries.FlushTime}},
-		{load.CPUUse, query{key: "cpu", text: c.queries.CPU}},
-	} {
-		reach, err := r.reach(ctx, watched.query, now, horizon)
-		if err != nil {
-			return nil, nil, err
-		}
-		a, err := r.require(ctx, watched.query, gridOver(now, reach, probeSteps))
-		if err != nil {
-			return nil, nil, err
-		}
-		brokers := a.brokers()
-		for id := range brokers {
-			if !of.Snapshot.Alive(id) {
-				delete(brokers, id)
-			}
-		}
-		found = append(found, load.Anomalies(watched.metric, brokers)...)
-	}
-	return found, r.finish(), nil
 }

@@ -3,7 +3,6 @@ package prometheus
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,82 +14,95 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// Off in place of a query says that the figure is not to be asked for.
-const Off = "none"
+// off in place of a query turns the query off.
+const off = "none"
 
-// Queries holds the PromQL for each figure. An empty one stands for the default.
-// In them $broker is the broker label's name, $labels the configured matchers, and $interval the range of a rate.
+// Queries holds the PromQL for each figure. An empty query stands for the default. In a query, $broker is the name of
+// the broker label, $labels the configured matchers, and $interval the range of a rate.
 type Queries struct {
 	// BytesIn and BytesOut give clients' bytes per second, by broker and topic.
 	BytesIn, BytesOut string
-	// The others have a series for each broker: the bytes per second that it
-	// fetches as a follower, the cores in use, the cores it has, and milliseconds.
+	// The others have one series per broker. They give the bytes per second that it fetches as a follower, the cores in
+	// use, the cores that it has, and the flush time in milliseconds.
 	ReplicationBytesIn, CPU, Cores, FlushTime string
 }
 
-// defaultQueries are keyed by the style of the metrics' names.
+// query is PromQL that is ready to send, with the config key that replaces it.
+type query struct {
+	key, text string
+	// byTopic says that its series have a topic label. Those without one are brokers' totals, and are dropped.
+	byTopic bool
+}
+
+type queries struct{ in, out, replication, cpu, cores, flushTime query }
+
+// defaultQueries is keyed by the naming style of the metrics.
 var defaultQueries = map[string]Queries{
 	"jmx-exporter": {
-		BytesIn:            `sum by ($broker, topic) (rate(kafka_server_brokertopicmetrics_bytesin_total{topic!="",$labels}[$interval]))`,
-		BytesOut:           `sum by ($broker, topic) (rate(kafka_server_brokertopicmetrics_bytesout_total{topic!="",$labels}[$interval]))`,
-		ReplicationBytesIn: `sum by ($broker) (rate(kafka_server_brokertopicmetrics_replicationbytesin_total{topic="",$labels}[$interval]))`,
+		BytesIn: `sum by ($broker, topic) ` +
+			`(rate(kafka_server_brokertopicmetrics_bytesin_total{topic!="",$labels}[$interval]))`,
+		BytesOut: `sum by ($broker, topic) ` +
+			`(rate(kafka_server_brokertopicmetrics_bytesout_total{topic!="",$labels}[$interval]))`,
+		ReplicationBytesIn: `sum by ($broker) ` +
+			`(rate(kafka_server_brokertopicmetrics_replicationbytesin_total{topic="",$labels}[$interval]))`,
 		// Every exporter has this metric, so it is narrowed to the targets that are brokers.
-		CPU:       `sum by ($broker) (rate(process_cpu_seconds_total{$labels}[$interval]) and on (job, instance) kafka_server_brokertopicmetrics_bytesin_total{$labels})`,
+		CPU: `sum by ($broker) (rate(process_cpu_seconds_total{$labels}[$interval]) ` +
+			`and on (job, instance) kafka_server_brokertopicmetrics_bytesin_total{$labels})`,
 		Cores:     `max by ($broker) (java_lang_operatingsystem_availableprocessors{$labels})`,
 		FlushTime: `max by ($broker) (kafka_log_logflushstats_logflushrateandtimems{quantile="0.99",$labels})`,
 	},
 	"msk": {
-		BytesIn:            `sum by ($broker, topic) (kafka_server_BrokerTopicMetrics_OneMinuteRate{name="BytesInPerSec",topic!="",$labels})`,
-		BytesOut:           `sum by ($broker, topic) (kafka_server_BrokerTopicMetrics_OneMinuteRate{name="BytesOutPerSec",topic!="",$labels})`,
-		ReplicationBytesIn: `sum by ($broker) (kafka_server_BrokerTopicMetrics_OneMinuteRate{name="ReplicationBytesInPerSec",topic="",$labels})`,
-		CPU:                `sum by ($broker) (1 - rate(node_cpu_seconds_total{mode="idle",$labels}[$interval]))`,
-		Cores:              `count by ($broker) (node_cpu_seconds_total{mode="idle",$labels})`,
-		FlushTime:          `max by ($broker) (kafka_log_LogFlushStats_999thPercentile{name="LogFlushRateAndTimeMs",$labels})`,
+		BytesIn: `sum by ($broker, topic) ` +
+			`(kafka_server_BrokerTopicMetrics_OneMinuteRate{name="BytesInPerSec",topic!="",$labels})`,
+		BytesOut: `sum by ($broker, topic) ` +
+			`(kafka_server_BrokerTopicMetrics_OneMinuteRate{name="BytesOutPerSec",topic!="",$labels})`,
+		ReplicationBytesIn: `sum by ($broker) ` +
+			`(kafka_server_BrokerTopicMetrics_OneMinuteRate{name="ReplicationBytesInPerSec",topic="",$labels})`,
+		CPU:       `sum by ($broker) (1 - rate(node_cpu_seconds_total{mode="idle",$labels}[$interval]))`,
+		Cores:     `count by ($broker) (node_cpu_seconds_total{mode="idle",$labels})`,
+		FlushTime: `max by ($broker) (kafka_log_LogFlushStats_999thPercentile{name="LogFlushRateAndTimeMs",$labels})`,
 	},
 }
 
 // Label narrows every query to the series that have it.
-type Label struct {
-	Name, Value string
-}
-
-var labelName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+type Label struct{ Name, Value string }
 
 func checkLabelName(key, name string) error {
-	if !labelName.MatchString(name) {
-		return fault.Refuse("prometheus.%s: %q is not a label name", key, name).WithHint("a label name has only letters, digits and _")
+	if !model.LegacyValidation.IsValidLabelName(name) {
+		return fault.Refuse("prometheus.%s: %q is not a label name", key, name).
+			WithHint("a label name has only letters, digits and _")
 	}
 	return nil
 }
 
-// expand returns the queries to send. A label's value enters them only as a quoted string, and its name only if it is a plain name.
-func (o Options) expand() (Queries, error) {
+// expand returns the queries to send. It checks label names and quotes label values, so neither can alter a query.
+func (o Options) expand() (queries, error) {
 	defaults, ok := defaultQueries[o.Names]
 	if !ok {
-		return Queries{}, fault.Refuse("prometheus.names: %q is not known", o.Names).
-			WithHint("the known styles are %s; for others, set prometheus.queries", words.List(slices.Sorted(maps.Keys(defaultQueries))))
+		known := words.List(slices.Sorted(maps.Keys(defaultQueries)))
+		return queries{}, fault.Refuse("prometheus.names: %q is not known", o.Names).
+			WithHint("the known styles are %s; for others, set prometheus.queries", known)
 	}
-	if err := checkLabelName("broker-label", o.BrokerLabel); err != nil {
-		return Queries{}, err
-	}
+	err := checkLabelName("broker-label", o.BrokerLabel)
 	var matchers []string
 	for _, label := range o.Labels {
-		if err := checkLabelName("labels", label.Name); err != nil {
-			return Queries{}, err
-		}
+		err = cmp.Or(err, checkLabelName("labels", label.Name))
 		matchers = append(matchers, label.Name+"="+strconv.Quote(label.Value))
 	}
-	// One pass, so that a placeholder inside a value stays text.
-	fill := strings.NewReplacer("$broker", o.BrokerLabel, "$labels", strings.Join(matchers, ","), "$interval", promDuration(o.Interval))
-	pick := func(own, usual string) string { return fill.Replace(cmp.Or(strings.TrimSpace(own), usual)) }
-	return Queries{
-		BytesIn:            pick(o.Queries.BytesIn, defaults.BytesIn),
-		BytesOut:           pick(o.Queries.BytesOut, defaults.BytesOut),
-		ReplicationBytesIn: pick(o.Queries.ReplicationBytesIn, defaults.ReplicationBytesIn),
-		CPU:                pick(o.Queries.CPU, defaults.CPU),
-		Cores:              pick(o.Queries.Cores, defaults.Cores),
-		FlushTime:          pick(o.Queries.FlushTime, defaults.FlushTime),
-	}, nil
+	// A Replacer makes a single pass, so a placeholder inside a label's value is not expanded.
+	placeholders := strings.NewReplacer(
+		"$broker", o.BrokerLabel, "$labels", strings.Join(matchers, ","), "$interval", promDuration(o.Interval))
+	pick := func(key, configured, fallback string, byTopic bool) query {
+		return query{key: key, text: placeholders.Replace(cmp.Or(strings.TrimSpace(configured), fallback)), byTopic: byTopic}
+	}
+	return queries{
+		in:          pick("bytes-in", o.Queries.BytesIn, defaults.BytesIn, true),
+		out:         pick("bytes-out", o.Queries.BytesOut, defaults.BytesOut, true),
+		replication: pick("replication-bytes-in", o.Queries.ReplicationBytesIn, defaults.ReplicationBytesIn, false),
+		cpu:         pick("cpu", o.Queries.CPU, defaults.CPU, false),
+		cores:       pick("cores", o.Queries.Cores, defaults.Cores, false),
+		flushTime:   pick("flush-time", o.Queries.FlushTime, defaults.FlushTime, false),
+	}, err
 }
 
 func promDuration(d time.Duration) string { return model.Duration(d).String() }
