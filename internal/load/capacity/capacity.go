@@ -19,11 +19,11 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// defaultID is the entry for every broker that has none of its own.
+// defaultID is the broker id of the entry that applies to every broker without its own.
 const defaultID = -1
 
-// largest keeps a figure, once in bytes, far inside an int64.
-const largest = 1 << 40
+// maxFigure keeps a figure far inside an int64 when it is converted to bytes.
+const maxFigure = 1 << 40
 
 // File is a capacity.json.
 type File struct {
@@ -54,16 +54,23 @@ type entry struct {
 
 // Read reads the capacity.json at path.
 func Read(path string) (*File, error) {
+	f, err := readFile(path, parse)
+	if err == nil {
+		f.name = path
+	}
+	return f, err
+}
+
+// readFile parses the file at path. A refusal starts with the path.
+func readFile[T any](path string, parse func([]byte) (T, error)) (parsed T, err error) {
 	text, err := textfile.Read(path)
 	if err != nil {
-		return nil, err
+		return parsed, err
 	}
-	f, err := parse(text)
-	if err != nil {
-		return nil, fault.Refuse("%s: %w", path, err)
+	if parsed, err = parse(text); err != nil {
+		err = fault.Refuse("%s: %w", path, err)
 	}
-	f.name = path
-	return f, nil
+	return parsed, err
 }
 
 func parse(text []byte) (*File, error) {
@@ -74,8 +81,8 @@ func parse(text []byte) (*File, error) {
 		return nil, err
 	}
 	if len(document.Entries) == 0 {
-		return nil, fault.Refuse(`it has no "brokerCapacities"`).
-			WithHint(`write it like {"brokerCapacities":[{"brokerId":"-1","capacity":{"DISK":"900000","CPU":"100","NW_IN":"120000","NW_OUT":"120000"}}]}`)
+		return nil, fault.Refuse(`it has no "brokerCapacities"`).WithHint(`write it like {"brokerCapacities":` +
+			`[{"brokerId":"-1","capacity":{"DISK":"900000","CPU":"100","NW_IN":"120000","NW_OUT":"120000"}}]}`)
 	}
 	f := &File{brokers: map[int32]planner.Capacity{}}
 	for i, e := range document.Entries {
@@ -84,43 +91,41 @@ func parse(text []byte) (*File, error) {
 			return nil, fault.Refuse(`entry %d has no "brokerId" that is a broker's id, or -1 for the default`, i+1)
 		}
 		if _, twice := f.brokers[int32(id)]; twice {
-			return nil, fault.Refuse("%s is listed twice", subject(id))
+			return nil, fault.Refuse("%s is listed twice", entryName(id))
 		}
 		c, inCores, err := e.read()
 		if err != nil {
-			return nil, fault.Refuse("%s: %w", subject(id), err)
+			return nil, fault.Refuse("%s: %w", entryName(id), err)
 		}
 		if i > 0 && inCores != f.InCores {
-			return nil, fault.Refuse("%s: CPU is in percent for some brokers and in cores for others", subject(id)).WithHint("use one form for all")
+			return nil, fault.Refuse("%s: CPU is in percent for some brokers and in cores for others", entryName(id)).
+				WithHint("use one form for all")
 		}
 		f.brokers[int32(id)], f.InCores = c, inCores
 	}
 	return f, nil
 }
 
-func subject(id int64) string {
+func entryName(id int64) string {
 	if id == defaultID {
 		return "the default broker (-1)"
 	}
 	return "broker " + strconv.FormatInt(id, 10)
 }
 
+// read returns the entry's capacity, or the error of its first bad resource.
 func (e entry) read() (c planner.Capacity, inCores bool, err error) {
-	if c.DiskBytes, c.LogDirBytes, err = readDisk(e.Capacity[disk.key]); err != nil {
-		return c, false, err
-	}
-	if c.NetworkInBytesPerSec, err = networkIn.read(e.Capacity[networkIn.key]); err != nil {
-		return c, false, err
-	}
-	if c.NetworkOutBytesPerSec, err = networkOut.read(e.Capacity[networkOut.key]); err != nil {
-		return c, false, err
-	}
-	if parts, isObject := object(e.Capacity[cpu.key]); isObject {
+	var diskErr, inErr, outErr error
+	c.DiskBytes, c.LogDirBytes, diskErr = readDisk(e.Capacity[disk.key])
+	c.NetworkInBytesPerSec, inErr = networkIn.read(e.Capacity[networkIn.key])
+	c.NetworkOutBytesPerSec, outErr = networkOut.read(e.Capacity[networkOut.key])
+	parts, inCores := object(e.Capacity[cpu.key])
+	if inCores {
 		c.CPU, err = cores.read(parts["num.cores"])
-		return c, true, err
+	} else {
+		c.CPU, err = cpu.read(e.Capacity[cpu.key])
 	}
-	c.CPU, err = cpu.read(e.Capacity[cpu.key])
-	return c, false, err
+	return c, inCores, cmp.Or(diskErr, inErr, outErr, err)
 }
 
 func readDisk(value jsontext.Value) (total int64, dirs map[string]int64, err error) {
@@ -137,7 +142,7 @@ func readDisk(value jsontext.Value) (total int64, dirs map[string]int64, err err
 		}
 		// Kafka reports a directory without the slash at its end.
 		dirs[cmp.Or(strings.TrimRight(path, "/"), path)] = int64(math.Ceil(size))
-		if total += int64(math.Ceil(size)); total > largest*int64(disk.scale) {
+		if total += int64(math.Ceil(size)); total > maxFigure*int64(disk.scale) {
 			return 0, nil, fault.Refuse("DISK adds up to more than any broker has")
 		}
 	}
@@ -152,7 +157,7 @@ func (r resource) read(value jsontext.Value) (float64, error) {
 		return 0, fault.Refuse("%s is missing", r.key).WithHint("give it in %s", r.unit)
 	}
 	number, err := strconv.ParseFloat(scalar(value), 64)
-	if inRange := number > 0 && number <= largest; err != nil || !inRange {
+	if inRange := number > 0 && number <= maxFigure; err != nil || !inRange {
 		return 0, fault.Refuse("%s is %s, which is not a plain number above zero", r.key, words.Printable(string(value))).
 			WithHint("write the number alone; its unit is always %s", r.unit)
 	}
@@ -173,7 +178,7 @@ func object(value jsontext.Value) (parts map[string]jsontext.Value, ok bool) {
 	return parts, ok
 }
 
-// Covers refuses if the file has neither an entry for one of the brokers nor a default.
+// Covers returns a refusal if one of the brokers has no entry and the file has no default.
 func (f *File) Covers(brokers []int32) error {
 	missing := slices.DeleteFunc(slices.Clone(brokers), func(id int32) bool { return f.Of(id).DiskBytes > 0 })
 	if len(missing) > 0 {

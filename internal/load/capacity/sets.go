@@ -3,7 +3,6 @@ package capacity
 import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/jsondoc"
-	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -14,17 +13,7 @@ type Set struct {
 }
 
 // ReadSets reads the brokerSets.json at path, and returns each set's brokers by its name.
-func ReadSets(path string) (map[string][]int32, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	sets, err := parseSets(text)
-	if err != nil {
-		return nil, fault.Refuse("%s: %w", path, err)
-	}
-	return sets, nil
-}
+func ReadSets(path string) (map[string][]int32, error) { return readFile(path, parseSets) }
 
 func parseSets(text []byte) (map[string][]int32, error) {
 	var document struct {
@@ -37,7 +26,8 @@ func parseSets(text []byte) (map[string][]int32, error) {
 		return nil, err
 	}
 	if len(document.Sets) == 0 {
-		return nil, fault.Refuse(`it has no "brokerSets"`).WithHint(`write it like {"brokerSets":[{"brokerSetId":"hot","brokerIds":[1,2,3]}]}`)
+		return nil, fault.Refuse(`it has no "brokerSets"`).
+			WithHint(`write it like {"brokerSets":[{"brokerSetId":"hot","brokerIds":[1,2,3]}]}`)
 	}
 	sets := make([]Set, len(document.Sets))
 	for i, set := range document.Sets {
@@ -52,7 +42,7 @@ func parseSets(text []byte) (map[string][]int32, error) {
 	return IndexSets(sets)
 }
 
-// IndexSets checks that the sets are named, not empty and apart, and returns each one's brokers by its name.
+// IndexSets checks that the sets are named, not empty and disjoint, and returns each set's brokers by its name.
 func IndexSets(sets []Set) (map[string][]int32, error) {
 	if len(sets) == 0 {
 		return nil, nil
