@@ -8,16 +8,16 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// Metric is a figure that tells of a broker's health.
+// Metric is a measure of a broker's health.
 type Metric string
 
-// The metrics that are watched.
+// These metrics are watched.
 const (
 	FlushTime Metric = "log flush time"
 	CPUUse    Metric = "CPU"
 )
 
-// scales gives each metric's unit, and the value under which it is never a worry.
+// scales gives each metric's unit, and the value below which it is never reported.
 var scales = map[Metric]struct {
 	unit  string
 	floor float64
@@ -27,11 +27,11 @@ var scales = map[Metric]struct {
 }
 
 const (
-	// farOut is how many times its usual value, and its peers', a broker's must be.
-	farOut = 2
-	// abovePeak is how many times the 95th percentile of its own history it must be.
-	abovePeak = 1.5
-	// minHistory is the fewest earlier values that show what is usual.
+	// An anomalous value is over outlierFactor times both the broker's usual value and its peers' value, and over
+	// peakFactor times the 95th percentile of the broker's history.
+	outlierFactor = 2
+	peakFactor    = 1.5
+	// minHistory is the fewest earlier values from which a usual value is taken.
 	minHistory = 5
 )
 
@@ -45,7 +45,7 @@ type Anomaly struct {
 	Peers float64 `json:"peers"`
 }
 
-// String gives the facts.
+// String describes the anomaly with its figures.
 func (a Anomaly) String() string {
 	figure := func(v float64) string {
 		if v >= 100 {
@@ -53,7 +53,8 @@ func (a Anomaly) String() string {
 		}
 		return fmt.Sprintf("%.3g %s", v, scales[a.Metric].unit)
 	}
-	return fmt.Sprintf("broker %d's %s is %s, against its usual %s and its peers' %s", a.Broker, a.Metric, figure(a.Value), figure(a.Usual), figure(a.Peers))
+	return fmt.Sprintf("broker %d's %s is %s, against its usual %s and its peers' %s",
+		a.Broker, a.Metric, figure(a.Value), figure(a.Usual), figure(a.Peers))
 }
 
 // Hint gives the command that takes leadership off the broker.
@@ -61,54 +62,54 @@ func (a Anomaly) Hint() string {
 	return fmt.Sprintf("kbal plan --demote-brokers %d | kbal execute -", a.Broker)
 }
 
-// standing is a broker's latest value beside its history.
-type standing struct {
+// baseline is a broker's latest value beside its history.
+type baseline struct {
 	latest, usual, peak float64
 	hasHistory          bool
 }
 
-// Anomalies returns the brokers whose latest value is far above their own
-// history and their peers' values, and has risen far more than their peers' have.
+// Anomalies returns the brokers whose latest value is far above both their own history and their peers' values, and has
+// risen by a far larger factor than their peers' values have.
 func Anomalies(metric Metric, brokers map[int32]Series) []Anomaly {
-	standings := map[int32]standing{}
+	baselines := map[int32]baseline{}
 	for id, series := range brokers {
 		if _, current := series.at(len(series) - 1); current {
-			standings[id] = standingOf(series.values())
+			baselines[id] = baselineOf(series.values())
 		}
 	}
 	var found []Anomaly
-	for _, id := range slices.Sorted(maps.Keys(standings)) {
-		s := standings[id]
-		if !s.hasHistory || s.latest < scales[metric].floor || s.latest <= max(farOut*s.usual, abovePeak*s.peak) {
+	for _, id := range slices.Sorted(maps.Keys(baselines)) {
+		s := baselines[id]
+		if !s.hasHistory || s.latest < scales[metric].floor || s.latest <= max(outlierFactor*s.usual, peakFactor*s.peak) {
 			continue
 		}
-		if peers, rise, ok := peersOf(id, standings); ok && s.latest > farOut*peers && s.latest > farOut*rise*s.usual {
+		peers, rise, ok := peersOf(id, baselines)
+		if ok && s.latest > outlierFactor*peers && s.latest > outlierFactor*rise*s.usual {
 			found = append(found, Anomaly{Broker: id, Metric: metric, Value: s.latest, Usual: s.usual, Peers: peers})
 		}
 	}
 	return found
 }
 
-// standingOf takes as history what came before the present run of high values,
-// so that a broker that stays slow does not soon become its own norm.
-func standingOf(values []float64) standing {
-	s := standing{latest: values[len(values)-1]}
+// baselineOf leaves the present run of high values out of the history, so that a broker that stays slow stays reported.
+func baselineOf(values []float64) baseline {
+	s := baseline{latest: values[len(values)-1]}
 	history := values[:len(values)-1]
 	if len(history) < minHistory {
 		return s
 	}
 	low := quantile(0.25, history)
-	for len(history) > minHistory && history[len(history)-1] > abovePeak*low {
+	for len(history) > minHistory && history[len(history)-1] > peakFactor*low {
 		history = history[:len(history)-1]
 	}
 	s.usual, s.peak, s.hasHistory = quantile(0.5, history), quantile(0.95, history), true
 	return s
 }
 
-// peersOf returns the median of the other brokers' latest values, and of how many times their usual values those are.
-func peersOf(broker int32, standings map[int32]standing) (latest, rise float64, ok bool) {
+// peersOf returns the median of the other brokers' latest values, and the median ratio of those to their usual values.
+func peersOf(broker int32, baselines map[int32]baseline) (latest, rise float64, ok bool) {
 	var values, rises []float64
-	for id, s := range standings {
+	for id, s := range baselines {
 		if id != broker {
 			values = append(values, s.latest)
 		}
@@ -116,15 +117,13 @@ func peersOf(broker int32, standings map[int32]standing) (latest, rise float64, 
 			rises = append(rises, s.latest/s.usual)
 		}
 	}
-	if len(values) == 0 {
-		return 0, 0, false
-	}
-	if len(rises) > 0 {
-		rise = quantile(0.5, rises)
-	}
-	return quantile(0.5, values), rise, true
+	return quantile(0.5, values), quantile(0.5, rises), len(values) > 0
 }
 
+// quantile returns 0 if there are no values.
 func quantile(p float64, values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
 	return stat.Quantile(p, stat.Empirical, slices.Sorted(slices.Values(values)), nil)
 }

@@ -16,7 +16,7 @@ type Coverage struct {
 	// Measured counts the partitions whose bytes in are known, and MeasuredOut those whose bytes out are.
 	Measured    int `json:"measured"`
 	MeasuredOut int `json:"measured_out"`
-	// Windows counts the valid ones, which span SampledSeconds.
+	// Windows counts the valid windows, which together span SampledSeconds.
 	Windows           int       `json:"windows"`
 	SampledSeconds    float64   `json:"sampled_seconds"`
 	PrometheusSeconds float64   `json:"prometheus_seconds"`
@@ -48,7 +48,7 @@ func CoverageOf(s *cluster.Snapshot) Coverage {
 	return c
 }
 
-// share rounds down, so that 100% means all.
+// share returns n as a share of the partitions. It rounds down, so that 100% means all of them.
 func (c Coverage) share(n int) units.Share {
 	return units.Share(math.Floor(1000*float64(n)/float64(c.Partitions)) / 1000)
 }
@@ -66,7 +66,7 @@ func (c Coverage) String() string {
 	if c.OnTheSpot {
 		sources = append(sources, span(c.SampledSeconds)+" measured on the spot")
 	} else if c.Windows > 0 {
-		sources = append(sources, fmt.Sprintf("%s of samples in %s", span(c.SampledSeconds), words.Count(c.Windows, "window")))
+		sources = append(sources, span(c.SampledSeconds)+" of samples in "+words.Count(c.Windows, "window"))
 	}
 	if c.PrometheusSeconds > 0 {
 		sources = append(sources, span(c.PrometheusSeconds)+" of Prometheus history")
@@ -77,4 +77,6 @@ func (c Coverage) String() string {
 	return text + ", from " + words.List(sources)
 }
 
-func span(seconds float64) string { return units.Span(time.Duration(seconds * float64(time.Second))) }
+func span(seconds float64) string { return units.Span(duration(seconds)) }
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }

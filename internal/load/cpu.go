@@ -14,7 +14,7 @@ import (
 
 const megabyte = 1e6
 
-// CPUModel tells the cores that a broker uses from the bytes that it handles.
+// CPUModel predicts the cores that a broker uses from its traffic.
 type CPUModel struct {
 	// Base is the cores that an idle broker uses. The weights are in cores for each MB/s.
 	Base     float64 `json:"base_cores"`
@@ -24,28 +24,28 @@ type CPUModel struct {
 	// Points counts the observations, and R2 is the part of their variance that the best fit explains.
 	Points int     `json:"points"`
 	R2     float64 `json:"r2"`
-	// PoorFit says why the weights are the fixed ones. It is empty where they are fitted.
+	// PoorFit says why the fixed weights are used. It is empty if the weights are fitted.
 	PoorFit string `json:"poor_fit,omitzero"`
 }
 
 // String gives the weights and how well they fit.
 func (m *CPUModel) String() string {
-	weights := fmt.Sprintf("%.3g cores a broker, plus for each MB/s %.3g as leader, %.3g as follower and %.3g to consumers",
-		m.Base, m.Leader, m.Follower, m.Consumer)
+	weights := fmt.Sprintf("%.3g cores a broker, plus for each MB/s %.3g as leader, %.3g as follower "+
+		"and %.3g to consumers", m.Base, m.Leader, m.Follower, m.Consumer)
 	if m.PoorFit != "" {
 		return fmt.Sprintf("CPU model: %s; fixed weights, since %s", weights, m.PoorFit)
 	}
 	return fmt.Sprintf("CPU model: %s; fitted to %s, R² %.2f", weights, words.Count(m.Points, "point"), m.R2)
 }
 
-// cpuEstimate is the model, with what it takes to turn cores into shares of a broker.
+// cpuEstimate holds the model, and the figures that turn cores into a share of a broker's CPU.
 type cpuEstimate struct {
 	model *CPUModel
 	// used is each broker's mean over the history, and cores what it has.
 	used, cores map[int32]float64
 }
 
-func (e *Estimate) fitCPU(h *History, shares []float64) {
+func estimateCPU(h *History, topics map[string]*topicEstimate, warn func(...string)) *cpuEstimate {
 	c := &cpuEstimate{used: map[int32]float64{}, cores: map[int32]float64{}}
 	peak := 0.0
 	for id, series := range h.CPU {
@@ -53,7 +53,7 @@ func (e *Estimate) fitCPU(h *History, shares []float64) {
 			c.used[id], peak = stat.Mean(values, nil), max(peak, slices.Max(values))
 		}
 	}
-	// A guess errs on the large side, so that it never makes a capacity goal fail.
+	// The guess is generous, so that it never makes a capacity goal fail.
 	guess := max(1, math.Ceil(2*peak))
 	var guessed []int32
 	for _, id := range slices.Sorted(maps.Keys(c.used)) {
@@ -62,78 +62,55 @@ func (e *Estimate) fitCPU(h *History, shares []float64) {
 		}
 	}
 	if len(guessed) > 0 {
-		e.Warn(fmt.Sprintf("the cores of %s are unknown and taken to be %g, so CPU percentages only compare brokers; set capacity.cores",
-			words.Brokers(guessed), guess))
+		warn(fmt.Sprintf("the cores of %s are unknown and taken to be %g, so CPU percentages only compare brokers; "+
+			"set capacity.cores", words.Brokers(guessed), guess))
 	}
-	if c.model = fitModel(e.observations(h, shares)); c.model != nil && c.model.PoorFit != "" {
-		e.Warn(fmt.Sprintf("CPU is estimated with fixed weights (leader %g, follower %g, consumer %g), since %s",
+	if c.model = fitModel(observations(h, topics)); c.model != nil && c.model.PoorFit != "" {
+		warn(fmt.Sprintf("CPU is estimated with fixed weights (leader %g, follower %g, consumer %g), since %s",
 			fixedWeights[leaderInput], fixedWeights[followerInput], fixedWeights[consumerInput], c.model.PoorFit))
 	}
-	e.cpu = c
+	return c
 }
 
 // observations pairs each broker's CPU at each step with its traffic.
-func (e *Estimate) observations(h *History, shares []float64) []observation {
-	leader, consumer, follower := byBroker(h.In, h.Steps), byBroker(h.Out, h.Steps), h.Replication
+func observations(h *History, topics map[string]*topicEstimate) (points []observation) {
+	leader, consumer, follower := h.In.byBroker(h.Steps), h.Out.byBroker(h.Steps), h.Replication
 	if len(follower) == 0 {
-		follower = e.replication(h, shares)
+		follower = followerTraffic(h, topics)
 	}
 	if len(leader) == 0 || len(consumer) == 0 {
 		return nil
 	}
-	var points []observation
 	for _, id := range slices.Sorted(maps.Keys(h.CPU)) {
 		for step := range h.Steps {
 			cores, hasCPU := h.CPU[id].at(step)
 			in, hasIn := leader[id].at(step)
-			// A broker that reports bytes in and no others has served none.
+			// If a broker reports bytes in, its missing bytes out and follower bytes count as 0.
 			out, _ := consumer[id].at(step)
 			fetched, _ := follower[id].at(step)
 			if hasCPU && hasIn {
-				points = append(points, observation{cores: cores, inputs: [inputs]float64{1, in / megabyte, fetched / megabyte, out / megabyte}})
+				traffic := [inputs]float64{1, in / megabyte, fetched / megabyte, out / megabyte}
+				points = append(points, observation{cores: cores, inputs: traffic})
 			}
 		}
 	}
 	return points
 }
 
-func byBroker(traffic Traffic, steps int) map[int32]Series {
-	totals := map[int32]Series{}
-	for _, topic := range slices.Sorted(maps.Keys(traffic.Past)) {
-		for id, series := range traffic.Past[topic] {
-			accumulate(totals, id, series, 1, steps)
-		}
-	}
-	return totals
-}
-
-// accumulate adds a part of series to the broker's total.
-func accumulate(totals map[int32]Series, id int32, series Series, part float64, steps int) {
-	if totals[id] == nil {
-		totals[id] = NewSeries(steps)
-	}
-	for step := range steps {
-		if value, ok := series.at(step); ok {
-			sofar, _ := totals[id].at(step)
-			totals[id][step] = sofar + value*part
-		}
-	}
-}
-
-// replication works out what each broker fetched as a follower, as if the layout had always been today's.
-func (e *Estimate) replication(h *History, shares []float64) map[int32]Series {
+// followerTraffic estimates what each broker fetched as a follower, assuming that the layout has not changed.
+func followerTraffic(h *History, topics map[string]*topicEstimate) map[int32]Series {
 	fetched := map[int32]Series{}
-	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
-		t := e.topics[name]
-		led := map[int32]float64{}
-		for i := range t.partitions {
-			led[leaderOf(&t.partitions[i])] += shares[t.first+i]
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		t, led := topics[name], map[int32]float64{}
+		shares := trafficShares(t.partitions, t.in, h.In.Latest[name])
+		for i, share := range shares {
+			led[leaderOf(&t.partitions[i])] += share
 		}
-		for i := range t.partitions {
+		for i, share := range shares {
 			leader := leaderOf(&t.partitions[i])
 			for _, id := range t.partitions[i].Replicas {
 				if id != leader && led[leader] > 0 {
-					accumulate(fetched, id, h.In.Past[name][leader], shares[t.first+i]/led[leader], h.Steps)
+					fetched[id] = fetched[id].add(h.In.Past[name][leader], share/led[leader], h.Steps)
 				}
 			}
 		}

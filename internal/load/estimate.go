@@ -13,18 +13,17 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// Estimate gathers what is known of one snapshot's load, for [Estimate.Apply].
+// Estimate collects what is known of one snapshot's load, for [Estimate.Apply].
 type Estimate struct {
 	snapshot *cluster.Snapshot
 	settings Settings
-	topics   map[string]*topicEstimate
-	// in and out follow the order of the snapshot's partitions. They are nil until there is something to count.
-	in, out []sum
-	// sampled lists the stretches of time that valid windows cover.
-	sampled []stretch
+	// topics is nil until there is something to count, which in most runs there never is.
+	topics map[string]*topicEstimate
+	// sampled lists the periods that valid windows cover.
+	sampled []period
 	// last is the latest sample, or nil.
 	last *sample
-	// mostSamples is the most that any window holds.
+	// mostSamples is the number of samples in the fullest window.
 	mostSamples int
 	onTheSpot   bool
 	backfilled  time.Duration
@@ -32,40 +31,30 @@ type Estimate struct {
 	warnings    []string
 }
 
+// topicEstimate has an entry in both in and out for each of its partitions.
 type topicEstimate struct {
-	id incarnation
-	// partitions is a part of the snapshot's list that starts at index first.
+	id         topicChecksum
 	partitions []cluster.Partition
-	first      int
+	in, out    []sum
 	recreated  bool
 }
 
-type stretch struct{ from, to time.Time }
+type period struct{ from, to time.Time }
 
-func newEstimate(s *cluster.Snapshot, settings Settings) *Estimate {
-	return &Estimate{snapshot: s, settings: settings}
-}
-
-// prepare makes room for figures, which most runs never need.
-func (e *Estimate) prepare() {
+func (e *Estimate) initTopics() {
 	if e.topics != nil {
 		return
 	}
-	s := e.snapshot
-	e.topics = make(map[string]*topicEstimate, len(s.Topics))
-	e.in, e.out = make([]sum, len(s.Partitions)), make([]sum, len(s.Partitions))
-	first := 0
-	for i := range s.Topics {
-		t := &s.Topics[i]
-		partitions := s.PartitionsOf(t.Name)
-		if !t.Deleting && len(partitions) > 0 {
-			e.topics[t.Name] = &topicEstimate{id: incarnationOf(t), partitions: partitions, first: first}
+	e.topics = make(map[string]*topicEstimate, len(e.snapshot.Topics))
+	for _, t := range e.snapshot.Topics {
+		if partitions := e.snapshot.PartitionsOf(t.Name); !t.Deleting && len(partitions) > 0 {
+			in, out := make([]sum, len(partitions)), make([]sum, len(partitions))
+			e.topics[t.Name] = &topicEstimate{id: checksumOf(&t), partitions: partitions, in: in, out: out}
 		}
-		first += len(partitions)
 	}
 }
 
-// Warn adds sentences to the warnings, each once.
+// Warn adds the warnings that the estimate does not have yet.
 func (e *Estimate) Warn(warnings ...string) {
 	for _, warning := range warnings {
 		if !slices.Contains(e.warnings, warning) {
@@ -74,8 +63,8 @@ func (e *Estimate) Warn(warnings ...string) {
 	}
 }
 
-// tolerate passes over a record that a sampler has just pruned, and turns a damaged one into a warning.
-func (e *Estimate) tolerate(err error) error {
+// skipUnreadable ignores a record that a sampler has just pruned, and turns a damaged one into a warning.
+func (e *Estimate) skipUnreadable(err error) error {
 	switch {
 	case errors.Is(err, state.ErrDamaged):
 		e.Warn(fmt.Sprintf("a window of load samples is left out: %v", err))
@@ -86,16 +75,15 @@ func (e *Estimate) tolerate(err error) error {
 }
 
 func (e *Estimate) addWindow(w *window, minSamples int) {
-	e.prepare()
+	e.initTopics()
 	e.mostSamples = max(e.mostSamples, w.Samples)
 	if w.Samples < minSamples || w.Seconds == 0 {
 		return
 	}
-	e.sampled = append(e.sampled, stretch{from: w.End.Add(-time.Duration(w.Seconds * float64(time.Second))), to: w.End})
+	e.sampled = append(e.sampled, period{from: w.End.Add(-duration(w.Seconds)), to: w.End})
 	add := func(to *sum, c *column, i int) {
 		if int(c.Samples[i]) >= max(1, minSamples) {
-			to.Bytes += float64(c.BytesPerSec[i]) * w.Seconds
-			to.Seconds += w.Seconds
+			to.addRate(float64(c.BytesPerSec[i]), w.Seconds)
 		}
 	}
 	next := 0
@@ -112,56 +100,52 @@ func (e *Estimate) addWindow(w *window, minSamples int) {
 		}
 		for i := range t.partitions {
 			if number := int(t.partitions[i].Number); number < stored.Partitions {
-				add(&e.in[t.first+i], &w.In, first+number)
-				add(&e.out[t.first+i], &w.Out, first+number)
+				add(&t.in[i], &w.In, first+number)
+				add(&t.out[i], &w.Out, first+number)
 			}
 		}
 	}
 }
 
-// noteAge warns when sampling seems to have stopped.
-func (e *Estimate) noteAge(now time.Time) {
-	if e.last == nil {
-		return
-	}
-	if age := now.Sub(e.last.At); age > 2*e.settings.Window {
-		e.Warn(fmt.Sprintf("load samples are stale: the last was taken %s ago", units.Span(age)))
-	}
-}
-
-// Apply returns a copy of the snapshot with the figures in it, and says how far
-// they can be trusted. Where nothing is known, it returns the snapshot itself.
+// Apply returns a copy of the snapshot with the load figures filled in, and their coverage. If nothing is known, it
+// returns the snapshot itself.
 func (e *Estimate) Apply() (*cluster.Snapshot, Coverage) {
 	loaded := e.snapshot
 	if e.topics != nil {
 		loaded = loaded.Clone()
-		e.write(loaded)
+		e.writeRates(loaded)
 	}
-	coverage := CoverageOf(loaded)
-	e.describeSources(&coverage)
+	c := CoverageOf(loaded)
+	c.OnTheSpot, c.Windows, c.Warnings = e.onTheSpot, len(e.sampled), e.warnings
+	c.PrometheusSeconds = e.backfilled.Seconds()
+	for _, p := range e.sampled {
+		c.SampledSeconds += p.to.Sub(p.from).Seconds()
+	}
+	if e.last != nil {
+		c.LastSample = e.last.At
+	}
 	if e.cpu != nil {
-		coverage.CPU = e.cpu.apply(loaded)
+		c.CPU = e.cpu.apply(loaded)
 	}
-	coverage.Warnings = e.warnings
-	return loaded, coverage
+	return loaded, c
 }
 
-// write fills in the bytes in and out, and warns of those that are missing.
-func (e *Estimate) write(s *cluster.Snapshot) {
+// writeRates fills in the bytes in and out, and warns about those that are missing.
+func (e *Estimate) writeRates(s *cluster.Snapshot) {
 	missing, all := gaps{}, 0
 	var recreatedTopics []string
 	for _, name := range slices.Sorted(maps.Keys(e.topics)) {
-		t, whole := e.topics[name], true
-		all += len(t.partitions)
-		for i := t.first; i < t.first+len(t.partitions); i++ {
-			p := &s.Partitions[i]
-			p.BytesInPerSec, p.BytesOutPerSec = e.in[i].rate(), e.out[i].rate()
+		t, partitions, complete := e.topics[name], s.PartitionsOf(name), true
+		all += len(partitions)
+		for i := range partitions {
+			p := &partitions[i]
+			p.BytesInPerSec, p.BytesOutPerSec = t.in[i].rate(), t.out[i].rate()
 			if !p.BytesInPerSec.Known || !p.BytesOutPerSec.Known {
 				missing.add(e.whyMissing(t, p), p.PartitionID)
-				whole = false
+				complete = false
 			}
 		}
-		if t.recreated && whole {
+		if t.recreated && complete {
 			recreatedTopics = append(recreatedTopics, name)
 		}
 	}
@@ -169,10 +153,11 @@ func (e *Estimate) write(s *cluster.Snapshot) {
 		e.Warn(fmt.Sprintf("%s %s %s deleted and created again, so earlier samples are left out",
 			words.Choose(n, "topic", "topics"), words.List(recreatedTopics), words.Choose(n, "was", "were")))
 	}
-	if len(missing[tooFewSamples]) == all {
-		e.warnOfTooFewSamples()
-	} else {
+	if len(missing[tooFewSamples]) < all {
 		e.Warn(missing.warnings()...)
+	} else if e.mostSamples > 0 && all > 0 { // With no samples at all, only Prometheus was asked.
+		e.Warn(fmt.Sprintf("too few samples to tell the load: a window of %s needs %d, and the fullest has %d",
+			units.Span(e.settings.Window), max(2, e.settings.MinSamples), e.mostSamples))
 	}
 }
 
@@ -180,30 +165,11 @@ func (e *Estimate) whyMissing(t *topicEstimate, p *cluster.Partition) gap {
 	if t.recreated {
 		return recreated
 	}
-	if e.last == nil {
-		return tooFewSamples
-	}
-	if log := e.last.log(p.PartitionID); log != nil && log.Gap > firstSample && (p.BytesInPerSec.Known || !log.Gap.readersOnly()) {
-		return log.Gap
+	if e.last != nil {
+		log := e.last.log(p.PartitionID)
+		if log != nil && log.Gap > firstSample && (p.BytesInPerSec.Known || !log.Gap.onlyBytesOut()) {
+			return log.Gap
+		}
 	}
 	return tooFewSamples
-}
-
-// warnOfTooFewSamples is silent where only Prometheus was asked.
-func (e *Estimate) warnOfTooFewSamples() {
-	if e.mostSamples > 0 && len(e.topics) > 0 {
-		e.Warn(fmt.Sprintf("too few samples to tell the load: a window of %s needs %d, and the fullest has %d",
-			units.Span(e.settings.Window), max(2, e.settings.MinSamples), e.mostSamples))
-	}
-}
-
-func (e *Estimate) describeSources(c *Coverage) {
-	c.OnTheSpot, c.PrometheusSeconds = e.onTheSpot, e.backfilled.Seconds()
-	for _, s := range e.sampled {
-		c.Windows++
-		c.SampledSeconds += s.to.Sub(s.from).Seconds()
-	}
-	if e.last != nil {
-		c.LastSample = e.last.At
-	}
 }

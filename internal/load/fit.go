@@ -11,7 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// The inputs of the CPU model. The first is always 1, and the others are in MB/s.
+// These index the inputs of the CPU model. The first input is always 1, and the others are in MB/s.
 const (
 	baseInput = iota
 	leaderInput
@@ -20,17 +20,17 @@ const (
 	inputs
 )
 
-// What a fit needs to be believed.
+// A fit is used only if it meets all of these limits.
 const (
 	minPoints = 12
 	minR2     = 0.7
-	// maxDoubt bounds a weight's standard error, as a part of the CPU that all traffic takes.
-	maxDoubt = 0.15
-	// maxCondition bounds how nearly the inputs may be multiples of each other.
+	// maxWeightError limits a weight's standard error, as a share of the CPU that all traffic takes.
+	maxWeightError = 0.15
+	// maxCondition limits the condition number, which is large when the inputs are nearly proportional.
 	maxCondition = 1e4
 )
 
-// fixedWeights are the relative costs of a byte where no fit can be believed. They are Cruise Control's defaults.
+// fixedWeights are the relative costs of a byte where the fit is poor. They are Cruise Control's defaults.
 var fixedWeights = [inputs]float64{leaderInput: 0.7, followerInput: 0.15, consumerInput: 0.15}
 
 // observation is one broker at one time.
@@ -39,8 +39,8 @@ type observation struct {
 	cores  float64
 }
 
-// fitModel returns the least-squares fit with no negative weight. Where that is
-// poor it returns the fixed weights, scaled to the CPU observed, and where there was no traffic nil.
+// fitModel returns the least-squares fit with no negative weight. If that fit is poor, it returns the fixed weights
+// scaled to the observed CPU. If there was no traffic, it returns nil.
 func fitModel(points []observation) *CPUModel {
 	var mean observation
 	for _, p := range points {
@@ -61,7 +61,8 @@ func fitModel(points []observation) *CPUModel {
 	if m.PoorFit != "" {
 		floats.ScaleTo(weights[:], mean.cores/fixedCores, fixedWeights[:])
 	}
-	m.Base, m.Leader, m.Follower, m.Consumer = weights[baseInput], weights[leaderInput], weights[followerInput], weights[consumerInput]
+	m.Base, m.Leader = weights[baseInput], weights[leaderInput]
+	m.Follower, m.Consumer = weights[followerInput], weights[consumerInput]
 	return m
 }
 
@@ -73,7 +74,7 @@ func fit(points []observation, mean observation) (weights [inputs]float64, r2 fl
 			present = append(present, input)
 		}
 	}
-	// With so few inputs, trying every subset is the plainest way to keep weights from going negative.
+	// There are at most four inputs, so fitting every subset is a cheap way to find the best fit with no negative weight.
 	residual := math.Inf(1)
 	for subset := 1; subset < 1<<len(present); subset++ {
 		var chosen []int
@@ -86,21 +87,23 @@ func fit(points []observation, mean observation) (weights [inputs]float64, r2 fl
 			weights, residual = w, squaredError(points, w)
 		}
 	}
-	if variance := squaredError(points, [inputs]float64{baseInput: mean.cores}); variance > 1e-12*mean.cores*mean.cores*float64(len(points)) {
+	// A constant CPU has a variance of rounding errors only, for which R² stays 0.
+	variance := squaredError(points, [inputs]float64{baseInput: mean.cores})
+	if variance > 1e-12*mean.cores*mean.cores*float64(len(points)) {
 		r2 = max(0, 1-residual/variance)
 	}
 	if r2 < minR2 {
 		return weights, r2, fmt.Sprintf("traffic explains little of the CPU (R² %.2f, under %.2f)", r2, minR2)
 	}
 	noise := residual / float64(len(points)-len(present))
-	if !distinct(design(points, mean, present), noise, mean.cores-weights[baseInput]) {
+	if !separable(designMatrix(points, mean, present), noise, mean.cores-weights[baseInput]) {
 		return weights, r2, "leader, follower and consumer bytes rise and fall together, so their costs cannot be told apart"
 	}
 	return weights, r2, ""
 }
 
-// design returns a row for each point and a column for each chosen input, scaled to a mean of 1.
-func design(points []observation, mean observation, chosen []int) *mat.Dense {
+// designMatrix returns a row for each point and a column for each chosen input, scaled to a mean of 1.
+func designMatrix(points []observation, mean observation, chosen []int) *mat.Dense {
 	x := mat.NewDense(len(points), len(chosen), nil)
 	for row, p := range points {
 		for column, input := range chosen {
@@ -117,7 +120,7 @@ func solve(points []observation, mean observation, chosen []int) (weights [input
 		y.SetVec(row, p.cores)
 	}
 	var scaled mat.VecDense
-	if scaled.SolveVec(design(points, mean, chosen), y) != nil {
+	if scaled.SolveVec(designMatrix(points, mean, chosen), y) != nil {
 		return weights, false
 	}
 	for column, input := range chosen {
@@ -135,8 +138,8 @@ func squaredError(points []observation, weights [inputs]float64) float64 {
 	return total
 }
 
-// distinct reports whether the observations pin down each traffic weight, given the variance of their noise.
-func distinct(x *mat.Dense, noise, trafficCores float64) bool {
+// separable reports whether the observations determine each traffic weight, given the variance of their noise.
+func separable(x *mat.Dense, noise, trafficCores float64) bool {
 	var covariance mat.Dense
 	covariance.Mul(x.T(), x)
 	if mat.Cond(x, 2) > maxCondition || covariance.Inverse(&covariance) != nil {
@@ -144,7 +147,7 @@ func distinct(x *mat.Dense, noise, trafficCores float64) bool {
 	}
 	_, columns := x.Dims()
 	for column := leaderInput; column < columns; column++ {
-		if math.Sqrt(noise*covariance.At(column, column)) > maxDoubt*trafficCores {
+		if math.Sqrt(noise*covariance.At(column, column)) > maxWeightError*trafficCores {
 			return false
 		}
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// gap is a reason why a partition's traffic is not known. The numbers are stored.
+// gap is a reason why a partition's traffic is not known. Its values are stored, so new ones go at the end.
 type gap uint8
 
 const (
 	noGap gap = iota
 	firstSample
-	unanswered
+	noAnswer
 	recreated
 	offsetsReset
 	sizeUnknown
@@ -28,7 +28,7 @@ const (
 
 var gapCauses = map[gap]string{
 	firstSample:     "sampled only once",
-	unanswered:      "no leader told size and offsets",
+	noAnswer:        "no leader told size and offsets",
 	recreated:       "the topic was deleted and created again",
 	offsetsReset:    "the end offset was reset to an earlier one",
 	sizeUnknown:     "compaction or deletion hid the size of new records",
@@ -39,20 +39,19 @@ var gapCauses = map[gap]string{
 	tooFewSamples:   "too few samples",
 }
 
-// readersOnly reports whether the gap leaves bytes in known.
-func (g gap) readersOnly() bool { return g >= groupsUnread && g <= readSizeUnknown }
+// onlyBytesOut reports whether bytes in are known despite the gap.
+func (g gap) onlyBytesOut() bool { return g >= groupsUnread && g <= readSizeUnknown }
 
-// gaps lists partitions by the reason why they lack a figure.
+// gaps lists the partitions that lack a figure, by reason.
 type gaps map[gap][]cluster.PartitionID
 
 func (g gaps) add(why gap, id cluster.PartitionID) { g[why] = append(g[why], id) }
 
 // warnings returns a sentence for each reason.
-func (g gaps) warnings() []string {
-	var sentences []string
+func (g gaps) warnings() (sentences []string) {
 	for _, why := range slices.Sorted(maps.Keys(g)) {
 		ids, figure := g[why], "load is"
-		if why.readersOnly() {
+		if why.onlyBytesOut() {
 			figure = "bytes out are"
 		}
 		slices.SortFunc(ids, cluster.PartitionID.Compare)

@@ -1,7 +1,9 @@
 package load
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -9,23 +11,22 @@ import (
 type Series []float64
 
 // NewSeries returns a series with no value at any of its steps.
-func NewSeries(steps int) Series {
-	s := make(Series, steps)
-	for i := range s {
-		s[i] = math.NaN()
-	}
-	return s
-}
+func NewSeries(steps int) Series { return slices.Repeat(Series{math.NaN()}, steps) }
 
-// values returns the values that the series has.
-func (s Series) values() []float64 {
-	var values []float64
-	for _, v := range s {
-		if !math.IsNaN(v) {
-			values = append(values, v)
+func (s Series) values() []float64 { return slices.DeleteFunc(slices.Clone(s), math.IsNaN) }
+
+// add adds other, multiplied by factor, to s and returns s. A nil s stands for a new series of the given length.
+func (s Series) add(other Series, factor float64, steps int) Series {
+	if s == nil {
+		s = NewSeries(steps)
+	}
+	for step := range s {
+		if value, ok := other.at(step); ok {
+			sofar, _ := s.at(step)
+			s[step] = sofar + value*factor
 		}
 	}
-	return values
+	return s
 }
 
 // at returns the value at a step, and whether there is one. A nil series has none.
@@ -39,11 +40,22 @@ func (s Series) at(step int) (float64, bool) {
 // Traffic is one direction of the clients' bytes per second, by topic and then by broker.
 type Traffic struct {
 	Past map[string]map[int32]Series
-	// Latest tells how each topic's traffic is spread under today's leaders.
+	// Latest holds the newest values, which show how each topic's traffic is spread over its present leaders.
 	Latest map[string]map[int32]float64
 }
 
-// History is what a metrics server remembers of the brokers. Each value is the mean of the step that ends at its time.
+// byBroker sums each broker's series over all topics.
+func (t Traffic) byBroker(steps int) map[int32]Series {
+	totals := map[int32]Series{}
+	for _, topic := range slices.Sorted(maps.Keys(t.Past)) {
+		for id, series := range t.Past[topic] {
+			totals[id] = totals[id].add(series, 1, steps)
+		}
+	}
+	return totals
+}
+
+// History is the brokers' past metrics. Each value is the mean over the step that ends at its time.
 type History struct {
 	// End is the time of the last of the Steps values in each series.
 	End   time.Time
@@ -56,9 +68,4 @@ type History struct {
 	// CPU is the cores that each broker used, and Cores how many it has, where that is known.
 	CPU   map[int32]Series
 	Cores map[int32]float64
-}
-
-// middle returns the time halfway through a step.
-func (h *History) middle(step int) time.Time {
-	return h.End.Add(-time.Duration(h.Steps-1-step)*h.Step - h.Step/2)
 }

@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"time"
 
@@ -16,17 +15,17 @@ import (
 const (
 	// MinInterval is the shortest time between two samples that is worth measuring.
 	MinInterval = time.Second
-	// clockSkew is how far ahead the stored sample may be before a clock counts as wrong.
+	// clockSkew is how far in the future the stored sample may be before a clock counts as wrong.
 	clockSkew = time.Minute
-	// probeInterval is long enough for a busy log to grow, and too short for it to be likely to lose a segment.
+	// probeInterval is long enough for a busy log to grow, and short enough that it is unlikely to lose a segment.
 	probeInterval = 3 * time.Second
-	// spotIntervals is how many intervals a measurement on the spot has, so that one lost to compaction costs little.
+	// spotIntervals is how many intervals Measure uses, so that losing one to compaction costs little.
 	spotIntervals = 4
 )
 
-// Settings shapes the windows.
+// Settings says how samples are grouped into windows.
 type Settings struct {
-	// Window is the length of one, and Windows how many are kept beside the one that is filling.
+	// Window is the length of a window. Windows is how many are kept beside the one that is filling.
 	Window  time.Duration
 	Windows int
 	// MinSamples is the fewest samples of a partition that make a window count for it.
@@ -39,7 +38,7 @@ func (s Settings) Horizon() time.Duration { return s.Window * time.Duration(s.Wi
 // oldest returns the earliest start of a window that still reaches into the horizon.
 func (s Settings) oldest(now time.Time) time.Time { return now.Add(-s.Horizon() - s.Window) }
 
-// Monitor keeps one cluster's samples. Any number of monitors may share the records, with no lock.
+// Monitor takes and reads one cluster's samples. Any number of monitors may share the records without a lock.
 type Monitor struct {
 	Settings
 	Records state.Records
@@ -53,89 +52,83 @@ type Sampled struct {
 	Recorded   bool `json:"recorded"`
 	Partitions int  `json:"partitions"`
 	Groups     int  `json:"consumer_groups"`
-	// Seconds is the time since the sample before, over which the rates hold. It is 0 for a first sample.
+	// Seconds is the time since the previous sample, over which the rates were measured. It is 0 for a first sample.
 	Seconds        float64                   `json:"interval_seconds,omitzero"`
 	BytesInPerSec  cluster.Optional[float64] `json:"bytes_in_per_sec,omitzero"`
 	BytesOutPerSec cluster.Optional[float64] `json:"bytes_out_per_sec,omitzero"`
-	// SamplesNeeded is how many more it takes before the window that is filling counts.
+	// SamplesNeeded is how many more samples the filling window needs before it counts.
 	SamplesNeeded int      `json:"samples_needed"`
 	Warnings      []string `json:"warnings"`
-	// Resets are those of the warnings that tell of one event, and so do not come again at the next sample.
+	// Resets repeats the warnings about one-off events, which the next sample will not report again.
 	Resets []string `json:"-"`
 }
 
 // Sample takes one sample and stores it.
 func (m Monitor) Sample(ctx context.Context, source Source) (Sampled, error) {
-	s, snapshot, warnings, err := take(ctx, source, m.Clock)
+	s, result, err := takeSample(ctx, source, m.Clock)
 	if err != nil {
 		return Sampled{}, err
 	}
-	result := Sampled{At: s.At, Partitions: len(snapshot.Partitions), Groups: len(s.Groups), Warnings: warnings}
 	h, number, err := loadHead(ctx, m.Records)
 	switch {
 	case errors.Is(err, state.ErrDamaged):
-		result.Warnings = append(result.Warnings, fmt.Sprintf("the window that was filling is lost, and a new one starts: %v", err))
+		result.Warnings = append(result.Warnings, "the window that was filling is lost, and a new one starts: "+err.Error())
 	case err != nil:
 		return Sampled{}, err
 	case h == nil:
 	case h.Last.At.Sub(m.Clock.Now()) > clockSkew:
-		result.Warnings = append(result.Warnings, fmt.Sprintf(
-			"the last sample is dated %s in the future, so a new window starts; check the clocks of the hosts that sample", units.Span(h.Last.At.Sub(s.At))))
+		result.Warnings = append(result.Warnings, "the last sample is dated "+units.Span(h.Last.At.Sub(s.At))+
+			" in the future, so a new window starts; check the clocks of the hosts that sample")
 		h = nil
 	case s.At.Sub(h.Last.At) < MinInterval:
-		result.SamplesNeeded = m.needed(h)
+		result.SamplesNeeded = m.samplesNeeded(h)
 		return result, nil
 	}
 	if h, err = m.roll(ctx, h, s.At); err != nil {
 		return Sampled{}, err
 	}
-	if err := m.describe(ctx, source, h.Last, s, &result); err != nil {
-		return Sampled{}, err
+	// A head that holds only this interval gives its totals and its gaps.
+	latest := head{Last: h.Last}
+	missed := latest.add(s)
+	if unsized := missed[sizeUnknown]; len(unsized) > 0 {
+		if err := m.probe(ctx, source, unsized, h.Last, s); err != nil {
+			return Sampled{}, err
+		}
+		latest = head{Last: h.Last}
+		missed = latest.add(s)
 	}
+	result.summarize(&latest, missed)
 	h.add(s)
-	result.SamplesNeeded = m.needed(h)
+	result.SamplesNeeded = m.samplesNeeded(h)
 	if err := saveRecord(ctx, m.Records, newKey(headPrefix, number+1), h); err != nil {
 		return Sampled{}, err
 	}
-	// The head before stays, so that a listing made meanwhile finds one or the other.
-	return result, errors.Join(prune(ctx, m.Records, headPrefix, number), prune(ctx, m.Records, windowPrefix, m.oldest(s.At).Unix()))
+	// The previous head is kept, so that a concurrent listing finds at least one of the two.
+	err = prune(ctx, m.Records, headPrefix, number)
+	return result, errors.Join(err, prune(ctx, m.Records, windowPrefix, m.oldest(s.At).Unix()))
 }
 
-// describe measures the interval between two samples by itself, and notes in result what it shows.
-func (m Monitor) describe(ctx context.Context, source Source, before, now *sample, result *Sampled) error {
-	alone := head{Last: before}
-	missed := alone.add(now)
-	if hidden := missed[sizeUnknown]; len(hidden) > 0 {
-		if err := m.probe(ctx, source, hidden, before, now); err != nil {
-			return err
-		}
-		alone = head{Last: before}
-		missed = alone.add(now)
-	}
-	result.note(&alone, missed)
-	return nil
-}
-
-// probe watches some logs for a moment after now, and gives the earlier sample the size of their records.
-func (m Monitor) probe(ctx context.Context, source Source, hidden []cluster.PartitionID, before, now *sample) error {
+// probe takes an extra sample shortly after now to measure the logs' record sizes, and stores those in before.
+func (m Monitor) probe(ctx context.Context, source Source, logs []cluster.PartitionID, before, now *sample) error {
 	if err := m.Clock.Sleep(ctx, probeInterval); err != nil {
 		return err
 	}
-	later, _, _, err := take(ctx, source, m.Clock)
+	later, _, err := takeSample(ctx, source, m.Clock)
 	if err != nil {
 		return err
 	}
-	for _, id := range hidden {
+	for _, id := range logs {
 		from, to := now.log(id), later.log(id)
-		if to != nil && to.Seen && to.Leader == from.Leader && to.Start == from.Start && to.End > from.End && to.Size > from.Size {
+		sameLog := to != nil && to.Seen && to.Leader == from.Leader && to.Start == from.Start
+		if sameLog && to.End > from.End && to.Size > from.Size {
 			before.log(id).RecordBytes = float64(to.Size-from.Size) / float64(to.End-from.End)
 		}
 	}
 	return nil
 }
 
-// needed returns how many more samples make h's window count. However few are asked for, a rate takes two.
-func (m Monitor) needed(h *head) int {
+// samplesNeeded returns how many more samples make h's window count. A rate needs two, whatever MinSamples says.
+func (m Monitor) samplesNeeded(h *head) int {
 	if h.Seconds == 0 {
 		return max(1, m.MinSamples-h.Samples)
 	}
@@ -155,15 +148,15 @@ func (m Monitor) roll(ctx context.Context, h *head, now time.Time) (*head, error
 	return &head{Last: h.Last, Start: h.Start.Add(passed)}, err
 }
 
-// note takes the totals and the warnings from a head that holds one interval.
-func (r *Sampled) note(alone *head, missed gaps) {
-	r.Recorded, r.Seconds = true, alone.Seconds
-	for _, tallies := range alone.Tallies {
+// summarize fills in the totals and the warnings from a head that holds one interval.
+func (r *Sampled) summarize(interval *head, missed gaps) {
+	r.Recorded, r.Seconds = true, interval.Seconds
+	for _, tallies := range interval.Tallies {
 		for _, t := range tallies {
 			r.BytesInPerSec, r.BytesOutPerSec = plus(r.BytesInPerSec, t.In.rate()), plus(r.BytesOutPerSec, t.Out.rate())
 		}
 	}
-	// These are in the ordinary course of things, or have a warning already.
+	// The first two gaps are normal, and takeSample has warned about the third.
 	delete(missed, firstSample)
 	delete(missed, groupNew)
 	delete(missed, groupsUnread)
@@ -181,9 +174,9 @@ func plus(a, b cluster.Optional[float64]) cluster.Optional[float64] {
 // Recall returns the load of the snapshot's partitions, from the stored windows.
 func (m Monitor) Recall(ctx context.Context, s *cluster.Snapshot) (*Estimate, error) {
 	now := m.Clock.Now()
-	e, until := newEstimate(s, m.Settings), now
+	e, until := &Estimate{snapshot: s, settings: m.Settings}, now
 	h, _, err := loadHead(ctx, m.Records)
-	if err := e.tolerate(err); err != nil {
+	if err := e.skipUnreadable(err); err != nil {
 		return nil, err
 	}
 	if h != nil {
@@ -195,7 +188,7 @@ func (m Monitor) Recall(ctx context.Context, s *cluster.Snapshot) (*Estimate, er
 	}
 	for _, key := range keys {
 		w, err := loadRecord[window](ctx, m.Records, key)
-		if err := e.tolerate(err); err != nil {
+		if err := e.skipUnreadable(err); err != nil {
 			return nil, err
 		}
 		if w != nil {
@@ -205,13 +198,15 @@ func (m Monitor) Recall(ctx context.Context, s *cluster.Snapshot) (*Estimate, er
 	if h != nil && !h.Start.Before(m.oldest(now)) {
 		e.addWindow(h.window(), m.MinSamples)
 	}
-	e.noteAge(now)
+	if h != nil && now.Sub(h.Last.At) > 2*m.Window {
+		e.Warn("load samples are stale: the last was taken " + units.Span(now.Sub(h.Last.At)) + " ago")
+	}
 	return e, nil
 }
 
-// Measure samples the cluster for the given time and returns the load of the snapshot's partitions. It stores nothing.
+// Measure samples the cluster for the duration d and returns the load of the snapshot's partitions. It stores nothing.
 func (m Monitor) Measure(ctx context.Context, source Source, s *cluster.Snapshot, d time.Duration) (*Estimate, error) {
-	e := newEstimate(s, m.Settings)
+	e := &Estimate{snapshot: s, settings: m.Settings, onTheSpot: true}
 	intervals := max(1, min(spotIntervals, d/(2*MinInterval)))
 	var samples []*sample
 	start := m.Clock.Now()
@@ -219,21 +214,21 @@ func (m Monitor) Measure(ctx context.Context, source Source, s *cluster.Snapshot
 		if err := m.Clock.Sleep(ctx, max(0, start.Add(d*i/intervals).Sub(m.Clock.Now()))); err != nil {
 			return nil, err
 		}
-		next, _, warnings, err := take(ctx, source, m.Clock)
+		next, result, err := takeSample(ctx, source, m.Clock)
 		if err != nil {
 			return nil, err
 		}
 		samples = append(samples, next)
-		e.Warn(warnings...)
+		e.Warn(result.Warnings...)
 	}
 	h := replay(samples)
-	e.last, e.onTheSpot = h.Last, true
+	e.last = h.Last
 	e.addWindow(h.window(), 1)
 	return e, nil
 }
 
-// replay measures a run of samples twice. The first pass learns the size of
-// records in compacted and purged logs, which the second then knows from the start.
+// replay sums the samples in two passes. The first learns the record sizes of compacted and purged logs, so that the
+// second can use them from its first interval.
 func replay(samples []*sample) *head {
 	first, rest := samples[0], samples[1:]
 	learned := &head{Last: first}
@@ -245,8 +240,8 @@ func replay(samples []*sample) *head {
 	for name, topic := range first.Topics {
 		if later := learned.Last.Topics[name]; !topic.ID.differs(later.ID) {
 			for number := range min(len(topic.Logs), len(later.Logs)) {
-				if log, knows := &topic.Logs[number], &later.Logs[number]; topic.mayCompact(false) || knows.Purged {
-					log.RecordBytes, log.Purged = knows.RecordBytes, knows.Purged
+				if log, final := &topic.Logs[number], &later.Logs[number]; topic.mayCompact(false) || final.Purged {
+					log.RecordBytes, log.Purged = final.RecordBytes, final.Purged
 				}
 			}
 		}

@@ -1,8 +1,6 @@
-// Package load measures what each partition carries, with nothing installed on
-// the brokers. A sample holds the sizes and offsets of one moment; two samples
-// give the bytes written and read between them; those add up in windows; and
-// the windows, with history from Prometheus where there is some, give each
-// partition's load. What was not measured stays unknown and is reported.
+// Package load measures each partition's traffic, with nothing installed on the brokers. A sample holds the sizes and
+// offsets at one moment, and two samples give the bytes written and read between them. These are summed in windows. The
+// windows and any history from Prometheus give the load. What was not measured stays unknown, and is reported.
 package load
 
 import (
@@ -29,7 +27,8 @@ type Source interface {
 	Commits(ctx context.Context) (admin.Commits, error)
 }
 
-// sample is the state of every log at one moment. Its exported fields, and those of the types within it, are stored.
+// sample is the state of every log at one moment. It is stored with gob, which matches fields by name, so renaming an
+// exported field here or in a nested type silently loses the stored values.
 type sample struct {
 	At     time.Time
 	Topics map[string]topicSample
@@ -40,34 +39,34 @@ type sample struct {
 }
 
 type topicSample struct {
-	ID incarnation
+	ID topicChecksum
 	// Policy is the topic's cleanup.policy, or "" where that could not be read.
 	Policy string
 	// Logs is indexed by partition number.
 	Logs []logSample
 }
 
-// mayCompact reports whether compaction may have run on a log. Under an unknown policy, a start that moved points to retention.
+// mayCompact reports whether compaction may have run. If the policy is unknown, a moved start offset means retention.
 func (t topicSample) mayCompact(startMoved bool) bool {
 	return strings.Contains(t.Policy, "compact") || (t.Policy == "" && !startMoved)
 }
 
 // logSample is one partition's log, as its leader has it.
 type logSample struct {
-	// Seen is false where the leader did not tell both size and offsets.
+	// Seen is false if the leader did not report both the size and the offsets.
 	Seen             bool
 	Leader           int32
 	Start, End, Size int64
 	Commits          []commit
 	// RecordBytes is the size of a record when that was last measured, or 0.
 	RecordBytes float64
-	// Growth is how much the log grew for each record written since the sample before.
+	// Growth is the bytes that the log grew per record written since the previous sample.
 	Growth float64
-	// Purged says that records have been seen to be deleted on request, which leaves their bytes in the log for a while.
+	// Purged says that records were seen to be deleted on request, which leaves their bytes in the log for a while.
 	Purged bool
-	// AverageHeld says that the log's bytes for each record were as at the sample before.
+	// AverageHeld says that the log's bytes per record were about the same at the previous sample.
 	AverageHeld bool
-	// Gap says why the time since the sample before is not fully measured.
+	// Gap says why the time since the previous sample is not fully measured.
 	Gap gap
 }
 
@@ -77,47 +76,45 @@ type commit struct {
 	Offset int64
 }
 
-// incarnation tells a topic from an earlier one of the same name. It is a
-// checksum of the topic's id, which is a quarter of the size, or 0 where Kafka has no ids.
-type incarnation uint32
+// topicChecksum distinguishes a topic from an earlier one of the same name, in a quarter of the size of its id. It is 0
+// if Kafka reports no topic ids.
+type topicChecksum uint32
 
-func incarnationOf(t *cluster.Topic) incarnation {
-	return incarnation(crc32.ChecksumIEEE([]byte(t.ID)))
+func checksumOf(t *cluster.Topic) topicChecksum {
+	return topicChecksum(crc32.ChecksumIEEE([]byte(t.ID)))
 }
 
-func (i incarnation) differs(other incarnation) bool { return i != other && i != 0 && other != 0 }
+func (c topicChecksum) differs(other topicChecksum) bool { return c != other && c != 0 && other != 0 }
 
-// take samples the cluster. It returns the snapshot too, and warnings about what is missing.
-func take(ctx context.Context, source Source, c clock.Clock) (*sample, *cluster.Snapshot, []string, error) {
+// takeSample samples the cluster. The result has the time, the counts, and warnings about what is missing.
+func takeSample(ctx context.Context, source Source, c clock.Clock) (s *sample, result Sampled, err error) {
 	snapshot, err := source.Snapshot(ctx, admin.Everything)
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, result, err
 	}
-	at := c.Now()
-	var (
-		both      sync.WaitGroup
-		commits   admin.Commits
-		commitErr error
-		warnings  []string
-	)
-	both.Go(func() { commits, commitErr = source.Commits(ctx) })
+	result.At, result.Partitions = c.Now(), len(snapshot.Partitions)
+	var reading sync.WaitGroup
+	var commits admin.Commits
+	var commitErr error
+	reading.Go(func() { commits, commitErr = source.Commits(ctx) })
 	offsets, err := source.Offsets(ctx, snapshot)
-	both.Wait()
+	reading.Wait()
 	switch {
 	case ctx.Err() != nil:
-		return nil, nil, nil, ctx.Err()
+		return nil, Sampled{}, ctx.Err()
 	case err != nil && len(offsets) == 0:
-		return nil, nil, nil, fault.Fail("cannot sample the load: %w", err)
+		return nil, Sampled{}, fault.Fail("cannot sample the load: %w", err)
 	case err != nil:
-		warnings = append(warnings, "some offsets are missing: "+err.Error())
+		result.Warnings = append(result.Warnings, "some offsets are missing: "+err.Error())
 	}
-	s := newSample(at, snapshot, offsets)
+	s = newSample(result.At, snapshot, offsets)
 	if commitErr != nil {
-		warnings = append(warnings, "bytes out are not measured: "+commitErr.Error())
+		result.Warnings = append(result.Warnings, "bytes out are not measured: "+commitErr.Error())
 	} else {
 		s.addCommits(commits)
 	}
-	return s, snapshot, warnings, nil
+	result.Groups = len(s.Groups)
+	return s, result, nil
 }
 
 func newSample(at time.Time, snapshot *cluster.Snapshot, offsets map[cluster.PartitionID]admin.Offsets) *sample {
@@ -132,10 +129,12 @@ func newSample(at time.Time, snapshot *cluster.Snapshot, offsets map[cluster.Par
 		for j := range partitions {
 			p := &partitions[j]
 			if span, ok := offsets[p.PartitionID]; ok && p.SizeBytes.Known {
-				logs[p.Number] = logSample{Seen: true, Leader: leaderOf(p), Start: span.Start, End: span.End, Size: p.SizeBytes.Value}
+				logs[p.Number] = logSample{
+					Seen: true, Leader: leaderOf(p), Start: span.Start, End: span.End, Size: p.SizeBytes.Value,
+				}
 			}
 		}
-		s.Topics[t.Name] = topicSample{ID: incarnationOf(t), Policy: t.Configs[admin.CleanupPolicy], Logs: logs}
+		s.Topics[t.Name] = topicSample{ID: checksumOf(t), Policy: t.Configs[admin.CleanupPolicy], Logs: logs}
 	}
 	return s
 }

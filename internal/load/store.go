@@ -17,17 +17,16 @@ import (
 	"github.com/kbal/kbal/internal/state"
 )
 
-// Samplers take no lock, so no record is ever rewritten. Each goes under a new
-// key, made of a number and a random tag: a head's number is one more than
-// that of the head it was made from, and a window's is its start. Where
-// samplers overlap, each writes a whole record and the last in key order counts.
+// Samplers take no lock, so no record is ever rewritten. Each has a new key made of a number and a random tag. A head's
+// number is one more than the previous head's, and a window's is its start time. If samplers overlap, each writes a
+// whole record under the same number, and readers use the last in key order.
 const (
 	headPrefix    = state.LoadPrefix + "heads/"
 	windowPrefix  = state.LoadPrefix + "windows/"
 	formatVersion = 1
 )
 
-// readAttempts bounds how often a reader starts over because a sampler replaced what it was reading.
+// readAttempts limits how often a reader starts over because a sampler replaced the head that it was reading.
 const readAttempts = 20
 
 func newKey(prefix string, number int64) string {
@@ -41,9 +40,8 @@ func numberOf(prefix, key string) int64 {
 	return number
 }
 
-// current returns the key that counts for each number, in order.
-func current(prefix string, keys []string) []string {
-	var chosen []string
+// currentKeys returns the key that readers use for each number, in order.
+func currentKeys(prefix string, keys []string) (chosen []string) {
 	for _, key := range keys {
 		switch last := len(chosen) - 1; {
 		case state.IsPart(key):
@@ -56,14 +54,14 @@ func current(prefix string, keys []string) []string {
 	return chosen
 }
 
-// loadHead returns the latest head and its number, or nil if there is none. The number holds even if the head is damaged.
+// loadHead returns the latest head and its number, or nil if there is none. A damaged head still has its number.
 func loadHead(ctx context.Context, r state.Records) (h *head, number int64, err error) {
 	for range readAttempts {
 		var keys []string
 		if keys, err = r.List(ctx, headPrefix); err != nil {
 			return nil, 0, err
 		}
-		if keys = current(headPrefix, keys); len(keys) == 0 {
+		if keys = currentKeys(headPrefix, keys); len(keys) == 0 {
 			return nil, 0, nil
 		}
 		latest := keys[len(keys)-1]
@@ -75,32 +73,30 @@ func loadHead(ctx context.Context, r state.Records) (h *head, number int64, err 
 	return nil, 0, err
 }
 
-// prune deletes the records numbered under least, with what crashed writers left of such, and all but one of each other number.
-func prune(ctx context.Context, r state.Records, prefix string, least int64) error {
+// prune deletes the records numbered below oldest, including parts left by crashed writers, and the superseded records
+// of every other number.
+func prune(ctx context.Context, r state.Records, prefix string, oldest int64) error {
 	keys, err := r.List(ctx, prefix)
 	if err != nil {
 		return err
 	}
 	chosen := map[int64]string{}
-	for _, key := range current(prefix, keys) {
+	for _, key := range currentKeys(prefix, keys) {
 		chosen[numberOf(prefix, key)] = key
 	}
 	// A record's key sorts before those of its parts, so a reader never finds it with parts missing.
-	for _, key := range slices.DeleteFunc(keys, func(key string) bool {
-		number := numberOf(prefix, key)
-		return number >= least && key >= chosen[number]
-	}) {
-		if err := r.Delete(ctx, key); err != nil {
-			return err
+	for _, key := range keys {
+		if number := numberOf(prefix, key); err == nil && (number < oldest || key < chosen[number]) {
+			err = r.Delete(ctx, key)
 		}
 	}
-	return nil
+	return err
 }
 
 // windowKeys returns the keys of the closed windows that start at from or later, and before until.
 func windowKeys(ctx context.Context, r state.Records, from, until time.Time) ([]string, error) {
 	keys, err := r.List(ctx, windowPrefix)
-	return slices.DeleteFunc(current(windowPrefix, keys), func(key string) bool {
+	return slices.DeleteFunc(currentKeys(windowPrefix, keys), func(key string) bool {
 		start := numberOf(windowPrefix, key)
 		return start < from.Unix() || start >= until.Unix()
 	}), err
@@ -108,8 +104,8 @@ func windowKeys(ctx context.Context, r state.Records, from, until time.Time) ([]
 
 // Neither constructor can fail with these options.
 var (
-	packer, _   = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-	unpacker, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 )
 
 // saveRecord stores a value as compressed gob.
@@ -118,21 +114,21 @@ func saveRecord[T head | window](ctx context.Context, r state.Records, key strin
 	if err := gob.NewEncoder(&encoded).Encode(value); err != nil {
 		return fmt.Errorf("encode state record %s: %w", key, err)
 	}
-	return state.SaveLarge(ctx, r, key, formatVersion, packer.EncodeAll(encoded.Bytes(), nil))
+	return state.SaveLarge(ctx, r, key, formatVersion, compressor.EncodeAll(encoded.Bytes(), nil))
 }
 
 func loadRecord[T head | window](ctx context.Context, r state.Records, key string) (*T, error) {
-	packed, err := state.LoadLarge(ctx, r, key, formatVersion)
+	compressed, err := state.LoadLarge(ctx, r, key, formatVersion)
 	if err != nil {
 		return nil, err
 	}
 	value := new(T)
-	encoded, err := unpacker.DecodeAll(packed, nil)
+	encoded, err := decompressor.DecodeAll(compressed, nil)
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(value)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("state record %s: %w: %w", key, state.ErrDamaged, err)
+		return nil, state.Damaged(key, err)
 	}
 	return value, nil
 }

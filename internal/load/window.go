@@ -9,7 +9,8 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// head is the latest sample and the window that is still filling. The next head is made from it alone.
+// head is the latest sample and the window that is still filling. It is all that the next sample needs. Like window, it
+// is stored with gob, so its fields and those of its nested types must keep their names.
 type head struct {
 	Last  *sample
 	Start time.Time
@@ -31,7 +32,7 @@ type sum struct {
 	Samples        uint8
 }
 
-// add counts an interval. A sample that only starts the measuring counts as a sample too.
+// add counts an interval. The first sample counts as well, although it ends no interval.
 func (s *sum) add(bytes cluster.Optional[float64], seconds float64) {
 	if bytes.Known {
 		s.Bytes += bytes.Value
@@ -42,6 +43,11 @@ func (s *sum) add(bytes cluster.Optional[float64], seconds float64) {
 	}
 }
 
+func (s *sum) addRate(bytesPerSec, seconds float64) {
+	s.Bytes += bytesPerSec * seconds
+	s.Seconds += seconds
+}
+
 // rate returns the bytes per second, which is unknown if no time was measured.
 func (s sum) rate() cluster.Optional[float64] {
 	if s.Seconds == 0 {
@@ -50,7 +56,7 @@ func (s sum) rate() cluster.Optional[float64] {
 	return cluster.Known(s.Bytes / s.Seconds)
 }
 
-// newHead starts a window with no sample to measure from.
+// newHead starts a window that has no previous sample.
 func newHead(start time.Time) *head { return &head{Last: &sample{}, Start: start} }
 
 // add counts the interval from the last sample to s, and returns what could not be measured in it.
@@ -82,7 +88,7 @@ func (h *head) add(s *sample) gaps {
 	return missed
 }
 
-// window is the mean traffic of every partition over a stretch of time, in a form that stores compactly.
+// window is the mean traffic of every partition over a period, laid out in columns so that it compresses well.
 type window struct {
 	Start, End time.Time
 	Samples    int
@@ -94,7 +100,7 @@ type window struct {
 
 type topicWindow struct {
 	Name       string
-	ID         incarnation
+	ID         topicChecksum
 	Partitions int
 }
 
@@ -117,7 +123,7 @@ func (c *column) append(s sum) {
 	c.Samples = append(c.Samples, s.Samples)
 }
 
-// window returns what the head has gathered.
+// window returns the head's traffic so far as a window.
 func (h *head) window() *window {
 	w := &window{Start: h.Start, End: h.Last.At, Samples: h.Samples, Seconds: h.Seconds}
 	for _, name := range slices.Sorted(maps.Keys(h.Tallies)) {
