@@ -8,6 +8,8 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/safety/volume"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -46,7 +48,14 @@ type LogDirState struct {
 
 // Used returns the fraction of the directory's volume that is in use.
 func (d LogDirState) Used() cluster.Optional[float64] {
-	return diskUsed(d.TotalBytes, d.UsableBytes, d.Bytes)
+	used := d.Bytes
+	if d.UsableBytes.Known {
+		used = cluster.Known(d.TotalBytes.Value - d.UsableBytes.Value)
+	}
+	if !used.Known || d.TotalBytes.Value <= 0 {
+		return cluster.Optional[float64]{}
+	}
+	return cluster.Known(float64(used.Value) / float64(d.TotalBytes.Value))
 }
 
 // Overview returns all that is known of the cluster, its measured load included.
@@ -57,7 +66,7 @@ func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, Coverage, er
 	}
 	loaded, coverage, err := s.WithLoad(ctx, snapshot, 0)
 	if err != nil && ctx.Err() == nil {
-		// Looking at a cluster matters most when it is in trouble, and its state with it.
+		// The stored load may be unreadable because the cluster is in trouble, which is when this report is needed.
 		s.Log.Warn(fmt.Sprintf("load is not shown: %v", err))
 		return snapshot, Coverage{Partitions: len(snapshot.Partitions)}, nil
 	}
@@ -74,56 +83,36 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 	if err != nil {
 		s.Log.Warn(err.Error())
 	}
-	var options planner.Options
-	if err := s.capacityOptions(snapshot, &options); err != nil {
+	if err := s.capacityOptions(snapshot, &planner.Options{}); err != nil {
 		return nil, err
 	}
 	report := &BrokerReport{ClusterID: snapshot.ClusterID, Coverage: coverage}
-	keptEmpty, dirs := append(s.configuredEmpty(), remembered.Drained...), logDirStates(snapshot)
+	keptEmpty := append(s.configuredEmpty(), remembered.Drained...)
+	room, contents := safety.NewRoom(snapshot, s.diskLimits(snapshot)), volume.Tally(snapshot)
 	for i, usage := range snapshot.Usage() {
 		b := &snapshot.Brokers[i]
-		total, usable := b.Space()
-		if configured := options.Capacities[b.ID].DiskBytes; configured > 0 && configured != total.Value {
-			total, usable = cluster.Known(configured), cluster.Optional[int64]{}
-		}
-		report.Brokers = append(report.Brokers, BrokerState{
-			Usage: usage, Rack: b.Rack, Alive: !b.Down, Cordoned: b.Cordoned(), CPU: b.CPU, LogDirs: dirs[b.ID],
+		broker := BrokerState{
+			Usage: usage, Rack: b.Rack, Alive: !b.Down, Cordoned: b.Cordoned(), CPU: b.CPU, LogDirs: logDirStates(b, contents),
 			KeptEmpty: slices.Contains(keptEmpty, b.ID), Demoted: slices.Contains(remembered.Demoted, b.ID),
-			DiskBytes: total, DiskUsed: diskUsed(total, usable, usage.Bytes),
-		})
+		}
+		if disks := room.Broker(b.ID); disks != nil {
+			broker.DiskBytes = cluster.Known(disks.Total)
+			if disks.Reported || usage.Bytes.Known {
+				broker.DiskUsed = cluster.Known(float64(disks.Used) / float64(disks.Total))
+			}
+		}
+		report.Brokers = append(report.Brokers, broker)
 	}
 	report.Notes = s.heldBackNotes(snapshot, remembered)
 	return report, nil
 }
 
-func diskUsed(total, usable, held cluster.Optional[int64]) cluster.Optional[float64] {
-	switch {
-	case total.Value <= 0, !usable.Known && !held.Known:
-		return cluster.Optional[float64]{}
-	case usable.Known:
-		return cluster.Known(1 - float64(usable.Value)/float64(total.Value))
-	default:
-		return cluster.Known(float64(held.Value) / float64(total.Value))
-	}
-}
-
-func logDirStates(s *cluster.Snapshot) map[int32][]LogDirState {
-	states := map[int32][]LogDirState{}
-	for _, b := range s.Brokers {
-		for _, dir := range b.LogDirs {
-			states[b.ID] = append(states[b.ID], LogDirState{LogDir: dir, Bytes: cluster.Optional[int64]{Known: !dir.Offline}})
-		}
-	}
-	for i := range s.Partitions {
-		p := &s.Partitions[i]
-		for r, path := range p.LogDirs {
-			id := p.Replicas[r]
-			if at := slices.IndexFunc(states[id], func(d LogDirState) bool { return d.Path == path }); at >= 0 {
-				dir, bytes := &states[id][at], p.BytesOn(id)
-				dir.Replicas++
-				dir.Bytes = cluster.Optional[int64]{Value: dir.Bytes.Value + bytes.Value, Known: dir.Bytes.Known && bytes.Known}
-			}
-		}
+func logDirStates(b *cluster.Broker, contents volume.Contents) []LogDirState {
+	var states []LogDirState
+	for _, dir := range b.LogDirs {
+		held := contents.Dir(b.ID, dir.Path)
+		bytes := cluster.Optional[int64]{Value: held.Bytes + held.Adding, Known: !dir.Offline && !held.Unsized}
+		states = append(states, LogDirState{LogDir: dir, Replicas: held.Replicas, Bytes: bytes})
 	}
 	return states
 }
@@ -131,9 +120,10 @@ func logDirStates(s *cluster.Snapshot) map[int32][]LogDirState {
 func (s *Session) heldBackNotes(snapshot *cluster.Snapshot, remembered roster.Roster) []string {
 	var notes []string
 	note := func(ids []int32, why, wayOut string) {
-		if ids = slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !snapshot.Alive(id) }); len(ids) > 0 {
-			wayOut = strings.ReplaceAll(wayOut, "IDS", words.IDs(ids))
-			notes = append(notes, fmt.Sprintf("%s %s %s; %s", words.Brokers(ids), words.Choose(len(ids), "is", "are"), why, wayOut))
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !snapshot.Alive(id) })
+		if len(ids) > 0 {
+			verb, wayOut := words.Choose(len(ids), "is", "are"), strings.ReplaceAll(wayOut, "IDS", words.IDs(ids))
+			notes = append(notes, fmt.Sprintf("%s %s %s; %s", words.Brokers(ids), verb, why, wayOut))
 		}
 	}
 	note(remembered.Drained, "kept empty since a drain", "to end that, run kbal brokers --release IDS")
@@ -162,7 +152,8 @@ func (s *Session) Release(ctx context.Context, ids []int32) error {
 	held := slices.Concat(remembered.Drained, remembered.Demoted)
 	for _, id := range ids {
 		if !slices.Contains(held, id) && snapshot.Broker(id) == nil {
-			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).WithHint("kbal brokers lists them")
+			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).
+				WithHint("kbal brokers lists them")
 		}
 	}
 	store, err := s.Store(ctx)

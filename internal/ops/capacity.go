@@ -8,6 +8,8 @@ import (
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/load/capacity"
+	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -21,12 +23,41 @@ func (s *Session) capacityOptions(snapshot *cluster.Snapshot, o *planner.Options
 	}
 	sets, setsErr := s.brokerSets()
 	o.Capacities, o.BrokerSets = s.capacities(snapshot, file), sets
+	s.warnOfUnsizedDirs(snapshot, o.Capacities)
 	err := cmp.Or(fileErr, setsErr)
 	if err != nil && o.Strategy == planner.Repair {
 		s.Log.Warn(fmt.Sprintf("%v; the repair goes ahead without that", err))
 		return nil
 	}
 	return err
+}
+
+// warnOfUnsizedDirs names the log directories that a capacity file passes over and Kafka gives no size for.
+func (s *Session) warnOfUnsizedDirs(snapshot *cluster.Snapshot, capacities map[int32]planner.Capacity) {
+	var unsized []string
+	for _, b := range snapshot.Brokers {
+		for _, dir := range b.LogDirs {
+			filed := capacities[b.ID].LogDirBytes
+			if filed != nil && filed[dir.Path] == 0 && !dir.Offline && dir.TotalBytes.Value <= 0 {
+				unsized = append(unsized, fmt.Sprintf("%s on broker %d", dir.Path, b.ID))
+			}
+		}
+	}
+	if unsized != nil {
+		s.Log.Warn(fmt.Sprintf("%s has no size for %s, so max-disk-usage does not hold there",
+			s.Settings.Load.CapacityFile, words.List(unsized)))
+	}
+}
+
+// diskLimits returns the limits that a plan for these brokers would keep to.
+func (s *Session) diskLimits(snapshot *cluster.Snapshot) safety.Limits {
+	// Planning reports a fault in the file. It must not keep anyone from stopping or finishing a change.
+	file, _ := s.capacityFile()
+	limits := safety.Limits{MaxUsage: float64(s.Settings.Planning.MaxDiskUsage), Capacities: map[int32]safety.Capacity{}}
+	for id, c := range s.capacities(snapshot, file) {
+		limits.Capacities[id] = safety.Capacity{DiskBytes: c.DiskBytes, LogDirBytes: c.LogDirBytes}
+	}
+	return limits
 }
 
 // capacityFile returns nil if none is configured.
@@ -57,7 +88,8 @@ func (s *Session) ownCapacity(id int32) config.Capacity {
 	return config.Capacity{}
 }
 
-// capacities takes each figure from the broker's own entry in the config, or else the file, or else the config's "capacity".
+// capacities takes each figure from the first that has it: the broker's own entry in
+// the config, the capacity file, and the config's "capacity".
 func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) map[int32]planner.Capacity {
 	usual, capacities := s.Settings.Load.Capacity, map[int32]planner.Capacity{}
 	// Percentages and cores cannot be compared.
@@ -73,10 +105,11 @@ func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) ma
 			NetworkOutBytesPerSec: cmp.Or(float64(own.NetworkOut), filed.NetworkOutBytesPerSec, float64(usual.NetworkOut)),
 			CPU:                   cmp.Or(own.Cores, filed.CPU, usual.Cores),
 		}
-		if own.Disk == 0 {
-			c.LogDirBytes = filed.LogDirBytes
+		if own.Disk == 0 && filed.LogDirBytes != nil {
+			// The file's total would count directories that the broker lacks.
+			c.DiskBytes, c.LogDirBytes = 0, filed.LogDirBytes
 		}
-		if c.DiskBytes > 0 || c.NetworkInBytesPerSec+c.NetworkOutBytesPerSec+c.CPU > 0 {
+		if c.DiskBytes > 0 || c.LogDirBytes != nil || c.NetworkInBytesPerSec+c.NetworkOutBytesPerSec+c.CPU > 0 {
 			capacities[b.ID] = c
 		}
 	}
@@ -84,7 +117,8 @@ func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) ma
 }
 
 func (s *Session) configHasCores() bool {
-	return s.Settings.Load.Capacity.Cores > 0 || slices.ContainsFunc(s.Settings.Brokers, func(b config.Broker) bool { return b.Cores > 0 })
+	return s.Settings.Load.Capacity.Cores > 0 ||
+		slices.ContainsFunc(s.Settings.Brokers, func(b config.Broker) bool { return b.Cores > 0 })
 }
 
 // configuredCores returns the cores of the brokers for which they are given.

@@ -32,7 +32,7 @@ func TestABrokersEntryBeatsTheFileWhichBeatsTheDefault(t *testing.T) {
 	options, err := s.PlanOptions(t.Context(), s.Offline, planner.Options{})
 	want := map[int32]planner.Capacity{
 		// The file's 100% gives way to cores.
-		1: {DiskBytes: 1 << 20, LogDirBytes: map[string]int64{"/d": 1 << 20}, NetworkInBytesPerSec: 2048, NetworkOutBytesPerSec: 3072, CPU: 4},
+		1: {LogDirBytes: map[string]int64{"/d": 1 << 20}, NetworkInBytesPerSec: 2048, NetworkOutBytesPerSec: 3072, CPU: 4},
 		2: {DiskBytes: 700, NetworkInBytesPerSec: 2048, NetworkOutBytesPerSec: 3072, CPU: 16},
 		3: {DiskBytes: 500, NetworkInBytesPerSec: 600, CPU: 4},
 		4: {DiskBytes: 500, NetworkInBytesPerSec: 600, NetworkOutBytesPerSec: 800, CPU: 4},
@@ -46,7 +46,8 @@ func TestAMissingCapacityStopsBalancingButNoRepair(t *testing.T) {
 	s, log := sessionWithCapacityFile(t)
 	s.Offline.Broker(4).Down = true
 	const want = "has no capacity for broker 3"
-	if _, err := s.PlanOptions(t.Context(), s.Offline, planner.Options{}); fault.KindOf(err) != fault.Refused || !strings.HasSuffix(err.Error(), want) {
+	_, err := s.PlanOptions(t.Context(), s.Offline, planner.Options{})
+	if fault.KindOf(err) != fault.Refused || !strings.HasSuffix(err.Error(), want) {
 		t.Errorf("balancing got %v", err)
 	}
 	options, err := s.PlanOptions(t.Context(), s.Offline, planner.Options{Strategy: planner.Repair})

@@ -2,9 +2,9 @@ package ops
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -16,7 +16,7 @@ type DescribeRequest struct {
 	UnderReplicated, UnderMinISR, Unavailable, Reassigning bool
 }
 
-// Description is the chosen partitions, and the brokers that they may stand on.
+// Description is the chosen partitions, and all of the cluster's brokers.
 type Description struct {
 	Partitions []PartitionState `json:"partitions"`
 	Brokers    []cluster.Broker `json:"-"`
@@ -25,7 +25,7 @@ type Description struct {
 // PartitionState is a partition and what follows from its lists.
 type PartitionState struct {
 	*cluster.Partition
-	// ReplicationFactor is the true one, also in mid-move.
+	// ReplicationFactor is the length of the target during a move, when Replicas lists old and new together.
 	ReplicationFactor int  `json:"replication_factor"`
 	UnderReplicated   bool `json:"under_replicated"`
 	UnderMinISR       bool `json:"under_min_isr"`
@@ -51,26 +51,17 @@ func (s *Session) Describe(ctx context.Context, request DescribeRequest) (*Descr
 		}
 		partitions := snapshot.PartitionsOf(topic.Name)
 		for i := range partitions {
-			if p := stateOf(snapshot, topic, &partitions[i]); request.admits(p) {
-				description.Partitions = append(description.Partitions, p)
+			p, health := &partitions[i], safety.HealthOf(snapshot, &partitions[i])
+			state := PartitionState{
+				Partition: p, ReplicationFactor: len(p.Target()), Reassigning: p.Moving(), Deleting: topic.Deleting,
+				UnderReplicated: health.UnderReplicated, UnderMinISR: health.UnderMinISR, Unavailable: health.Unavailable,
+			}
+			if request.admits(state) {
+				description.Partitions = append(description.Partitions, state)
 			}
 		}
 	}
 	return description, nil
-}
-
-func stateOf(s *cluster.Snapshot, topic cluster.Topic, p *cluster.Partition) PartitionState {
-	// Input without ISRs still shows a replica on a dead broker to be missing.
-	down := func(id int32) bool { return !s.Alive(id) }
-	return PartitionState{
-		Partition:         p,
-		ReplicationFactor: len(p.Target()),
-		UnderReplicated:   p.UnderReplicated() || (p.ISR == nil && slices.ContainsFunc(p.Original(), down)),
-		UnderMinISR:       s.UnderMinISR(p),
-		Unavailable:       p.Leaderless() || (!p.Leader.Known && !slices.ContainsFunc(p.Original(), s.Alive)),
-		Reassigning:       p.Moving(),
-		Deleting:          topic.Deleting,
-	}
 }
 
 // Filtered reports whether the request has a filter.

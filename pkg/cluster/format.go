@@ -51,10 +51,13 @@ func Parse(data []byte) (*Snapshot, error) {
 		return nil, fault.Refuse(`the snapshot has no "version"`).WithHint(`add "version":%d`, formatVersion)
 	}
 	if doc.Version.Value != formatVersion {
-		return nil, fault.Refuse("the snapshot has version %d, and this kbal reads version %d", doc.Version.Value, formatVersion).
+		return nil, fault.Refuse("the snapshot has version %d, and this kbal reads version %d",
+			doc.Version.Value, formatVersion).
 			WithHint("use the kbal that wrote it, or a later one")
 	}
-	s := &Snapshot{ClusterID: doc.ClusterID, Partial: doc.Partial, Topics: doc.Topics, Partitions: partitions, DirMoves: doc.DirMoves}
+	s := &Snapshot{
+		ClusterID: doc.ClusterID, Partial: doc.Partial, Topics: doc.Topics, Partitions: partitions, DirMoves: doc.DirMoves,
+	}
 	for i, b := range doc.Brokers {
 		if !b.ID.Known {
 			return nil, fault.Refuse(`entry %d of "brokers" lacks "id"`, i+1)
@@ -117,7 +120,8 @@ func (s *Snapshot) Write(w io.Writer) error {
 	for i, b := range s.Brokers {
 		brokers[i] = brokerJSON{ID: Known(b.ID), Alive: new(!b.Down), Broker: b}
 	}
-	err := errors.Join(writeList(out, "brokers", brokers), writeList(out, "topics", s.Topics), writeList(out, "partitions", s.Partitions))
+	err := errors.Join(writeList(out, "brokers", brokers), writeList(out, "topics", s.Topics),
+		writeList(out, "partitions", s.Partitions))
 	if err == nil && len(s.DirMoves) > 0 {
 		err = writeList(out, "dir_moves", s.DirMoves)
 	}

@@ -62,20 +62,28 @@ func TestVersionOneOpensWholeAndIsWrittenAsItWas(t *testing.T) {
 		Partial:   true,
 		Brokers: []cluster.Broker{{
 			ID: 0, Rack: "az-a", CPU: cluster.Known(0.5),
-			LogDirs: []cluster.LogDir{{Path: "/d1", TotalBytes: known64(1000), UsableBytes: known64(0)}, {Path: "/d2", Offline: true, Cordoned: true}},
+			LogDirs: []cluster.LogDir{
+				{Path: "/d1", TotalBytes: known64(1000), UsableBytes: known64(0)}, {Path: "/d2", Offline: true, Cordoned: true},
+			},
 			Configs: map[string]string{"leader.replication.throttled.rate": "50000000"},
 		}, {ID: 1}, {ID: 2, Down: true}},
 		Topics: []cluster.Topic{
 			{Name: "old", Deleting: true},
-			{Name: "orders", ID: "q3Zt0mXbR9Wc1-Ld7_hYkA", MinISR: known32(2), Configs: map[string]string{"cleanup.policy": "compact,delete"}},
+			{
+				Name: "orders", ID: "q3Zt0mXbR9Wc1-Ld7_hYkA", MinISR: known32(2),
+				Configs: map[string]string{"cleanup.policy": "compact,delete"},
+			},
 		},
 		Partitions: []cluster.Partition{
-			{PartitionID: id("old", 0), Replicas: []int32{2}, Leader: known32(cluster.NoLeader), ISR: []int32{}, ELR: []int32{2}},
+			{
+				PartitionID: id("old", 0), Replicas: []int32{2}, Leader: known32(cluster.NoLeader), ISR: []int32{}, ELR: []int32{2},
+			},
 			{
 				PartitionID: id("orders", 0), Replicas: []int32{1, 0, 2}, Leader: known32(0), ISR: []int32{0},
 				Adding: []int32{1}, Removing: []int32{2}, Offline: []int32{2}, LogDirs: []string{"/d1", "/d1", ""},
 				ReplicaBytes: []cluster.Optional[int64]{known64(0), known64(700), {}}, SizeBytes: known64(700),
-				BytesInPerSec: cluster.Known(10.5), BytesOutPerSec: cluster.Known(0.0), CPU: cluster.Known(0.25), FollowerCPU: cluster.Known(0.125),
+				BytesInPerSec: cluster.Known(10.5), BytesOutPerSec: cluster.Known(0.0),
+				CPU: cluster.Known(0.25), FollowerCPU: cluster.Known(0.125),
 			},
 			{PartitionID: id("orders", 1), Replicas: []int32{0}},
 		},
@@ -119,7 +127,10 @@ func TestBadSnapshotsAreRefused(t *testing.T) {
 		{`{"version":1,"topics":[{"name":"t"},{"name":"t"}]}`, `topic "t" is listed twice`},
 		{`{"version":1,"topics":[{}]}`, "a topic has no name"},
 		{`{"version":1,"partitions":[{"topic":"t","replicas":[1]}]}`, `lacks "topic" or "partition"`},
-		{`{"version":1,"partitions":[{"topic":"t","partition":null,"replicas":[1]}]}`, "partitions/0/partition: null stands where"},
+		{
+			`{"version":1,"partitions":[{"topic":"t","partition":null,"replicas":[1]}]}`,
+			"partitions/0/partition: null stands where",
+		},
 		{`{"version":1,"partitions":[{"topic":"t","partition":-1,"replicas":[1]}]}`, "negative number"},
 		{partition(`"replicas":[1]},{"topic":"t","partition":0,"replicas":[2]`), "partition t-0 is listed twice"},
 		{partition(`"replicas":[]`), "t-0 has no replicas"},
@@ -135,7 +146,8 @@ func TestBadSnapshotsAreRefused(t *testing.T) {
 		{partition(`"replicas":[1],"size_bytes":"1"`), "partitions/0/size_bytes must be a whole number"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			if _, err := cluster.Parse([]byte(c.text)); fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), c.want) {
+			_, err := cluster.Parse([]byte(c.text))
+			if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want a refusal with %q", err, c.want)
 			}
 		})

@@ -72,7 +72,8 @@ func (p *Partition) Leaderless() bool { return p.Leader.Known && p.Leader.Value 
 // unknown, every replica counts that is neither being added nor offline.
 func (p *Partition) InSync(broker int32) bool {
 	if p.ISR == nil {
-		return slices.Contains(p.Replicas, broker) && !slices.Contains(p.Adding, broker) && !slices.Contains(p.Offline, broker)
+		return slices.Contains(p.Replicas, broker) && !slices.Contains(p.Adding, broker) &&
+			!slices.Contains(p.Offline, broker)
 	}
 	return slices.Contains(p.ISR, broker)
 }

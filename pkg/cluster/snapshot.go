@@ -130,7 +130,8 @@ func (s *Snapshot) Clone() *Snapshot {
 }
 
 func find[T any](sorted []T, compare func(*T) int) *T {
-	if i := firstWhere(sorted, func(item *T) bool { return compare(item) >= 0 }); i < len(sorted) && compare(&sorted[i]) == 0 {
+	i := firstWhere(sorted, func(item *T) bool { return compare(item) >= 0 })
+	if i < len(sorted) && compare(&sorted[i]) == 0 {
 		return &sorted[i]
 	}
 	return nil

@@ -15,7 +15,8 @@ func TestLookUps(t *testing.T) {
 	same(t, "prefix of a topic", s.Topic("order"), nil)
 	same(t, "partition", s.Partition(id("orders", 1)).Replicas, []int32{0})
 	same(t, "unknown partition", s.Partition(id("old", 1)), nil)
-	same(t, "partitions of topics", []int{len(s.PartitionsOf("old")), len(s.PartitionsOf("order")), len(s.PartitionsOf("orders"))}, []int{1, 0, 2})
+	same(t, "partitions of topics",
+		[]int{len(s.PartitionsOf("old")), len(s.PartitionsOf("order")), len(s.PartitionsOf("orders"))}, []int{1, 0, 2})
 	same(t, "log directory", s.Broker(0).LogDir("/d2").Offline, true)
 	same(t, "unknown log directory", s.Broker(0).LogDir("/d"), nil)
 }
@@ -33,7 +34,8 @@ func TestAPartitionInMidMove(t *testing.T) {
 	same(t, "target", p.Target(), []int32{1, 0})
 	same(t, "original", p.Original(), []int32{0, 2})
 	same(t, "replicas", p.Replicas, []int32{1, 0, 2})
-	same(t, "own sizes, or else the partition's", []int64{p.BytesOn(1).Value, p.BytesOn(2).Value, p.BytesOn(9).Value}, []int64{0, 700, 700})
+	same(t, "own sizes, or else the partition's",
+		[]int64{p.BytesOn(1).Value, p.BytesOn(2).Value, p.BytesOn(9).Value}, []int64{0, 700, 700})
 	same(t, "log directories", []string{p.LogDirOn(0), p.LogDirOn(2), p.LogDirOn(9)}, []string{"/d1", "", ""})
 }
 
@@ -49,7 +51,8 @@ func TestHealth(t *testing.T) {
 		`"replicas":[1,2],"isr":[1,2],"leader":-1`:    {true, true},
 		`"replicas":[1,2,3],"isr":[1,3],"adding":[3]`: {UnderReplicated: true},
 	} {
-		s := parse(t, `{"version":1,"topics":[{"name":"t","min_isr":2}],"partitions":[{"topic":"t","partition":0,`+fields+`}]}`)
+		s := parse(t,
+			`{"version":1,"topics":[{"name":"t","min_isr":2}],"partitions":[{"topic":"t","partition":0,`+fields+`}]}`)
 		same(t, fields+" under-replicated", s.Partitions[0].UnderReplicated(), want.UnderReplicated)
 		same(t, fields+" under the minimum ISR", s.UnderMinISR(&s.Partitions[0]), want.UnderMinISR)
 	}
@@ -58,8 +61,14 @@ func TestHealth(t *testing.T) {
 func TestUsageCountsTargetsAndLeavesOutDeletedTopics(t *testing.T) {
 	in, zero := cluster.Known(10.5), cluster.Known(0.0)
 	same(t, "usage", parse(t, string(fixture(t))).Usage(), []cluster.Usage{
-		{Broker: 0, Replicas: 2, PreferredLeaders: 1, Leaders: 2, Bytes: known64(700), BytesInPerSec: in, LeaderBytesInPerSec: in, BytesOutPerSec: in},
-		{Broker: 1, Replicas: 1, PreferredLeaders: 1, Bytes: known64(0), BytesInPerSec: in, LeaderBytesInPerSec: zero, BytesOutPerSec: zero},
+		{
+			Broker: 0, Replicas: 2, PreferredLeaders: 1, Leaders: 2, Bytes: known64(700),
+			BytesInPerSec: in, LeaderBytesInPerSec: in, BytesOutPerSec: in,
+		},
+		{
+			Broker: 1, Replicas: 1, PreferredLeaders: 1, Bytes: known64(0),
+			BytesInPerSec: in, LeaderBytesInPerSec: zero, BytesOutPerSec: zero,
+		},
 		{Broker: 2, Bytes: known64(0), BytesInPerSec: zero, LeaderBytesInPerSec: zero, BytesOutPerSec: zero},
 	})
 }
@@ -94,5 +103,6 @@ func TestSpace(t *testing.T) {
 func TestABrokerIsCordonedWhenAllItsDirectoriesAre(t *testing.T) {
 	cordoned := func(dirs ...cluster.LogDir) bool { return (&cluster.Broker{LogDirs: dirs}).Cordoned() }
 	shut := cluster.LogDir{Cordoned: true}
-	same(t, "none, some, all", []bool{cordoned(), cordoned(shut, cluster.LogDir{}), cordoned(shut, shut)}, []bool{false, false, true})
+	same(t, "none, some, all",
+		[]bool{cordoned(), cordoned(shut, cluster.LogDir{}), cordoned(shut, shut)}, []bool{false, false, true})
 }

@@ -1,22 +1,20 @@
 package cluster
 
-import "math"
+// Drift returns how far the free space may differ between two directories of one volume.
+// A broker asks about them one after another, while it writes.
+func (d LogDir) Drift() int64 { return d.TotalBytes.Value / 100_000 }
 
-// A broker asks about its directories one after another while it writes, so
-// one volume's free space may differ between them by this fraction of its size.
-const sameVolumeDrift = 1e-5
-
-// Volume returns the index of the first log directory that shares a disk with
-// the one at index i. Kafka does not name volumes, so directories count as one
-// if they report the same size and free space, unless they are wholly free.
+// Volume returns the index of the first log directory that reports the same size and free
+// space as the one at index i, unless that is wholly free. Directories on one volume do so, but
+// so can identical disks. A broker's figures alone cannot tell the two apart.
 func (b *Broker) Volume(i int) int {
 	dir := b.LogDirs[i]
 	if !dir.UsableBytes.Known || dir.UsableBytes == dir.TotalBytes {
 		return i
 	}
 	for first, other := range b.LogDirs[:i] {
-		drift := math.Abs(float64(other.UsableBytes.Value - dir.UsableBytes.Value))
-		if !other.Offline && other.TotalBytes == dir.TotalBytes && drift <= sameVolumeDrift*float64(dir.TotalBytes.Value) {
+		apart := other.UsableBytes.Value - dir.UsableBytes.Value
+		if !other.Offline && other.TotalBytes == dir.TotalBytes && max(apart, -apart) <= dir.Drift() {
 			return b.Volume(first)
 		}
 	}
@@ -24,6 +22,7 @@ func (b *Broker) Volume(i int) int {
 }
 
 // Space returns the size of the broker's working disks and what is free on them.
+// It counts once the directories that [Broker.Volume] finds alike, so it is a lower bound.
 func (b *Broker) Space() (total, usable Optional[int64]) {
 	allTellFree := true
 	for i, dir := range b.LogDirs {

@@ -23,7 +23,7 @@ func (p *Plan) Apply(s *cluster.Snapshot) (*cluster.Snapshot, error) {
 		*partition = t.applyTo(partition, s)
 		grown.add(s, partition, +1)
 	}
-	grown.applyTo(after)
+	grown.applyTo(s, after)
 	return after, nil
 }
 

@@ -9,7 +9,8 @@ import (
 // clusterOf returns brokers 1 to 4, of which 4 is down, with partition t-0 and one that no plan names.
 func clusterOf(t *testing.T, fields string) *cluster.Snapshot {
 	t.Helper()
-	s, err := cluster.Parse([]byte(`{"version":1,"brokers":[{"id":1},{"id":2},{"id":3},{"id":4,"alive":false}],"partitions":[
+	s, err := cluster.Parse([]byte(`{"version":1,
+		"brokers":[{"id":1},{"id":2},{"id":3},{"id":4,"alive":false}],"partitions":[
 		{"topic":"s","partition":0,"replicas":[1]}, {"topic":"t","partition":0,` + fields + `}]}`))
 	if err != nil {
 		t.Fatal(err)
@@ -21,21 +22,25 @@ func TestApply(t *testing.T) {
 	for name, c := range map[string]struct{ before, target, after string }{
 		"what is unknown stays so": {`"replicas":[1,2]`, `"replicas":[3,2]`, `"replicas":[3,2]`},
 		"a new copy is in sync, has the leader's size and leads": {
-			`"replicas":[1,2],"leader":1,"isr":[1,2],"log_dirs":["/a","/b"],"replica_bytes":[9,7],"size_bytes":9`, `"replicas":[3,2]`,
+			`"replicas":[1,2],"leader":1,"isr":[1,2],"log_dirs":["/a","/b"],"replica_bytes":[9,7],"size_bytes":9`,
+			`"replicas":[3,2]`,
 			`"replicas":[3,2],"leader":3,"isr":[3,2],"log_dirs":["","/b"],"replica_bytes":[9,7],"size_bytes":9`,
 		},
 		"a dead preferred leader does not lead": {
-			`"replicas":[1,4],"leader":1,"isr":[1],"offline":[4]`, `"replicas":[4,1]`, `"replicas":[4,1],"leader":1,"isr":[1],"offline":[4]`,
+			`"replicas":[1,4],"leader":1,"isr":[1],"offline":[4]`, `"replicas":[4,1]`,
+			`"replicas":[4,1],"leader":1,"isr":[1],"offline":[4]`,
 		},
 		"a repair drops the offline replica": {
 			`"replicas":[1,4],"leader":1,"isr":[1],"offline":[4]`, `"replicas":[1,2]`, `"replicas":[1,2],"leader":1,"isr":[1,2]`,
 		},
 		"a running move ends": {
-			`"replicas":[2,1],"leader":1,"isr":[1],"adding":[2],"removing":[1],"replica_bytes":[1,9],"size_bytes":9`, `"replicas":[2]`,
+			`"replicas":[2,1],"leader":1,"isr":[1],"adding":[2],"removing":[1],"replica_bytes":[1,9],"size_bytes":9`,
+			`"replicas":[2]`,
 			`"replicas":[2],"leader":2,"isr":[2],"replica_bytes":[9],"size_bytes":9`,
 		},
 		"a replica changes disks": {
-			`"replicas":[1,2],"log_dirs":["/a","/a"]`, `"replicas":[1,2],"log_dirs":["any","/b"]`, `"replicas":[1,2],"log_dirs":["/a","/b"]`,
+			`"replicas":[1,2],"log_dirs":["/a","/a"]`, `"replicas":[1,2],"log_dirs":["any","/b"]`,
+			`"replicas":[1,2],"log_dirs":["/a","/b"]`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -31,7 +31,8 @@ type targetJSON struct {
 // Parse reads a plan from UTF-8 JSON and normalizes it.
 func Parse(data []byte) (*Plan, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
-		return nil, fault.Refuse("the plan is empty").WithHint("the command that was to write it may have failed; run kbal plan again")
+		return nil, fault.Refuse("the plan is empty").
+			WithHint("the command that was to write it may have failed; run kbal plan again")
 	}
 	var doc planJSON
 	if err := jsondoc.Decode(data, &doc); err != nil {
@@ -41,7 +42,8 @@ func Parse(data []byte) (*Plan, error) {
 		return nil, fault.Refuse("the plan has version %d, and this kbal reads version %d", version, formatVersion)
 	}
 	if doc.Partitions == nil {
-		return nil, fault.Refuse(`this is not a plan: it has no "partitions"`).WithHint("make one with kbal plan > reassign.json")
+		return nil, fault.Refuse(`this is not a plan: it has no "partitions"`).
+			WithHint("make one with kbal plan > reassign.json")
 	}
 	plan := &Plan{Intent: doc.Intent, Partitions: make([]Target, len(doc.Partitions))}
 	for i, entry := range doc.Partitions {

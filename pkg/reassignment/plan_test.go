@@ -61,7 +61,9 @@ func planOf(fields string) string {
 
 func TestVersionOneOpensWholeAndIsWrittenAsItWas(t *testing.T) {
 	want := &reassignment.Plan{
-		Intent: reassignment.Intent{ClusterID: "MkU3OEVBNTcwNTJENDM2Qk", Removed: []int32{3}, Demoted: []int32{0}, ReplicationFactor: 2},
+		Intent: reassignment.Intent{
+			ClusterID: "MkU3OEVBNTcwNTJENDM2Qk", Removed: []int32{3}, Demoted: []int32{0}, ReplicationFactor: 2,
+		},
 		Partitions: []reassignment.Target{{
 			PartitionID: cluster.PartitionID{Topic: "orders"}, Replicas: []int32{2, 0},
 			LogDirs: []string{"/d2", reassignment.AnyLogDir}, From: []int32{0, 3}, TopicID: "q3Zt0mXbR9Wc1-Ld7_hYkA",
@@ -84,7 +86,9 @@ func TestAPlansIdentityIsItsTargets(t *testing.T) {
 	const bare = `{"partitions": [{"replicas": [1, 0], "log_dirs": ["any", "any"], "partition": 1, "topic": "orders"},
 		{"topic": "orders", "partition": 0, "replicas": [2, 0], "log_dirs": ["/d2", "any"]}]}`
 	same(t, "another layout and no extras", parse(t, bare).Fingerprint(), want)
-	for _, edit := range [][2]string{{"[1, 0]", "[0, 1]"}, {"/d2", "/d1"}, {`"partition": 1`, `"partition": 2`}, {"orders", "order"}} {
+	for _, edit := range [][2]string{
+		{"[1, 0]", "[0, 1]"}, {"/d2", "/d1"}, {`"partition": 1`, `"partition": 2`}, {"orders", "order"},
+	} {
 		if parse(t, strings.ReplaceAll(bare, edit[0], edit[1])).Fingerprint() == want {
 			t.Errorf("%s in place of %s is the same plan", edit[1], edit[0])
 		}
@@ -93,7 +97,9 @@ func TestAPlansIdentityIsItsTargets(t *testing.T) {
 
 func TestLogDirectoriesAreTheBrokersPaths(t *testing.T) {
 	target := parse(t, planOf(`"replicas":[1,2,3],"log_dirs":["/d","D:\\kafka","any"]`)).Partitions[0]
-	same(t, "directories", []string{target.LogDirOn(1), target.LogDirOn(2), target.LogDirOn(3), target.LogDirOn(4)}, []string{"/d", `D:\kafka`, "", ""})
+	same(t, "directories",
+		[]string{target.LogDirOn(1), target.LogDirOn(2), target.LogDirOn(3), target.LogDirOn(4)},
+		[]string{"/d", `D:\kafka`, "", ""})
 }
 
 func TestBadPlansAreRefused(t *testing.T) {

@@ -12,8 +12,10 @@ import (
 func TestApplyMovesFreeSpaceWithTheData(t *testing.T) {
 	// Broker 1's directories share a volume, and broker 2's are two empty disks.
 	before, err := cluster.Parse([]byte(`{"version":1,"brokers":[
-		{"id":1,"log_dirs":[{"path":"/a","total_bytes":100,"usable_bytes":40},{"path":"/b","total_bytes":100,"usable_bytes":40}]},
-		{"id":2,"log_dirs":[{"path":"/a","total_bytes":100,"usable_bytes":100},{"path":"/b","total_bytes":100,"usable_bytes":100}]}],
+		{"id":1,"log_dirs":[{"path":"/a","total_bytes":100,"usable_bytes":40},
+			{"path":"/b","total_bytes":100,"usable_bytes":40}]},
+		{"id":2,"log_dirs":[{"path":"/a","total_bytes":100,"usable_bytes":100},
+			{"path":"/b","total_bytes":100,"usable_bytes":100}]}],
 		"partitions":[{"topic":"t","partition":0,"replicas":[1],"log_dirs":["/b"],"size_bytes":25}]}`))
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +35,8 @@ func TestApplyMovesFreeSpaceWithTheData(t *testing.T) {
 		}
 		return bytes
 	}
-	if diff := cmp.Diff([][]int64{{40, 40, 100, 100}, {65, 65, 100, 75}}, [][]int64{free(before), free(after)}); diff != "" {
+	want := [][]int64{{40, 40, 100, 100}, {65, 65, 100, 75}}
+	if diff := cmp.Diff(want, [][]int64{free(before), free(after)}); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -50,7 +50,8 @@ func TestMalformedPatternsAreRefused(t *testing.T) {
 
 func TestPatternOfAFlagMustMatch(t *testing.T) {
 	_, err := glob.Select(names, []string{"payments", "order"}, "--topics")
-	if err == nil || err.Error() != `--topics "order" matches no topic` || !strings.Contains(fault.HintOf(err), `"orders"`) {
+	if err == nil || err.Error() != `--topics "order" matches no topic` ||
+		!strings.Contains(fault.HintOf(err), `"orders"`) {
 		t.Errorf("got %v with the hint %q", err, fault.HintOf(err))
 	}
 }

@@ -1,0 +1,70 @@
+package safety
+
+import (
+	"slices"
+
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// OnFailedDisk reports whether a live broker's replica is in a log directory that has gone offline.
+func OnFailedDisk(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
+	return s.Alive(broker) && Lost(s, p, broker)
+}
+
+// Lost reports whether a broker's replica is out of service, because the broker is down or its disk has failed.
+func Lost(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
+	b := s.Broker(broker)
+	if b == nil || b.Down || slices.Contains(p.Offline, broker) {
+		return true
+	}
+	dir := b.LogDir(p.LogDirOn(broker))
+	return dir != nil && dir.Offline
+}
+
+// InSync reports whether a broker's replica has all the data and is in service. The ISR alone does not tell:
+// it lists a dead broker until the controller notices, and pasted input may have no ISR.
+func InSync(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
+	return p.InSync(broker) && !Lost(s, p, broker)
+}
+
+// CountInSync returns how many of the brokers hold an in-sync replica of the partition.
+func CountInSync(s *cluster.Snapshot, p *cluster.Partition, brokers []int32) (n int) {
+	for _, id := range brokers {
+		if InSync(s, p, id) {
+			n++
+		}
+	}
+	return n
+}
+
+// Health is what follows from a partition's in-sync copies.
+type Health struct {
+	// UnderReplicated does not count a copy that a move is still adding.
+	UnderReplicated bool
+	UnderMinISR     bool
+	Unavailable     bool
+}
+
+// HealthOf judges a partition. Where min.insync.replicas is unknown, it is taken to be 1.
+func HealthOf(s *cluster.Snapshot, p *cluster.Partition) Health {
+	original := p.Original()
+	inSync := CountInSync(s, p, original)
+	health := Health{
+		UnderReplicated: p.Leaderless() || inSync < len(original),
+		UnderMinISR:     s.UnderMinISR(p),
+		Unavailable:     p.Leaderless() || (!p.Leader.Known && inSync == 0),
+	}
+	if inSync < len(original) && !health.UnderMinISR {
+		health.UnderMinISR = inSync+CountInSync(s, p, p.Adding) < int(s.Topic(p.Topic).MinISR.Or(1))
+	}
+	return health
+}
+
+// RestoresCopy reports whether a target replaces a lost replica of the partition.
+func RestoresCopy(s *cluster.Snapshot, p *cluster.Partition, target []int32) bool {
+	original := p.Original()
+	adds := slices.ContainsFunc(target, func(id int32) bool { return !slices.Contains(original, id) })
+	return adds && slices.ContainsFunc(original, func(id int32) bool {
+		return !slices.Contains(target, id) && Lost(s, p, id)
+	})
+}
