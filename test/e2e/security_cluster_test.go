@@ -60,7 +60,7 @@ type securedCluster struct {
 var aclUsers = []string{"row0", "row1", "row2", "row3", "keeper", "onlooker", "mover", "narrow"}
 
 func storeFile(name string) string {
-	return filepath.Join(repository, "internal", "access", "testdata", "stores", name)
+	return filepath.Join(repository, "internal", "kafka", "auth", "testdata", "stores", name)
 }
 
 func readFile(t testing.TB, path string) string {
