@@ -13,7 +13,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// busyCluster is a Source whose every partition has traffic that differs from one sample to the next, and a consumer group.
+// busyCluster is a Source in which every partition has a consumer group, and traffic that varies between samples.
 type busyCluster struct {
 	now      time.Time
 	snapshot *cluster.Snapshot
@@ -66,7 +66,8 @@ func (c *busyCluster) Offsets(context.Context, *cluster.Snapshot) (map[cluster.P
 func (c *busyCluster) Commits(context.Context) (admin.Commits, error) { return c.commits, nil }
 
 func weekMonitor(b *testing.B, c *busyCluster) Monitor {
-	return Monitor{Settings: Settings{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}, Records: state.Dir(b.TempDir()), Clock: c}
+	settings := Settings{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}
+	return Monitor{Settings: settings, Records: state.Dir(b.TempDir()), Clock: c}
 }
 
 func (c *busyCluster) sampleAfter(b *testing.B, m Monitor, d time.Duration) {

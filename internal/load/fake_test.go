@@ -25,8 +25,8 @@ type segment struct{ first, bytes int64 }
 // fakeLog is a partition that keeps segments as Kafka does.
 type fakeLog struct {
 	perSecond, recordBytes, segmentBytes int64
-	// tidy runs every second, after the writes.
-	tidy func(*fakeLog)
+	// cleanup runs every second, after the writes.
+	cleanup func(*fakeLog)
 
 	leader     int32
 	start, end int64
@@ -46,8 +46,8 @@ func (l *fakeLog) second() {
 	}
 	l.segments[len(l.segments)-1].bytes += l.perSecond * l.recordBytes
 	l.end += l.perSecond
-	if l.tidy != nil {
-		l.tidy(l)
+	if l.cleanup != nil {
+		l.cleanup(l)
 	}
 }
 
@@ -141,7 +141,8 @@ func (c *fakeCluster) Snapshot(context.Context, admin.Query) (*cluster.Snapshot,
 	s := &cluster.Snapshot{Brokers: []cluster.Broker{{ID: 1}, {ID: 2}}}
 	for _, name := range slices.Sorted(maps.Keys(c.topics)) {
 		t := c.topics[name]
-		s.Topics = append(s.Topics, cluster.Topic{Name: name, ID: t.id, Configs: map[string]string{admin.CleanupPolicy: t.policy}})
+		configs := map[string]string{admin.CleanupPolicy: t.policy}
+		s.Topics = append(s.Topics, cluster.Topic{Name: name, ID: t.id, Configs: configs})
 	}
 	c.each(func(id cluster.PartitionID, l *fakeLog) {
 		s.Partitions = append(s.Partitions, cluster.Partition{
@@ -151,8 +152,9 @@ func (c *fakeCluster) Snapshot(context.Context, admin.Query) (*cluster.Snapshot,
 	return s, s.Normalize()
 }
 
-func (c *fakeCluster) Offsets(context.Context, *cluster.Snapshot) (offsets map[cluster.PartitionID]admin.Offsets, err error) {
-	offsets = map[cluster.PartitionID]admin.Offsets{}
+func (c *fakeCluster) Offsets(context.Context, *cluster.Snapshot) (map[cluster.PartitionID]admin.Offsets, error) {
+	var err error
+	offsets := map[cluster.PartitionID]admin.Offsets{}
 	c.each(func(id cluster.PartitionID, l *fakeLog) {
 		if l.leader == cluster.NoLeader {
 			err = errors.New("leader not available")

@@ -99,7 +99,8 @@ func TestTheFitRecoversWeightsFromNoisyPoints(t *testing.T) {
 		x := anyTraffic(random)
 		return observation{x, 0.4 + 0.03*x[1] + 0.01*x[2] + 0.005*x[3] + 0.03*random.NormFloat64()}
 	}))
-	if m.PoorFit != "" || !near(m.Base, 0.4, 0.1) || !near(m.Leader, 0.03, 0.1) || !near(m.Follower, 0.01, 0.1) || !near(m.Consumer, 0.005, 0.1) {
+	if m.PoorFit != "" || !near(m.Base, 0.4, 0.1) || !near(m.Leader, 0.03, 0.1) || !near(m.Follower, 0.01, 0.1) ||
+		!near(m.Consumer, 0.005, 0.1) {
 		t.Error(m)
 	}
 }
@@ -117,9 +118,11 @@ func TestNoWeightIsNegativeOrInvented(t *testing.T) {
 
 func TestAPoorFitFallsBackToFixedWeights(t *testing.T) {
 	for cause, points := range map[string][]observation{
-		"traffic explains little": observe(100, func(r *rand.Rand) observation { return observation{anyTraffic(r), r.Float64()} }),
-		"R² 0.00":                 observe(100, func(r *rand.Rand) observation { return observation{anyTraffic(r), 0.5} }),
-		"has 5 points":            observe(5, func(r *rand.Rand) observation { return observation{anyTraffic(r), r.Float64()} }),
+		"traffic explains little": observe(100, func(r *rand.Rand) observation {
+			return observation{anyTraffic(r), r.Float64()}
+		}),
+		"R² 0.00":      observe(100, func(r *rand.Rand) observation { return observation{anyTraffic(r), 0.5} }),
+		"has 5 points": observe(5, func(r *rand.Rand) observation { return observation{anyTraffic(r), r.Float64()} }),
 		"cannot be told apart": observe(100, func(r *rand.Rand) observation {
 			in := 50 * r.Float64()
 			return observation{[inputs]float64{1, in, 2 * in, 3 * in}, 0.1 * in}
@@ -129,7 +132,8 @@ func TestAPoorFitFallsBackToFixedWeights(t *testing.T) {
 		for _, p := range points {
 			missed += p.cores - m.Base - m.Leader*p.inputs[1] - m.Follower*p.inputs[2] - m.Consumer*p.inputs[3]
 		}
-		if !strings.Contains(m.String(), cause) || !near(m.Leader/m.Follower, 0.7/0.15, 1e-9) || m.Follower != m.Consumer || math.Abs(missed) > 1e-6 {
+		if !strings.Contains(m.String(), cause) || !near(m.Leader/m.Follower, 0.7/0.15, 1e-9) || m.Follower != m.Consumer ||
+			math.Abs(missed) > 1e-6 {
 			t.Errorf("%s: got %v, which misses the total by %g", cause, m, missed)
 		}
 	}

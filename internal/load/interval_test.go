@@ -3,7 +3,8 @@ package load
 import "testing"
 
 func TestAPurgedLogWhoseAverageIsSteadyByChanceIsNotOverestimated(t *testing.T) {
-	// Records take 4,000 bytes. Nearly all are deleted on request and their bytes stay, so the average is 140,000 both times.
+	// Records take 4,000 bytes. Nearly all are deleted on request and their bytes stay, so the average is 140,000 both
+	// times.
 	for _, earlierGrowth := range []float64{0, 4000} {
 		before := logSample{Seen: true, Start: 952, End: 980, Size: 980 * 4000, Growth: earlierGrowth}
 		after := logSample{Seen: true, Start: 1045, End: 1076, Size: 1076 * 4000}

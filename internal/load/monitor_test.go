@@ -25,7 +25,7 @@ func steady() *fakeLog { return &fakeLog{perSecond: 10, recordBytes: 100} }
 var lifeCycles = map[string]struct {
 	policy       string
 	segmentBytes int64
-	tidy         func(*fakeLog)
+	cleanup      func(*fakeLog)
 }{
 	"nothing leaves":                        {"delete", 1e6, nil},
 	"retention now and then":                {"delete", 25e6, retain(50e6)},
@@ -41,7 +41,8 @@ func TestRatesHoldWhateverLeavesTheLog(t *testing.T) {
 	for name, cycle := range lifeCycles {
 		setUp := func(t *testing.T) *rig {
 			r := newRig(t)
-			r.create("orders", cycle.policy, &fakeLog{perSecond: 101, recordBytes: 990, segmentBytes: cycle.segmentBytes, tidy: cycle.tidy})
+			r.create("orders", cycle.policy,
+				&fakeLog{perSecond: 101, recordBytes: 990, segmentBytes: cycle.segmentBytes, cleanup: cycle.cleanup})
 			r.groups["billing"], r.groups["audit"] = "orders", "orders"
 			r.pass(time.Hour)
 			return r
@@ -73,10 +74,13 @@ func TestRatesHoldWhateverLeavesTheLog(t *testing.T) {
 func TestRatesHoldUnderAnyRetention(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		r := newRig(t)
-		log := &fakeLog{perSecond: rapid.Int64Range(1, 5000).Draw(rt, "records"), recordBytes: rapid.Int64Range(10, 1e5).Draw(rt, "size")}
+		log := &fakeLog{
+			perSecond:   rapid.Int64Range(1, 5000).Draw(rt, "records"),
+			recordBytes: rapid.Int64Range(10, 1e5).Draw(rt, "size"),
+		}
 		rate := log.perSecond * log.recordBytes
 		log.segmentBytes = rate * rapid.Int64Range(1, 300).Draw(rt, "seconds in a segment")
-		log.tidy = retain(rate * rapid.Int64Range(1, 600).Draw(rt, "seconds retained"))
+		log.cleanup = retain(rate * rapid.Int64Range(1, 600).Draw(rt, "seconds retained"))
 		r.create("orders", "delete", log)
 		r.pass(time.Duration(rapid.IntRange(0, 900).Draw(rt, "age")) * time.Second)
 		s := r.snapshot()
@@ -92,7 +96,9 @@ func TestRatesHoldUnderAnyRetention(t *testing.T) {
 func TestPurgingInStepWithSamplingDoesNotInflateTheRate(t *testing.T) {
 	// The log always holds 50 records, and a growing number of dead bytes, so its average looks steady.
 	r := newRig(t)
-	r.create("repartition", "delete", &fakeLog{perSecond: 10, recordBytes: 100, tidy: func(l *fakeLog) { l.start = max(0, l.end-50) }})
+	r.create("repartition", "delete", &fakeLog{perSecond: 10, recordBytes: 100, cleanup: func(l *fakeLog) {
+		l.start = max(0, l.end-50)
+	}})
 	r.pass(5 * time.Hour)
 	r.sample(1)
 	wantWarning(t, r.sample(1).Warnings, "compaction or deletion hid the size of new records")
@@ -104,11 +110,12 @@ func TestPurgingInStepWithSamplingDoesNotInflateTheRate(t *testing.T) {
 func TestALogThatLosesBytesInEveryIntervalIsWatchedForAMoment(t *testing.T) {
 	r := newRig(t)
 	// Every half minute it is purged to a point inside its last segment.
-	r.create("repartition", "delete", &fakeLog{perSecond: 101, recordBytes: 100, segmentBytes: 410_000, tidy: func(l *fakeLog) {
-		if l.end%(30*101) == 0 {
-			purge(l)
-		}
-	}})
+	r.create("repartition", "delete", &fakeLog{perSecond: 101, recordBytes: 100, segmentBytes: 410_000,
+		cleanup: func(l *fakeLog) {
+			if l.end%(30*101) == 0 {
+				purge(l)
+			}
+		}})
 	r.pass(time.Hour + 10*time.Second)
 	r.sample(1)
 	wantRate(t, "bytes in", r.sample(1).BytesInPerSec, 10_100, 0.001)
@@ -184,7 +191,8 @@ func TestAGroupThatRewindsIsReportedAndSkipped(t *testing.T) {
 	r.sample(4)
 	r.lag["billing"] = 2000
 	sampled := r.sample(1)
-	wantWarning(t, sampled.Warnings, "bytes out are unknown for 1 partition (orders-0): a consumer group's offset was reset")
+	wantWarning(t, sampled.Warnings,
+		"bytes out are unknown for 1 partition (orders-0): a consumer group's offset was reset")
 	wantRate(t, "the interval's bytes in", sampled.BytesInPerSec, 1000, 0)
 	s, _ := r.recall()
 	wantRate(t, "bytes out", s.Partitions[0].BytesOutPerSec, 1000, 0)

@@ -84,8 +84,9 @@ func (i *interleaved) Delete(ctx context.Context, key string) error {
 	return i.Records.Delete(ctx, key)
 }
 
-// atEveryCall runs an operation once for each of its calls to the store, with something else happening just before that call.
-// The next sample closes a window. Afterwards the load must be right, with no time counted twice and nothing left over.
+// atEveryCall runs an operation once for each of its calls to the store, with something else happening just before that
+// call. The next sample closes a window. Afterwards the load must be right, with no time counted twice and nothing left
+// over.
 func atEveryCall(t *testing.T, meanwhile func(*rig) error, operation func(*rig, Monitor)) {
 	for call, reached := 0, true; reached; call++ {
 		r := newRig(t)
@@ -102,7 +103,8 @@ func atEveryCall(t *testing.T, meanwhile func(*rig) error, operation func(*rig, 
 		r.sample(3)
 		s, coverage := r.recall()
 		wantRate(t, "bytes in", s.Partitions[0].BytesInPerSec, 1000, 0)
-		if elapsed := r.now.Sub(epoch) - time.Minute; coverage.SampledSeconds != elapsed.Seconds() || len(coverage.Warnings) > 0 {
+		elapsed := r.now.Sub(epoch) - time.Minute
+		if coverage.SampledSeconds != elapsed.Seconds() || len(coverage.Warnings) > 0 {
 			t.Errorf("at call %d: coverage of %s is %+v", call, elapsed, coverage)
 		}
 		r.sample(50)

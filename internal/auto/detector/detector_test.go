@@ -29,7 +29,8 @@ func build(racks string, lists ...[]int32) *cluster.Snapshot {
 	}
 	for i, list := range lists {
 		s.Partitions = append(s.Partitions, cluster.Partition{
-			PartitionID: cluster.PartitionID{Topic: "t", Number: int32(i)}, Replicas: list, ISR: list, Leader: cluster.Known(list[0]),
+			PartitionID: cluster.PartitionID{Topic: "t", Number: int32(i)},
+			Replicas:    list, ISR: list, Leader: cluster.Known(list[0]),
 		})
 	}
 	s.Topics = []cluster.Topic{{Name: "t"}}
@@ -89,7 +90,9 @@ func TestEachDetector(t *testing.T) {
 		{"failed disk with nothing left on it", func(s *cluster.Snapshot, _ *settings) {
 			s.Broker(2).LogDirs = []cluster.LogDir{{Path: "/a"}, {Path: "/b", Offline: true}}
 		}, "warning disk-offline/2", "no replica left"},
-		{"lagging", func(s *cluster.Snapshot, _ *settings) { s.Partitions[0].ISR = []int32{1, 2} }, "warning under-replicated", "t-0"},
+		{"lagging", func(s *cluster.Snapshot, _ *settings) {
+			s.Partitions[0].ISR = []int32{1, 2}
+		}, "warning under-replicated", "t-0"},
 		{"under the minimum", func(s *cluster.Snapshot, _ *settings) {
 			s.Topics[0].MinISR, s.Partitions[0].ISR = cluster.Known[int32](2), []int32{1}
 		}, "critical under-min-isr", "t-0"},
@@ -105,7 +108,9 @@ func TestEachDetector(t *testing.T) {
 		{"declared factor", func(_ *cluster.Snapshot, set *settings) {
 			set.Declared = []detector.DeclaredRF{{Match: "x*", RF: 3}, {Match: "t", RF: 2}, {Match: "*", RF: 3}}
 		}, "warning rf-mismatch/t", "has RF 3, and the config declares 2"},
-		{"mixed factors", func(s *cluster.Snapshot, _ *settings) { s.Partitions[0].Replicas = []int32{1, 2} }, "warning rf-mixed/t", "RF 2 and 3"},
+		{"mixed factors", func(s *cluster.Snapshot, _ *settings) {
+			s.Partitions[0].Replicas = []int32{1, 2}
+		}, "warning rf-mixed/t", "RF 2 and 3"},
 		{"factor under the minimum", func(s *cluster.Snapshot, _ *settings) {
 			s.Topics[0].MinISR = cluster.Known[int32](4)
 		}, "warning rf-under-min-isr/t", "min.insync.replicas of 4"},
@@ -150,16 +155,18 @@ func TestGoalViolations(t *testing.T) {
 		s    *cluster.Snapshot
 		want string
 	}{
-		{"two replicas in one rack", build("aabb", []int32{1, 2}, []int32{3, 4}, []int32{2, 3}, []int32{4, 1}), "warning rack-violation"},
+		{"two replicas in one rack", build("aabb", []int32{1, 2}, []int32{3, 4}, []int32{2, 3}, []int32{4, 1}),
+			"warning rack-violation"},
 		{"new broker", build("...", repeat(3, []int32{1}, []int32{2})...), "warning empty-broker/3"},
 		{"one broker holds most", build("..", repeat(3, []int32{1}, []int32{1}, []int32{1}, []int32{2})...),
 			"warning replica-imbalance, warning goal-violation/topics"},
 		{"one broker leads all", build("..", repeat(6, []int32{1, 2})...), "warning leader-imbalance"},
 		{"even counts and uneven disks", sized, "warning disk-imbalance"},
-		{"within the threshold", build("..", slices.Concat(repeat(50, []int32{1}, []int32{2}), repeat(4, []int32{1}))...), ""},
+		{"within the threshold",
+			build("..", slices.Concat(repeat(50, []int32{1}, []int32{2}), repeat(4, []int32{1}))...), ""},
 		{"too few replicas to fill a broker", build("...", []int32{1}, []int32{2}), ""},
-		{"skew that a small rack forces", build("aaabbc",
-			repeat(2, []int32{1, 4, 6}, []int32{2, 5, 6}, []int32{3, 4, 6}, []int32{5, 1, 6}, []int32{4, 2, 6}, []int32{6, 3, 5})...), ""},
+		{"skew that a small rack forces", build("aaabbc", repeat(2, []int32{1, 4, 6}, []int32{2, 5, 6}, []int32{3, 4, 6},
+			[]int32{5, 1, 6}, []int32{4, 2, 6}, []int32{6, 3, 5})...), ""},
 	} {
 		if got := summary(detect(c.s, noon, detector.Memory{})); got != c.want {
 			t.Errorf("%s: found %q, want %q", c.name, got, c.want)
@@ -180,7 +187,8 @@ func TestConfiguredLoadGoalIsJudgedOnlyWithLoad(t *testing.T) {
 		t.Fatalf("found %q", got)
 	}
 	second := detector.Detect(detector.Look{Snapshot: bare, Now: noon}, first.Memory, set)
-	if len(second.Anomalies) != 0 || len(second.Memory.Open) != 1 || !strings.Contains(fmt.Sprint(second.Notes), "leader-bytes-in is not judged") {
+	if len(second.Anomalies) != 0 || len(second.Memory.Open) != 1 ||
+		!strings.Contains(fmt.Sprint(second.Notes), "leader-bytes-in is not judged") {
 		t.Errorf("without load the goal must be neither violated nor resolved: %+v", second)
 	}
 }
@@ -223,24 +231,26 @@ func TestRackOutlastsItsBrokers(t *testing.T) {
 }
 
 func TestTimeAwayIsNeverOverstated(t *testing.T) {
-	type look struct {
+	type observation struct {
 		minute int
 		up     bool
 	}
 	for _, c := range []struct {
-		name  string
-		looks []look
-		want  time.Duration
+		name         string
+		observations []observation
+		want         time.Duration
 	}{
-		{"across runs", []look{{minute: 0}, {minute: 5}, {minute: 20}}, 20 * time.Minute},
-		{"back in between", []look{{minute: 0}, {minute: 5, up: true}, {minute: 20}, {minute: 25}}, 5 * time.Minute},
-		{"the clock jumps back", []look{{minute: 0}, {minute: 25}, {minute: 10}, {minute: 15}}, 5 * time.Minute},
-		{"the clock jumps back and is put right", []look{{minute: 0}, {minute: -600}, {minute: 10}}, 0},
-		{"first missed under the wrong clock", []look{{minute: 0, up: true}, {minute: -600}, {minute: 300}, {minute: 305}}, 5 * time.Minute},
-		{"another host is a little behind", []look{{minute: 0}, {minute: 10}, {minute: 9}, {minute: 15}}, 15 * time.Minute},
+		{"across runs", []observation{{minute: 0}, {minute: 5}, {minute: 20}}, 20 * time.Minute},
+		{"back in between", []observation{{minute: 0}, {minute: 5, up: true}, {minute: 20}, {minute: 25}}, 5 * time.Minute},
+		{"the clock jumps back", []observation{{minute: 0}, {minute: 25}, {minute: 10}, {minute: 15}}, 5 * time.Minute},
+		{"the clock jumps back and is put right", []observation{{minute: 0}, {minute: -600}, {minute: 10}}, 0},
+		{"first missed under the wrong clock",
+			[]observation{{minute: 0, up: true}, {minute: -600}, {minute: 300}, {minute: 305}}, 5 * time.Minute},
+		{"another host is a little behind",
+			[]observation{{minute: 0}, {minute: 10}, {minute: 9}, {minute: 15}}, 15 * time.Minute},
 	} {
 		var found detector.Findings
-		for _, l := range c.looks {
+		for _, l := range c.observations {
 			s := three()
 			s.Broker(3).Down = !l.up
 			found = detect(s, noon.Add(time.Duration(l.minute)*time.Minute), found.Memory)
@@ -274,7 +284,8 @@ func TestOwnChangeRaisesNoPassingAlarms(t *testing.T) {
 	before := detect(s, noon, detector.Memory{})
 	during := detector.Detect(detector.Look{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
 	if len(before.Anomalies) != 2 || len(during.Anomalies) != 0 || len(during.Memory.Open) != 2 {
-		t.Errorf("found %q before and %q during the change, with %d open", summary(before), summary(during), len(during.Memory.Open))
+		t.Errorf("found %q before and %q during the change, with %d open",
+			summary(before), summary(during), len(during.Memory.Open))
 	}
 }
 
@@ -286,10 +297,11 @@ func TestStalledMove(t *testing.T) {
 	}{{0, ""}, {100, ""}, {100, ""}, {90, "critical move-stalled"}, {200, ""}} {
 		found = detect(moving(c.copied), noon.Add(time.Duration(i)*20*time.Minute), found.Memory)
 		if got := summary(found); got != c.want {
-			t.Fatalf("look %d found %q, want %q", i, got, c.want)
+			t.Fatalf("observation %d found %q, want %q", i, got, c.want)
 		}
 	}
-	if got := summary(detect(down(moving(0), 5), noon, detector.Memory{})); got != "critical broker-down/5, warning move-stalled" {
+	got := summary(detect(down(moving(0), 5), noon, detector.Memory{}))
+	if got != "critical broker-down/5, warning move-stalled" {
 		t.Errorf("with a dead target, found %q", got)
 	}
 }
@@ -300,7 +312,9 @@ func TestMemoryFitsOneRecord(t *testing.T) {
 	for i := range 3000 {
 		name := fmt.Sprintf("%0249d", i)
 		s.Topics = append(s.Topics, cluster.Topic{Name: name, MinISR: cluster.Known[int32](3)})
-		s.Partitions = append(s.Partitions, cluster.Partition{PartitionID: cluster.PartitionID{Topic: name}, Replicas: []int32{1, 3}, Adding: []int32{3}})
+		s.Partitions = append(s.Partitions, cluster.Partition{
+			PartitionID: cluster.PartitionID{Topic: name}, Replicas: []int32{1, 3}, Adding: []int32{3},
+		})
 	}
 	found := detect(down(s, 1), noon, detector.Memory{})
 	stored, err := json.Marshal(found.Memory)
@@ -318,7 +332,8 @@ func TestCustomOutput(t *testing.T) {
 		"":                                  "",
 		"[]\r\n":                            "",
 		`[{"message":"a"},{"message":"b"}]`: "warning mine/a, warning mine/b",
-		`{"kind":"broker-down","broker":3,"severity":"critical","message":"m"}` + "\n" + `{"kind":"lag","topic":"t","message":"m"}`: "critical mine:broker-down/3, warning mine:lag/t",
+		`{"kind":"broker-down","broker":3,"severity":"critical","message":"m"}` + "\n" +
+			`{"kind":"lag","topic":"t","message":"m"}`: "critical mine:broker-down/3, warning mine:lag/t",
 		`{"anomalies":[]}`:                  "its anomaly 1 has no message",
 		`{"message":"m","severity":"high"}`: `its anomaly 1 has the severity "high"`,
 		`{"message":5}`:                     "its output is not a list of anomalies",
@@ -326,7 +341,8 @@ func TestCustomOutput(t *testing.T) {
 		`[{"message":"m"}`:                  "its output is not JSON",
 	} {
 		found, err := detector.ParseCustom("mine", []byte(output))
-		if got := summary(detector.Findings{Anomalies: found}); (err == nil && got != want) || (err != nil && (want == "" || !strings.HasPrefix(err.Error(), want))) {
+		got := summary(detector.Findings{Anomalies: found})
+		if (err == nil && got != want) || (err != nil && (want == "" || !strings.HasPrefix(err.Error(), want))) {
 			t.Errorf("%q gives %q and %v, want %q", output, got, err, want)
 		}
 	}

@@ -34,7 +34,8 @@ func flushTimes(slow *atomic.Int64) http.HandlerFunc {
 				}
 				points = append(points, fmt.Sprintf(`[%.3f,"%d"]`, at, value))
 			}
-			series = append(series, fmt.Sprintf(`{"metric":{"instance":"kafka-%d"},"values":[%s]}`, id, strings.Join(points, ",")))
+			values := strings.Join(points, ",")
+			series = append(series, fmt.Sprintf(`{"metric":{"instance":"kafka-%d"},"values":[%s]}`, id, values))
 		}
 		fmt.Fprintf(w, `{"status":"success","data":{"resultType":"matrix","result":[%s]}}`, strings.Join(series, ","))
 	}
@@ -61,7 +62,8 @@ func TestSlowBrokerIsAnnouncedOnceAndNothingMoves(t *testing.T) {
 }
 
 func TestCustomDetectorSetsOffNoHealing(t *testing.T) {
-	w := joined(t, small, `auto: {heal: [all], ignore: [{broker: 4}, {kind: replica-imbalance}, {kind: leader-imbalance}, {kind: disk-imbalance}, {kind: goal-violation}],
+	w := joined(t, small, `auto: {heal: [all], ignore: [{broker: 4}, {kind: replica-imbalance},
+  {kind: leader-imbalance}, {kind: disk-imbalance}, {kind: goal-violation}],
   detectors: [{name: layout, command: "echo '{\"kind\":\"broker-down\",\"broker\":1,\"message\":\"m\"}'"}]}`)
 	w.cronFor(time.Hour)
 	w.wantEvents("layout:broker-down/1 started")
@@ -76,7 +78,8 @@ func TestCustomDetectorIsAnnouncedOnceAndItsFailureResolvesNothing(t *testing.T)
 		script string
 		events []string
 	}{
-		{`grep -q '"topic":"orders"' && echo '{"kind":"lag","topic":"orders","message":"behind"}'`, []string{"mine:lag/orders started"}},
+		{`grep -q '"topic":"orders"' && echo '{"kind":"lag","topic":"orders","message":"behind"}'`,
+			[]string{"mine:lag/orders started"}},
 		{"exit 1", []string{"detector-failed/mine started"}},
 		{"", []string{"mine:lag/orders ended", "detector-failed/mine ended"}},
 	} {

@@ -40,7 +40,8 @@ func TestLostBrokerIsAnnouncedAndThenRepaired(t *testing.T) {
 	w.must(w.cronFor(15 * time.Minute).Err())
 	w.wantEvents("broker-down/3 started")
 	w.wantCopies(0)
-	if check := w.check(); fault.KindOf(check.Err()) != fault.NeedsPerson || check.Time.Sub(check.Anomalies[0].Since) != 30*time.Minute {
+	check := w.check()
+	if fault.KindOf(check.Err()) != fault.NeedsPerson || check.Time.Sub(check.Anomalies[0].Since) != 30*time.Minute {
 		t.Fatalf("check gives %+v", check)
 	}
 
@@ -137,7 +138,9 @@ func TestWhatCannotBeRepairedIsAnnouncedOnce(t *testing.T) {
 	last := w.cronFor(time.Hour)
 	w.wantCopies(3)
 	w.wantEvents("broker-down/4 started", "unfixable started", "broker-down/4 healing")
-	for _, text := range []string{"3 partitions cannot be repaired", `"wide"`, `"lone"`, `"ledger": the config marks it as manual`} {
+	for _, text := range []string{
+		"3 partitions cannot be repaired", `"wide"`, `"lone"`, `"ledger": the config marks it as manual`,
+	} {
 		w.wantSays(last.Verdicts, text)
 	}
 	if fault.KindOf(last.Err()) != fault.NeedsPerson {
@@ -200,7 +203,8 @@ func TestBrokerDiesDuringARebalanceThatAutoCarriesOn(t *testing.T) {
 	w.wantHealthy()
 	for _, event := range result.Events {
 		want := map[string]time.Duration{"started": 15 * time.Minute, "healing": 30 * time.Minute}[string(event.Stage)]
-		if late := event.Time.Sub(died) - want; event.Anomaly.ID() == "broker-down/9" && want > 0 && (late < 0 || late > 2*time.Minute) {
+		late := event.Time.Sub(died) - want
+		if event.Anomaly.ID() == "broker-down/9" && want > 0 && (late < 0 || late > 2*time.Minute) {
 			t.Errorf("%s came %s late", event.Stage, late)
 		}
 	}
@@ -215,7 +219,9 @@ func TestRebalanceThatSpentTheBudgetHoldsUpNoRepair(t *testing.T) {
 	died := w.Now().Add(time.Minute)
 	w.After(time.Minute, func() { w.StopBroker(3) })
 	events := w.auto().Events
-	i := slices.IndexFunc(events, func(e notify.Event) bool { return e.Stage == notify.Healing && e.Anomaly.Subject == "3" })
+	i := slices.IndexFunc(events, func(e notify.Event) bool {
+		return e.Stage == notify.Healing && e.Anomaly.Subject == "3"
+	})
 	if i < 0 || events[i].Time.Sub(died) > 32*time.Minute {
 		t.Errorf("events: %+v", events)
 	}
@@ -254,7 +260,8 @@ func TestLockedOutAutoNotifiesAndThenTakesOver(t *testing.T) {
 		<-turns.asleep
 	})
 	w.After(time.Second, func() { w.StopBroker(3) })
-	if _, err := person.Execute(t.Context(), ops.ExecuteRequest{Request: request}); !errors.Is(err, executor.ErrYielded) || fault.KindOf(err) != fault.Unfinished {
+	_, err := person.Execute(t.Context(), ops.ExecuteRequest{Request: request})
+	if !errors.Is(err, executor.ErrYielded) || fault.KindOf(err) != fault.Unfinished {
 		t.Fatalf("the person's run ends with %v", err)
 	}
 	close(turns.awake)
@@ -365,7 +372,9 @@ func TestUnreachableClusterIsAnErrorAndNoOutage(t *testing.T) {
 	w := six(t, small, "auto: {heal-after: 0, alert-after: 0}")
 	unreachable := errors.New("no route")
 	w.BeforeCall(func(sim.Op) error { return unreachable })
-	if result, err := w.try(t.Context()); !errors.Is(err, unreachable) || fault.KindOf(err) != fault.Failed || !result.Metrics.Failed || result.Metrics.Looked {
+	result, err := w.try(t.Context())
+	if !errors.Is(err, unreachable) || fault.KindOf(err) != fault.Failed || !result.Metrics.Failed ||
+		result.Metrics.Looked {
 		t.Errorf("the run ends with %v and %+v", err, result.Metrics)
 	}
 	w.wantEvents()

@@ -31,7 +31,8 @@ func (w *world) wantBalanced() {
 
 func TestNewBrokerIsFilledWithinTheBudget(t *testing.T) {
 	w := joined(t, small, "")
-	w.wantSays(w.cronFor(time.Hour).Verdicts, "broker 4 is empty, and its share is 9 replicas; left alone without --heal balance")
+	w.wantSays(w.cronFor(time.Hour).Verdicts,
+		"broker 4 is empty, and its share is 9 replicas; left alone without --heal balance")
 	w.configure("auto: {heal: [all], max-moves: 2}")
 	for _, copies := range []int{0, 2, 4, 6, 8, 9, 9} {
 		w.wantCopies(copies)
@@ -121,7 +122,8 @@ func TestHealingGoalsCanDifferFromThoseJudged(t *testing.T) {
 func TestDeclaredFactorsLingerAndGoInBatches(t *testing.T) {
 	w := newWorld(t, "abc", `
 auto: {heal: [rf], rf-linger: 10m, rf-batch: 2}
-topics: [{match: "a-wide", replication-factor: 4}, {match: "down", replication-factor: 1}, {match: "up*", replication-factor: 3}]`)
+topics: [{match: "a-wide", replication-factor: 4}, {match: "down", replication-factor: 1},
+  {match: "up*", replication-factor: 3}]`)
 	for _, topic := range []string{"a-wide", "down", "other", "up1", "up2"} {
 		w.stripe(topic, 3, 2, small, 1, 2, 3)
 	}

@@ -37,7 +37,9 @@ func TestWindows(t *testing.T) {
 			t.Errorf("%s at hour %d: %q, want %q", c.window, c.hour, got, want)
 		}
 	}
-	for _, text := range []string{"", "22:00", "9-17", "10:00-10:00", "25:00-26:00", "Mon-Fry", "Mon 10:00-11:00 UTC", "24:00-01:00"} {
+	for _, text := range []string{
+		"", "22:00", "9-17", "10:00-10:00", "25:00-26:00", "Mon-Fry", "Mon 10:00-11:00 UTC", "24:00-01:00",
+	} {
 		if new(Window).UnmarshalText([]byte(text)) == nil {
 			t.Errorf("%q passes for a window", text)
 		}

@@ -37,7 +37,7 @@ type world struct {
 	t       *testing.T
 	session *ops.Session
 	store   *state.Memory
-	// events lists the events so far, as "broker-down/3 started".
+	// events lists what auto has announced so far, as "broker-down/3 started".
 	events []string
 
 	mu       sync.Mutex
@@ -53,7 +53,8 @@ func (w *world) Warn(text string) {
 }
 
 func broker(id int32, rack rune) cluster.Broker {
-	return cluster.Broker{ID: id, Rack: strings.Trim(string(rack), "."), LogDirs: []cluster.LogDir{{Path: "/a"}, {Path: "/b"}}}
+	dirs := []cluster.LogDir{{Path: "/a"}, {Path: "/b"}}
+	return cluster.Broker{ID: id, Rack: strings.Trim(string(rack), "."), LogDirs: dirs}
 }
 
 // newWorld has one broker for each letter of racks, from id 1, where '.' is no rack.
@@ -142,7 +143,8 @@ func (w *world) plan(options planner.Options) *reassignment.Plan {
 // execute runs a plan as a person does. With a limit it leaves the change pending.
 func (w *world) execute(plan *reassignment.Plan, limit time.Duration) {
 	w.t.Helper()
-	_, err := w.session.Execute(w.t.Context(), ops.ExecuteRequest{Request: executor.Request{Plan: plan}, MaxRuntime: limit})
+	request := ops.ExecuteRequest{Request: executor.Request{Plan: plan}, MaxRuntime: limit}
+	_, err := w.session.Execute(w.t.Context(), request)
 	if limit == 0 {
 		w.must(err)
 	} else if fault.KindOf(err) != fault.Unfinished {

@@ -1,8 +1,9 @@
-// Package metrics shows the last unattended run to Prometheus, as a textfile or through a registry.
+// Package metrics exposes the last unattended run to Prometheus, as a textfile or through a registry.
 package metrics
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,9 +19,9 @@ type Run struct {
 	Cluster string
 	Ended   time.Time
 	Took    time.Duration
-	// Failed says that the run met an error, and Looked that it saw the cluster all the same.
+	// Failed says that the run ended with an error. Looked says that it observed the cluster.
 	Failed, Looked bool
-	// NeedsPerson says that a critical anomaly is past its grace period, and Paused that an operator holds healing back.
+	// NeedsPerson says that a critical anomaly is past its grace period. Paused says that an operator paused healing.
 	NeedsPerson, Paused bool
 	Anomalies           []detector.Anomaly
 	Moves               int
@@ -40,10 +41,11 @@ var (
 	needsPerson = describe("auto_needs_person", "Whether a critical anomaly is past its grace period.")
 	paused      = describe("auto_paused", "Whether an operator holds healing back.")
 	anomalies   = describe("anomalies", "The anomalies that the last run left open.", "kind", "severity")
-	oldest      = describe("anomaly_start_timestamp_seconds", "When the oldest open anomaly of the kind was first seen.", "kind")
+	oldest      = describe("anomaly_start_timestamp_seconds",
+		"When the oldest open anomaly of the kind was first seen.", "kind")
 )
 
-// Collector is a prometheus.Collector that holds the last run. The zero value has none, and shows nothing.
+// Collector is a prometheus.Collector for the last run. The zero value has no run, and exposes nothing.
 type Collector struct{ last atomic.Pointer[Run] }
 
 // Observe makes run the last one.
@@ -56,14 +58,15 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect gives the metrics. A run that never saw the cluster shows no anomaly counts, rather than zeros.
+// Collect sends the metrics. If the run did not observe the cluster, the anomaly counts are absent rather than zero.
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	run := c.last.Load()
 	if run == nil {
 		return
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{strings.ToValidUTF8(run.Cluster, "?")}, labels...)...)
+		labels = append([]string{strings.ToValidUTF8(run.Cluster, "?")}, labels...)
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	gauge(ended, float64(run.Ended.Unix()))
 	gauge(took, run.Took.Seconds())
@@ -75,26 +78,24 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	gauge(bytes, float64(run.Bytes))
 	gauge(needsPerson, bit(run.NeedsPerson))
 	gauge(paused, bit(run.Paused))
-	counts, since := map[detector.Kind]map[detector.Severity]int{}, map[detector.Kind]time.Time{}
+	byKind := map[detector.Kind][]detector.Anomaly{}
 	for _, kind := range detector.Kinds {
-		counts[kind] = map[detector.Severity]int{}
+		byKind[kind] = nil
 	}
 	for _, a := range run.Anomalies {
-		if counts[a.Kind] == nil {
-			counts[a.Kind] = map[detector.Severity]int{}
-		}
-		counts[a.Kind][a.Severity]++
-		if first, known := since[a.Kind]; !known || a.Since.Before(first) {
-			since[a.Kind] = a.Since
-		}
+		byKind[a.Kind] = append(byKind[a.Kind], a)
 	}
-	for kind, bySeverity := range counts {
-		for _, severity := range []detector.Severity{detector.Warning, detector.Critical} {
-			gauge(anomalies, float64(bySeverity[severity]), string(kind), string(severity))
+	for kind, open := range byKind {
+		counts := map[detector.Severity]float64{}
+		for _, a := range open {
+			counts[a.Severity]++
 		}
-	}
-	for kind, first := range since {
-		gauge(oldest, float64(first.Unix()), string(kind))
+		gauge(anomalies, counts[detector.Warning], string(kind), string(detector.Warning))
+		gauge(anomalies, counts[detector.Critical], string(kind), string(detector.Critical))
+		if len(open) > 0 {
+			first := slices.MinFunc(open, func(a, b detector.Anomaly) int { return a.Since.Compare(b.Since) })
+			gauge(oldest, float64(first.Since.Unix()), string(kind))
+		}
 	}
 }
 
@@ -105,7 +106,7 @@ func bit(on bool) float64 {
 	return 0
 }
 
-// WriteTextfile replaces the file at path, in one step, with the run in the form that node_exporter collects.
+// WriteTextfile atomically replaces the file at path with the run's metrics, for node_exporter's textfile collector.
 func WriteTextfile(path string, run Run) error {
 	var collector Collector
 	collector.Observe(run)

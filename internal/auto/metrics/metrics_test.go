@@ -24,11 +24,12 @@ func textfile(t *testing.T, run metrics.Run) string {
 }
 
 func TestTextfile(t *testing.T) {
-	text := textfile(t, metrics.Run{Cluster: "p", Ended: time.Unix(900, 0), Looked: true, Moves: 4, Anomalies: []detector.Anomaly{
+	open := []detector.Anomaly{
 		{Kind: detector.BrokerDown, Severity: detector.Critical, Since: time.Unix(500, 0)},
 		{Kind: detector.BrokerDown, Severity: detector.Critical, Since: time.Unix(300, 0)},
 		{Kind: "mine:\"} 1\n", Severity: detector.Warning},
-	}})
+	}
+	text := textfile(t, metrics.Run{Cluster: "p", Ended: time.Unix(900, 0), Looked: true, Moves: 4, Anomalies: open})
 	for _, line := range []string{
 		`kbal_anomalies{cluster="p",kind="broker-down",severity="critical"} 2`,
 		`kbal_anomalies{cluster="p",kind="brake",severity="critical"} 0`,
@@ -45,7 +46,8 @@ func TestTextfile(t *testing.T) {
 }
 
 func TestRunThatSawNothingClaimsNoHealth(t *testing.T) {
-	if text := textfile(t, metrics.Run{Cluster: "p", Failed: true}); strings.Contains(text, "kbal_anomalies") || !strings.Contains(text, `success{cluster="p"} 0`) {
+	text := textfile(t, metrics.Run{Cluster: "p", Failed: true})
+	if strings.Contains(text, "kbal_anomalies") || !strings.Contains(text, `success{cluster="p"} 0`) {
 		t.Error(text)
 	}
 }

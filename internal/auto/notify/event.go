@@ -1,6 +1,5 @@
-// Package notify tells people about anomalies, through webhooks and commands.
-// Events wait in a stored outbox and leave in the background, so a receiver
-// that hangs holds nothing up, and one that is away gets them later.
+// Package notify sends events about anomalies to webhooks and commands. Events wait in a stored outbox and are sent in
+// the background, so a receiver that hangs delays nothing, and one that is down gets them later.
 package notify
 
 import (
@@ -11,10 +10,10 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 )
 
-// Stage is where an anomaly is in its life.
+// Stage says whether an event reports the start of an anomaly, its healing or its end.
 type Stage string
 
-// Each stage is told once.
+// Each stage of an anomaly causes one event.
 const (
 	Started Stage = "started"
 	Healing Stage = "healing"
@@ -23,14 +22,14 @@ const (
 
 // Event is what a webhook or a command receives.
 type Event struct {
-	// ID is the same each time that one event is sent, so that a receiver can drop repeats.
+	// ID stays the same when an event is sent again, so that a receiver can drop repeats.
 	ID    string    `json:"id"`
 	Stage Stage     `json:"event"`
 	Time  time.Time `json:"time"`
 	// Cluster is the cluster's name in the config, or else its address.
 	Cluster   string `json:"cluster"`
 	ClusterID string `json:"cluster_id"`
-	// Text says it in one line.
+	// Text describes the event in one line.
 	Text    string           `json:"text"`
 	Anomaly detector.Anomaly `json:"anomaly"`
 }

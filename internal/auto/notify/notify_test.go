@@ -23,8 +23,8 @@ import (
 const token = "/services/s3cr3t"
 
 var (
-	noon    = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	patient = Limits{Timeout: time.Minute, Backoff: time.Millisecond, Attempts: 3, Linger: time.Minute}
+	noon       = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	longLimits = Limits{Timeout: time.Minute, Backoff: time.Millisecond, Attempts: 3, CloseWait: time.Minute}
 )
 
 // receiver is a webhook that answers with the given codes in turn, and then with 200.
@@ -55,7 +55,8 @@ func receive(t *testing.T, codes ...int) *receiver {
 }
 
 func event(text string) Event {
-	return Event{Stage: Started, Time: noon, Text: text, Anomaly: detector.Anomaly{Kind: detector.BrokerDown, Subject: text}}.From("prod", "c1")
+	anomaly := detector.Anomaly{Kind: detector.BrokerDown, Subject: text}
+	return Event{Stage: Started, Time: noon, Text: text, Anomaly: anomaly}.From("prod", "c1")
 }
 
 // run is one run's use of the outbox. It returns the warnings, none of which may hold the URL's secret.
@@ -95,7 +96,8 @@ func (r *receiver) want(t *testing.T, texts ...string) {
 
 func TestRetriesWithinOneRun(t *testing.T) {
 	r := receive(t, 500, 429)
-	if warnings := run(t, new(state.Memory), patient, noon, []Target{Webhook(r.url), Webhook(r.url)}, event("a"), event("b")); warnings != "" {
+	twice := []Target{Webhook(r.url), Webhook(r.url)}
+	if warnings := run(t, new(state.Memory), longLimits, noon, twice, event("a"), event("b")); warnings != "" {
 		t.Error(warnings)
 	}
 	r.want(t, "a", "b")
@@ -104,12 +106,13 @@ func TestRetriesWithinOneRun(t *testing.T) {
 func TestOnlyTheTargetThatFailedGetsEventsLater(t *testing.T) {
 	records, away, present := new(state.Memory), receive(t, 503, 302, 503), receive(t)
 	targets := []Target{Webhook(away.url), Webhook(present.url)}
-	if warnings := run(t, records, patient, noon, targets, event("a")); !strings.Contains(warnings, "503 Service Unavailable; keeping 1 event") {
+	warnings := run(t, records, longLimits, noon, targets, event("a"))
+	if !strings.Contains(warnings, "503 Service Unavailable; keeping 1 event") {
 		t.Errorf("warnings: %q", warnings)
 	}
 	away.want(t)
-	run(t, records, patient, noon, targets, event("b"))
-	run(t, records, patient, noon, targets)
+	run(t, records, longLimits, noon, targets, event("b"))
+	run(t, records, longLimits, noon, targets)
 	away.want(t, "a", "b")
 	present.want(t, "a", "b")
 	if keys, _ := records.List(t.Context(), ""); len(keys) != 0 {
@@ -120,9 +123,10 @@ func TestOnlyTheTargetThatFailedGetsEventsLater(t *testing.T) {
 func TestRejectedAndStaleEventsAreGivenUp(t *testing.T) {
 	records, r := new(state.Memory), receive(t, 400, 500, 500, 500)
 	targets := []Target{Webhook(r.url)}
-	warnings := run(t, records, patient, noon, targets, event("rejected"), event("stale"))
-	warnings += run(t, records, patient, noon.Add(25*time.Hour), targets)
-	if !strings.Contains(warnings, "400 Bad Request, so the event is dropped") || !strings.Contains(warnings, "over a day") {
+	warnings := run(t, records, longLimits, noon, targets, event("rejected"), event("stale"))
+	warnings += run(t, records, longLimits, noon.Add(25*time.Hour), targets)
+	if !strings.Contains(warnings, "400 Bad Request, so the event is dropped") ||
+		!strings.Contains(warnings, "over a day") {
 		t.Errorf("warnings: %q", warnings)
 	}
 	r.want(t)
@@ -133,10 +137,11 @@ func TestHangingTargetIsLeftBehind(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
 	defer server.Close()
 	defer close(release)
-	records, limits := new(state.Memory), patient
-	limits.Timeout, limits.Linger = time.Hour, 50*time.Millisecond
+	records, limits := new(state.Memory), longLimits
+	limits.Timeout, limits.CloseWait = time.Hour, 50*time.Millisecond
 	warnings := run(t, records, limits, noon, []Target{Webhook(server.URL + token)}, event("a"))
-	if keys, _ := records.List(t.Context(), outboxPrefix); len(keys) != 1 || !strings.Contains(warnings, "no answer within") {
+	keys, _ := records.List(t.Context(), outboxPrefix)
+	if len(keys) != 1 || !strings.Contains(warnings, "no answer within") {
 		t.Errorf("records %q, warnings %q", keys, warnings)
 	}
 }
@@ -145,24 +150,29 @@ func TestNamesStayData(t *testing.T) {
 	dir := t.TempDir()
 	name := fmt.Sprintf(`"; touch %s/x; $(touch %[1]s/x) <!channel> & '`+"\n", dir)
 	slack, output := receive(t), filepath.Join(dir, "events")
-	run(t, new(state.Memory), patient, noon, []Target{Slack(slack.url), Command(hook.Command{"tee", output})}, event(name))
+	targets := []Target{Slack(slack.url), Command(hook.Command{"tee", output})}
+	run(t, new(state.Memory), longLimits, noon, targets, event(name))
 	var got Event
-	if line, err := os.ReadFile(output); err != nil || json.Unmarshal(line, &got) != nil || got.Text != name || bytes.Count(line, []byte("\n")) != 1 {
+	line, err := os.ReadFile(output)
+	if err != nil || json.Unmarshal(line, &got) != nil || got.Text != name || bytes.Count(line, []byte("\n")) != 1 {
 		t.Errorf("the command got %q: %v", line, err)
 	}
 	if files, _ := os.ReadDir(dir); len(files) != 1 {
 		t.Errorf("a name ran as a command: %v", files)
 	}
-	if body := slack.bodies[0]; !strings.HasPrefix(body, `{"text":"kbal on prod: `) || !strings.Contains(body, "&lt;!channel&gt; &amp;") {
+	body := slack.bodies[0]
+	if !strings.HasPrefix(body, `{"text":"kbal on prod: `) || !strings.Contains(body, "&lt;!channel&gt; &amp;") {
 		t.Errorf("Slack got %s", body)
 	}
 }
 
 func TestCommandThatFailsOrHangs(t *testing.T) {
-	hasty := Limits{Timeout: 50 * time.Millisecond, Attempts: 1, Linger: time.Minute}
-	warnings := run(t, new(state.Memory), hasty, noon, []Target{Command(hook.Command{"sleep", "600"})}, event("a")) +
-		run(t, new(state.Memory), patient, noon, []Target{Command(hook.Command{"sh", "-c", "echo no pager >&2; exit 3", token})}, event("a"))
-	if !strings.Contains(warnings, "sleep: no end within 50ms") || !strings.Contains(warnings, "sh: exit status 3: no pager") {
+	shortLimits := Limits{Timeout: 50 * time.Millisecond, Attempts: 1, CloseWait: time.Minute}
+	hangs, fails := hook.Command{"sleep", "600"}, hook.Command{"sh", "-c", "echo no pager >&2; exit 3", token}
+	warnings := run(t, new(state.Memory), shortLimits, noon, []Target{Command(hangs)}, event("a")) +
+		run(t, new(state.Memory), longLimits, noon, []Target{Command(fails)}, event("a"))
+	if !strings.Contains(warnings, "sleep: no end within 50ms") ||
+		!strings.Contains(warnings, "sh: exit status 3: no pager") {
 		t.Errorf("warnings: %q", warnings)
 	}
 }
@@ -178,7 +188,8 @@ func TestStoredOutbox(t *testing.T) {
 		if err := records.Put(t.Context(), outboxPrefix+target.key, stored); err != nil {
 			t.Fatal(err)
 		}
-		if warnings := run(t, records, patient, noon, []Target{target}); strings.Contains(warnings, "kept as damaged/") != (len(stored) == 40) {
+		warnings := run(t, records, longLimits, noon, []Target{target})
+		if strings.Contains(warnings, "kept as damaged/") != (len(stored) == 40) {
 			t.Errorf("warnings: %q", warnings)
 		}
 	}

@@ -15,22 +15,22 @@ import (
 const (
 	outboxPrefix  = "auto/outbox/"
 	outboxVersion = 1
-	// mostWaiting and longestWait bound what is kept for a target that stays away.
-	mostWaiting = 250
-	longestWait = 24 * time.Hour
+	// These limit what is kept for a target that stays down.
+	maxEvents   = 250
+	maxEventAge = 24 * time.Hour
 )
 
-// Limits bounds the time that a target can take.
+// Limits says how long a target may take.
 type Limits struct {
-	// Timeout is for one attempt, and Backoff the pause before the second, which then doubles.
+	// Timeout limits one attempt. Backoff is the pause after the first attempt, and doubles after each further one.
 	Timeout, Backoff time.Duration
 	Attempts         int
-	// Linger is how long Close waits for what is still on its way.
-	Linger time.Duration
+	// CloseWait is how long Close waits for deliveries.
+	CloseWait time.Duration
 }
 
 // DefaultLimits suit a run from cron.
-var DefaultLimits = Limits{Timeout: 5 * time.Second, Backoff: 500 * time.Millisecond, Attempts: 3, Linger: 10 * time.Second}
+var DefaultLimits = Limits{Timeout: 5 * time.Second, Backoff: time.Second / 2, Attempts: 3, CloseWait: 10 * time.Second}
 
 // Outbox delivers events to each target in order, and at least once.
 type Outbox struct {
@@ -40,7 +40,7 @@ type Outbox struct {
 	stop    context.CancelCauseFunc
 }
 
-// queue is one target's share of the outbox.
+// queue holds the events that wait for one target.
 type queue struct {
 	Target
 	records state.Records
@@ -51,9 +51,11 @@ type queue struct {
 	waiting []Event
 }
 
-// Open starts to deliver what earlier runs left behind. Trouble with a target
-// or with its record goes to warn and stops nothing. The caller must call Close.
-func Open(ctx context.Context, records state.Records, targets []Target, limits Limits, now time.Time, warn func(string)) *Outbox {
+// Open starts to deliver the events that earlier runs left. A failure of a target or of its record is passed to warn,
+// and is not an error. The caller must call Close.
+func Open(
+	ctx context.Context, records state.Records, targets []Target, limits Limits, now time.Time, warn func(string),
+) *Outbox {
 	o := &Outbox{limits: limits}
 	ctx, o.stop = context.WithCancelCause(ctx)
 	for _, target := range targets {
@@ -65,15 +67,14 @@ func Open(ctx context.Context, records state.Records, targets []Target, limits L
 		o.queues = append(o.queues, q)
 		o.senders.Go(func() {
 			for range q.wake {
-				o.drain(ctx, q)
+				q.drain(ctx, limits)
 			}
 		})
 	}
 	return o
 }
 
-// Post stores the events and returns without waiting for any target. It also
-// gives events that could not be delivered another try.
+// Post stores the events and returns without waiting for any target. It also retries events that were not delivered.
 func (o *Outbox) Post(ctx context.Context, events []Event) {
 	for _, q := range o.queues {
 		if len(events) > 0 {
@@ -86,9 +87,9 @@ func (o *Outbox) Post(ctx context.Context, events []Event) {
 	}
 }
 
-// Close waits a bounded time for deliveries. What remains is left to the next run.
+// Close waits up to CloseWait for deliveries, and leaves the remaining events to the next run.
 func (o *Outbox) Close() {
-	timer := time.AfterFunc(o.limits.Linger, func() { o.stop(fmt.Errorf("no answer within %s", o.limits.Linger)) })
+	timer := time.AfterFunc(o.limits.CloseWait, func() { o.stop(noAnswer(o.limits.CloseWait)) })
 	defer timer.Stop()
 	for _, q := range o.queues {
 		close(q.wake)
@@ -97,16 +98,17 @@ func (o *Outbox) Close() {
 	o.stop(nil)
 }
 
-func (o *Outbox) drain(ctx context.Context, q *queue) {
+// drain sends the waiting events in order, and stops at the first that fails without being rejected.
+func (q *queue) drain(ctx context.Context, limits Limits) {
 	for ctx.Err() == nil {
 		event, count := q.first()
 		if count == 0 {
 			return
 		}
-		err := o.deliver(ctx, q.Target, event)
+		err := q.deliver(ctx, event, limits)
 		if err != nil && !errors.Is(err, errRejected) {
 			q.warn(fmt.Sprintf("cannot notify %s: %v; keeping %s to send later", q.name, err, words.Count(count, "event")))
-			// A wake-up that came during the attempts is no reason to repeat them at once.
+			// A wake-up that arrived during the attempts is dropped, so that they are not repeated at once.
 			select {
 			case <-q.wake:
 			default:
@@ -122,20 +124,6 @@ func (o *Outbox) drain(ctx context.Context, q *queue) {
 	}
 }
 
-func (o *Outbox) deliver(ctx context.Context, target Target, event Event) error {
-	for attempt := 1; ; attempt++ {
-		err := target.send(ctx, event, o.limits.Timeout)
-		if err == nil || errors.Is(err, errRejected) || attempt >= o.limits.Attempts {
-			return err
-		}
-		select {
-		case <-time.After(o.limits.Backoff << (attempt - 1)):
-		case <-ctx.Done():
-			return err
-		}
-	}
-}
-
 func (q *queue) load(ctx context.Context, now time.Time) {
 	stored, err := state.LoadOrZero[[]Event](ctx, q.records, outboxPrefix+q.key, outboxVersion)
 	if errors.Is(err, state.ErrDamaged) {
@@ -147,7 +135,7 @@ func (q *queue) load(ctx context.Context, now time.Time) {
 		q.warn(fmt.Sprintf("cannot read the events waiting for %s: %v", q.name, err))
 	}
 	q.waiting = stored
-	if stale := func(e Event) bool { return now.Sub(e.Time) > longestWait }; slices.ContainsFunc(stored, stale) {
+	if stale := func(e Event) bool { return now.Sub(e.Time) > maxEventAge }; slices.ContainsFunc(stored, stale) {
 		q.warn(fmt.Sprintf("giving up the events that have waited over a day for %s", q.name))
 		q.edit(ctx, func(waiting []Event) []Event { return slices.DeleteFunc(waiting, stale) })
 	}
@@ -162,12 +150,12 @@ func (q *queue) first() (event Event, count int) {
 	return q.waiting[0], len(q.waiting)
 }
 
-// edit changes the waiting events and stores them. They are sent even if that fails.
+// edit changes the waiting events and stores them. They are still sent if they cannot be stored.
 func (q *queue) edit(ctx context.Context, change func([]Event) []Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = change(q.waiting)
-	if surplus := len(q.waiting) - mostWaiting; surplus > 0 {
+	if surplus := len(q.waiting) - maxEvents; surplus > 0 {
 		q.warn(fmt.Sprintf("giving up the oldest %s for %s", words.Count(surplus, "event"), q.name))
 		q.waiting = q.waiting[surplus:]
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,34 +17,52 @@ import (
 	"github.com/kbal/kbal/internal/hook"
 )
 
-// errRejected marks an answer that sending the same event again cannot change.
+// errRejected marks an answer that a retry cannot change.
 var errRejected = errors.New("the event is dropped")
 
 // Target is one receiver of events.
 type Target struct {
-	// name is fit to print, and key tells targets apart in the outbox. Neither gives away a URL.
+	// name is for messages, and key identifies the target's stored outbox. Neither reveals a URL's path.
 	name, key string
-	send      func(ctx context.Context, e Event, timeout time.Duration) error
+	encode    func(Event) ([]byte, error)
+	send      func(ctx context.Context, body io.Reader, timeout time.Duration) error
+}
+
+// deliver sends the event, and retries with a growing pause unless the target rejects it.
+func (t Target) deliver(ctx context.Context, e Event, limits Limits) error {
+	body, err := t.encode(e)
+	if err != nil {
+		return err
+	}
+	for attempt := 1; ; attempt++ {
+		err := t.send(ctx, bytes.NewReader(body), limits.Timeout)
+		if err == nil || errors.Is(err, errRejected) || attempt >= limits.Attempts {
+			return err
+		}
+		select {
+		case <-time.After(limits.Backoff << (attempt - 1)):
+		case <-ctx.Done():
+			return err
+		}
+	}
 }
 
 // Webhook posts each event as JSON.
-func Webhook(address string) Target { return post("webhook", address, encode[Event]) }
+func Webhook(address string) Target { return webhook("webhook", address, jsonLine[Event]) }
 
 // Slack posts each event in the form of Slack's incoming webhooks.
-func Slack(address string) Target { return post("Slack webhook", address, slackMessage) }
+func Slack(address string) Target { return webhook("Slack webhook", address, slackMessage) }
 
 // Command runs a command for each event, which it gets as one line of JSON on stdin.
 func Command(command hook.Command) Target {
-	return Target{name: "a command", key: digest(strings.Join(command, "\x00")), send: func(ctx context.Context, e Event, timeout time.Duration) error {
-		body, err := encode(e)
-		if err == nil {
-			_, err = command.Run(ctx, bytes.NewReader(body), timeout)
-		}
+	send := func(ctx context.Context, body io.Reader, timeout time.Duration) error {
+		_, err := command.Run(ctx, body, timeout)
 		return err
-	}}
+	}
+	return Target{name: "a command", key: digest(strings.Join(command, "\x00")), encode: jsonLine[Event], send: send}
 }
 
-// CheckURL refuses what cannot be a webhook's address, without repeating it.
+// CheckURL refuses an address that no webhook can have. The error omits the address, which is a secret.
 func CheckURL(address string) error {
 	if u, err := url.Parse(address); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
 		return errors.New("it is not an http:// or https:// URL")
@@ -51,7 +70,7 @@ func CheckURL(address string) error {
 	return nil
 }
 
-func encode[T any](value T) ([]byte, error) {
+func jsonLine[T any](value T) ([]byte, error) {
 	body, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	return append(body, '\n'), err
 }
@@ -62,37 +81,36 @@ func slackMessage(e Event) ([]byte, error) {
 	if e.Stage == Started && e.Anomaly.Hint != "" {
 		text += "\nhint: " + e.Anomaly.Hint
 	}
-	return encode(struct {
+	return jsonLine(struct {
 		Text   string `json:"text"`
 		Markup bool   `json:"mrkdwn"`
 	}{Text: strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)})
 }
 
-// client follows no redirect, which would turn the POST into a GET that seems to succeed.
+// client follows no redirect, because that would turn the POST into a GET that seems to succeed.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-func post(kind, address string, body func(Event) ([]byte, error)) Target {
+func webhook(kind, address string, encode func(Event) ([]byte, error)) Target {
 	name := "the " + kind
 	if u, err := url.Parse(address); err == nil {
 		name += " at " + u.Host
 	}
-	return Target{name: name, key: digest(kind + address), send: func(ctx context.Context, e Event, timeout time.Duration) error {
-		payload, err := body(e)
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
+	send := func(ctx context.Context, body io.Reader, timeout time.Duration) error {
+		ctx, cancel := context.WithTimeoutCause(ctx, timeout, noAnswer(timeout))
 		defer cancel()
-		err = postJSON(ctx, address, payload)
+		err := postJSON(ctx, address, body)
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			return withURL.Err
 		}
 		return err
-	}}
+	}
+	return Target{name: name, key: digest(kind + address), encode: encode, send: send}
 }
 
-func postJSON(ctx context.Context, address string, payload []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(payload))
+func noAnswer(timeout time.Duration) error { return fmt.Errorf("no answer within %s", timeout) }
+
+func postJSON(ctx context.Context, address string, body io.Reader) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, body)
 	if err != nil {
 		return err
 	}
@@ -103,7 +121,7 @@ func postJSON(ctx context.Context, address string, payload []byte) error {
 		return err
 	}
 	_ = response.Body.Close()
-	// The body and the reason phrase may repeat the URL, so only the code is told.
+	// The body and the reason phrase may repeat the URL, so only the status code is reported.
 	switch code := response.StatusCode; {
 	case code < http.StatusMultipleChoices:
 		return nil

@@ -55,7 +55,8 @@ func TestCapacitiesAreReadInCruiseControlsUnits(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(want, []planner.Capacity{f.Of(1), f.Of(4)}); diff != "" || !f.InCores || f.Covers([]int32{1, 4, 99}) != nil {
+		diff := cmp.Diff(want, []planner.Capacity{f.Of(1), f.Of(4)})
+		if diff != "" || !f.InCores || f.Covers([]int32{1, 4, 99}) != nil {
 			t.Errorf("in cores: %v\n%s", f.InCores, diff)
 		}
 	}
@@ -66,7 +67,8 @@ func document(entries ...string) string {
 }
 
 func entryWith(id int, old, replacement string) string {
-	return strings.Replace(fmt.Sprintf(`{"brokerId":"%d","capacity":{"DISK":"10","CPU":"100","NW_IN":"20","NW_OUT":"30"}}`, id), old, replacement, 1)
+	entry := fmt.Sprintf(`{"brokerId":"%d","capacity":{"DISK":"10","CPU":"100","NW_IN":"20","NW_OUT":"30"}}`, id)
+	return strings.Replace(entry, old, replacement, 1)
 }
 
 var badCapacities = map[string]string{
@@ -79,7 +81,8 @@ var badCapacities = map[string]string{
 	document(entryWith(3, "NW_IN", "X")): "broker 3: NW_IN is missing give it in KiB/s",
 	document(entryWith(-1, "CPU", "X")):  "the default broker (-1): CPU is missing",
 
-	document(entryWith(3, `"10"`, `"10GB"`)):             `broker 3: DISK is "10GB", which is not a plain number above zero write the number alone; its unit is always MiB`,
+	document(entryWith(3, `"10"`, `"10GB"`)): `broker 3: DISK is "10GB", which is not a plain number above zero ` +
+		`write the number alone; its unit is always MiB`,
 	document(entryWith(3, `"10"`, `"1,000"`)):            `DISK is "1,000"`,
 	document(entryWith(3, `"10"`, `"1e300"`)):            `DISK is "1e300"`,
 	document(entryWith(3, `"20"`, `"NaN"`)):              `NW_IN is "NaN"`,
@@ -90,12 +93,14 @@ var badCapacities = map[string]string{
 	document(entryWith(3, `"100"`, `{"cores":"8"}`)):     "CPU num.cores is missing",
 	document(entryWith(3, "", ""), entryWith(3, "", "")): "broker 3 is listed twice",
 
-	document(entryWith(3, "", ""), entryWith(4, `"100"`, `{"num.cores":"8"}`)): "broker 4: CPU is in percent for some brokers and in cores for others",
+	document(entryWith(3, "", ""), entryWith(4, `"100"`, `{"num.cores":"8"}`)): "broker 4: CPU is in percent " +
+		"for some brokers and in cores for others",
 }
 
 func wantRefusal(t *testing.T, err error, path, want string) {
 	t.Helper()
-	if fault.KindOf(err) != fault.Refused || !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error()+" "+fault.HintOf(err), want) {
+	if fault.KindOf(err) != fault.Refused || !strings.HasPrefix(err.Error(), path) ||
+		!strings.Contains(err.Error()+" "+fault.HintOf(err), want) {
 		t.Errorf("got %v (%s), want a refusal with %q", err, fault.HintOf(err), want)
 	}
 }
@@ -134,7 +139,8 @@ var badSets = map[string]string{
 	`{"brokerSetId":"a","brokerIds":[-1]}`:   "the negative id -1",
 	`{"brokerSetId":"a","brokerIds":["1"]}`:  "brokerSets/0/brokerIds/0 must be a whole number",
 	`{"brokerSetId":"a","brokerIds":[1]},{"brokerSetId":"a","brokerIds":[2]}`: `broker set "a" is listed twice`,
-	`{"brokerSetId":"a","brokerIds":[1]},{"brokerSetId":"b","brokerIds":[1]}`: `broker 1 is in both broker sets "a" and "b"`,
+	`{"brokerSetId":"a","brokerIds":[1]},{"brokerSetId":"b","brokerIds":[1]}`: `broker 1 is in both ` +
+		`broker sets "a" and "b"`,
 }
 
 func TestBadBrokerSetsNameTheCause(t *testing.T) {

@@ -18,7 +18,9 @@ import (
 var four = Cluster{Snapshot: &cluster.Snapshot{Brokers: []cluster.Broker{{ID: 0}, {ID: 1}, {ID: 2}, {ID: 10}}}}
 
 func options(url string) Options {
-	return Options{URL: url, Timeout: time.Minute, Interval: 5 * time.Minute, Names: "jmx-exporter", BrokerLabel: "instance"}
+	return Options{
+		URL: url, Timeout: time.Minute, Interval: 5 * time.Minute, Names: "jmx-exporter", BrokerLabel: "instance",
+	}
 }
 
 func connect(t *testing.T, o Options) *Client {
@@ -49,10 +51,12 @@ func TestLabelValuesAreMatchedToBrokers(t *testing.T) {
 	}{
 		{options("http://127.0.0.1:1"), four, map[string]int32{
 			"2": 2, "kafka-10": 10, "kafka2:9404": 2, "my-3-kafka-0": 0, "b-1.abc.example:11001": 1,
-			"10.0.0.1:9404": none, "10.0.0.1": none, "[::1]:2": none, "localhost:1": none, "kafka-7": none, "": none, "99999999999": none,
+			"10.0.0.1:9404": none, "10.0.0.1": none, "[::1]:2": none, "localhost:1": none,
+			"kafka-7": none, "": none, "99999999999": none,
 		}},
 		{options("http://127.0.0.1:1"), hosts, map[string]int32{
-			"kafka-1:9404": 0, "KAFKA-1.prod.example": 0, "192.0.2.7:9404": 1, "192.0.2.70:9404": none, "b-2.test.example:11001": none,
+			"kafka-1:9404": 0, "KAFKA-1.prod.example": 0, "192.0.2.7:9404": 1,
+			"192.0.2.70:9404": none, "b-2.test.example:11001": none,
 		}},
 		{listed, four, map[string]int32{"oak": 2, "kafka-1": none}},
 		{patterned, four, map[string]int32{"node1x7": 1, "kafka-1": none}},
@@ -78,7 +82,9 @@ func TestBadOptionsAreRefused(t *testing.T) {
 	} {
 		o := options("http://127.0.0.1:1")
 		change(&o)
-		if _, err := New(o); fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := New(o)
+		if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want a refusal with %q", err, want)
 		}
 	}
@@ -109,7 +115,9 @@ func TestAServerThatFailsIsNamedWithoutItsSecrets(t *testing.T) {
 			o.Timeout = 50 * time.Millisecond
 		}
 		h, _, err := connect(t, o).History(t.Context(), four, time.Now(), time.Hour)
-		if text := fmt.Sprint(err); h != nil || !strings.Contains(text, c.want) || !strings.Contains(text, c.url) || strings.Contains(text, "hunter2") || strings.Contains(text, "\x1b") {
+		text := fmt.Sprint(err)
+		if h != nil || !strings.Contains(text, c.want) || !strings.Contains(text, c.url) ||
+			strings.Contains(text, "hunter2") || strings.Contains(text, "\x1b") {
 			t.Errorf("got %v, want an error with %q", err, c.want)
 		}
 	}
