@@ -77,7 +77,8 @@ func manPage(cmd *cobra.Command) []byte {
 	if !cmd.HasParent() {
 		usage = "kbal COMMAND [flags]"
 	}
-	fmt.Fprintf(&page, "%% %s 1 \"\" kbal \"kbal manual\"\n\n# NAME\n%s - %s\n", strings.ToUpper(manName(cmd)), manName(cmd), escape(cmd.Short))
+	fmt.Fprintf(&page, "%% %s 1 \"\" kbal \"kbal manual\"\n\n# NAME\n%s - %s\n",
+		strings.ToUpper(manName(cmd)), manName(cmd), escape(cmd.Short))
 	fmt.Fprintf(&page, "\n# SYNOPSIS\n%s\n\n# DESCRIPTION\n%s\n", escape(usage), markdown(description(cmd)))
 	if !cmd.HasParent() {
 		fmt.Fprint(&page, "\n# COMMANDS\n")

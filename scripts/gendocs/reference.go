@@ -12,11 +12,13 @@ import (
 // reference returns one Markdown page with every command's help.
 func reference(root *cobra.Command) []byte {
 	var page bytes.Buffer
-	fmt.Fprint(&page, "# Commands\n\n<!-- Generated from the commands' help by `make docs`. Edit internal/cli, not this page. -->\n\n")
+	fmt.Fprint(&page, "# Commands\n\n"+
+		"<!-- Generated from the commands' help by `make docs`. Edit internal/cli, not this page. -->\n\n")
 	fmt.Fprint(&page, "| Command | Job |\n|---|---|\n")
 	all := descendants(root)
 	for _, cmd := range all {
-		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), strings.ReplaceAll(cmd.CommandPath(), " ", "-"), cell(cmd.Short))
+		anchor := strings.ReplaceAll(cmd.CommandPath(), " ", "-")
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), anchor, cell(cmd.Short))
 	}
 	fmt.Fprint(&page, "\n## Flags of every command\n")
 	writeFlags(&page, root.PersistentFlags())
@@ -30,7 +32,7 @@ func reference(root *cobra.Command) []byte {
 	return page.Bytes()
 }
 
-// descendants lists the commands under parent. The completion command stands for those of its shells.
+// descendants lists the commands under parent. It leaves out the subcommands of completion.
 func descendants(parent *cobra.Command) (all []*cobra.Command) {
 	for _, cmd := range parent.Commands() {
 		if !cmd.IsAvailableCommand() {

@@ -15,7 +15,7 @@ import (
 
 // shape describes a cluster to generate. The same shape always gives the same cluster.
 type shape struct {
-	// Brokers have the ids from 1 up. The last of them, as many as empty, hold nothing.
+	// brokers is their number, with ids from 1 up. empty is how many of the last ones hold no replica.
 	brokers, empty int
 	// racks gives the brokers their racks in turn, one letter each. Without any they have none.
 	racks      string
@@ -26,13 +26,14 @@ type shape struct {
 	rfs []int
 	// ring puts each partition on neighbouring brokers, as a round-robin layout does.
 	ring bool
-	// shifted puts the followers side by side at a distance from the leader that each topic draws, as Kafka's own placement does.
+	// shifted puts the followers side by side at a distance from the leader that each topic draws,
+	// as Kafka's own placement does.
 	shifted bool
 	// sized gives the partitions sizes, which differ widely between topics and a little within one.
 	sized bool
 }
 
-// grown returns three racks of which the last tenth of the brokers is new.
+// grown returns a cluster with three racks, in which the last tenth of the brokers is empty.
 func grown(brokers, partitions int) shape {
 	return shape{brokers: brokers, empty: brokers / 30 * 3, racks: "abc", partitions: partitions}
 }
@@ -84,7 +85,10 @@ func place(random *rand.Rand, brokers []cluster.Broker, leader, rf, racks int) [
 	replicas := append(make([]int32, 0, rf), brokers[leader].ID)
 	for len(replicas) < rf {
 		b := &brokers[random.IntN(len(brokers))]
-		if !slices.ContainsFunc(replicas, func(id int32) bool { return id == b.ID || (len(replicas) < racks && brokers[id-1].Rack == b.Rack) }) {
+		conflicts := func(id int32) bool {
+			return id == b.ID || (len(replicas) < racks && brokers[id-1].Rack == b.Rack)
+		}
+		if !slices.ContainsFunc(replicas, conflicts) {
 			replicas = append(replicas, b.ID)
 		}
 	}

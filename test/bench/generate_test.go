@@ -28,13 +28,17 @@ func kafkaLibs(b *testing.B) string {
 // BenchmarkKafkaGenerate counts the moves that Kafka's own --generate proposes
 // for the clusters of BenchmarkPlan. Its placement is random, so the count varies a little.
 func BenchmarkKafkaGenerate(b *testing.B) {
-	names := []string{"grown", "million-partitions", "one-giant-topic", "one-partition-topics", "doubled", "no-racks", "one-drained", "uneven-racks-mixed-rf"}
+	names := []string{
+		"grown", "million-partitions", "one-giant-topic", "one-partition-topics", "doubled",
+		"no-racks", "one-drained", "uneven-racks-mixed-rf",
+	}
 	for _, c := range planCases() {
 		if !slices.Contains(names, c.name) {
 			continue
 		}
 		b.Run(c.name, func(b *testing.B) {
-			args := []string{"-Xmx3g", "-cp", filepath.Join(kafkaLibs(b), "*"), filepath.Join("testdata", "Generate.java"), save(b, c.shape.generate())}
+			program := filepath.Join("testdata", "Generate.java")
+			args := []string{"-Xmx3g", "-cp", filepath.Join(kafkaLibs(b), "*"), program, save(b, c.shape.generate())}
 			if i := slices.Index(c.args, "--remove-brokers"); i >= 0 {
 				args = append(args, strings.Split(c.args[i+1], ",")...)
 			}

@@ -44,7 +44,8 @@ func describeText(s *cluster.Snapshot, lineEnd string) []byte {
 	for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(len(s.Topics)) {
 		name := s.Topics[i].Name
 		partitions := s.PartitionsOf(name)
-		fmt.Fprintf(&text, "Topic: %s\tTopicId: %022d\tPartitionCount: %d\tReplicationFactor: 3\tConfigs: min.insync.replicas=2,segment.bytes=1073741824%s",
+		fmt.Fprintf(&text, "Topic: %s\tTopicId: %022d\tPartitionCount: %d\tReplicationFactor: 3\t"+
+			"Configs: min.insync.replicas=2,segment.bytes=1073741824%s",
 			name, i, len(partitions), lineEnd)
 		for _, p := range partitions {
 			fmt.Fprintf(&text, "\tTopic: %s\tPartition: %d\tLeader: %d\tReplicas: %s\tIsr: %s\tElr: \tLastKnownElr: %s",

@@ -22,6 +22,8 @@ func planCases() []planCase {
 		return sh
 	}
 	full := with(func(sh *shape) { sh.empty = 0 })
+	fullShifted := with(func(sh *shape) { sh.empty, sh.shifted = 0, true })
+	fullRing := with(func(sh *shape) { sh.empty, sh.ring = 0, true })
 	return []planCase{
 		{name: "grown", shape: standard},
 		{name: "grown-with-sizes", shape: with(func(sh *shape) { sh.sized = true })},
@@ -37,10 +39,10 @@ func planCases() []planCase {
 		{name: "rf-3-to-4", shape: full, args: []string{"--replication-factor", "4"}},
 		{name: "leaders-with-one-demoted", shape: full, args: []string{"--demote-brokers", "7"}},
 		{name: "shifted-grown", shape: with(func(sh *shape) { sh.shifted = true })},
-		{name: "shifted-rf-3-to-2", shape: with(func(sh *shape) { sh.empty, sh.shifted = 0, true }), args: []string{"--replication-factor", "2"}},
+		{name: "shifted-rf-3-to-2", shape: fullShifted, args: []string{"--replication-factor", "2"}},
 		{name: "ring-grown", shape: with(func(sh *shape) { sh.ring = true })},
-		{name: "ring-with-one-demoted", shape: with(func(sh *shape) { sh.empty, sh.ring = 0, true }), args: []string{"--demote-brokers", "7"}},
-		{name: "ring-rf-3-to-2", shape: with(func(sh *shape) { sh.empty, sh.ring = 0, true }), args: []string{"--replication-factor", "2"}},
+		{name: "ring-with-one-demoted", shape: fullRing, args: []string{"--demote-brokers", "7"}},
+		{name: "ring-rf-3-to-2", shape: fullRing, args: []string{"--replication-factor", "2"}},
 		{name: "some-topics", shape: standard, args: []string{"--topics", "*[0-2]"}},
 		{name: "repair-drain", shape: full, args: []string{"--strategy", "repair", "--remove-brokers", "7"}},
 		{name: "capped", shape: standard, args: []string{"--max-moves", "30000"}},

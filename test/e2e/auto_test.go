@@ -16,15 +16,15 @@ import (
 	"time"
 )
 
-// pager is a webhook that keeps the events that it gets, as "broker-down/3 started".
-type pager struct {
+// webhook is a receiver that keeps the events that it gets, as "broker-down/3 started".
+type webhook struct {
 	url    string
 	mu     sync.Mutex
 	events []string
 }
 
-func newPager(t *testing.T) *pager {
-	p := new(pager)
+func newWebhook(t *testing.T) *webhook {
+	w := new(webhook)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var body struct {
 			Event   string
@@ -33,40 +33,32 @@ func newPager(t *testing.T) *pager {
 		if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
 			t.Error(err)
 		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.events = append(p.events, strings.TrimSuffix(body.Anomaly.Kind+"/"+body.Anomaly.Subject, "/")+" "+body.Event)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.events = append(w.events, strings.TrimSuffix(body.Anomaly.Kind+"/"+body.Anomaly.Subject, "/")+" "+body.Event)
 	}))
 	t.Cleanup(server.Close)
-	p.url = server.URL
-	return p
+	w.url = server.URL
+	return w
 }
 
 // want checks the events that start with prefix, and forgets them all.
-func (p *pager) want(t *testing.T, prefix string, events ...string) {
+func (w *webhook) want(t *testing.T, prefix string, events ...string) {
 	t.Helper()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if got := slices.DeleteFunc(slices.Clone(p.events), func(e string) bool { return !strings.HasPrefix(e, prefix) }); !slices.Equal(got, events) {
-		t.Fatalf("the webhook got %q, want %q", p.events, events)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	got := slices.DeleteFunc(slices.Clone(w.events), func(e string) bool { return !strings.HasPrefix(e, prefix) })
+	if !slices.Equal(got, events) {
+		t.Fatalf("the webhook got %q, want %q", w.events, events)
 	}
-	p.events = nil
+	w.events = nil
 }
 
-// cronJob returns an operator whose config notifies a pager and has these further keys under auto.
-func cronJob(t *testing.T, c *testCluster, keys string) (*operator, *pager) {
-	k, p := c.kbal(), newPager(t)
-	return k.withEnv("KBAL_CONFIG=" + k.write("kbal.yaml", fmt.Sprintf("auto: {notify: [{webhook: %q}], %s}", p.url, keys))), p
-}
-
-func stripedOver(brokers []int32, partitions, rf int) [][]int32 {
-	lists := make([][]int32, partitions)
-	for i := range lists {
-		for j := range rf {
-			lists[i] = append(lists[i], brokers[(i+j)%len(brokers)])
-		}
-	}
-	return lists
+// cronJob returns an operator whose config notifies a new webhook and has these further keys under auto.
+func cronJob(t *testing.T, c *testCluster, keys string) (*operator, *webhook) {
+	k, w := c.kbal(), newWebhook(t)
+	config := fmt.Sprintf("auto: {notify: [{webhook: %q}], %s}", w.url, keys)
+	return k.withEnv("KBAL_CONFIG=" + k.write("kbal.yaml", config)), w
 }
 
 // placement returns the replica lists of the test's topic and of the offsets topic.
@@ -92,14 +84,16 @@ func wantUnmoved(t *testing.T, c *testCluster, before [][]int32) {
 	}
 }
 
-// wantReplaced checks that the broker's replicas are gone from the lists that are to lose them, and that nothing else moved.
+// wantReplaced checks that the broker is gone from the lists that loses selects, and that nothing else moved.
 func wantReplaced(t *testing.T, c *testCluster, before [][]int32, broker int32, loses func(i int) bool) {
 	t.Helper()
-	c.awaitWhole()
+	c.awaitInSync()
 	c.awaitThrottles(nil)
 	for i, list := range placement(c) {
 		left := slices.DeleteFunc(slices.Clone(before[i]), func(id int32) bool { return slices.Contains(list, id) })
-		if lost := loses(i); len(list) != len(before[i]) || (lost && !slices.Equal(left, []int32{broker})) || (!lost && !slices.Equal(list, before[i])) {
+		lost := loses(i)
+		if len(list) != len(before[i]) || (lost && !slices.Equal(left, []int32{broker})) ||
+			(!lost && !slices.Equal(list, before[i])) {
 			t.Fatalf("list %d went from %v to %v", i, before[i], list)
 		}
 	}
@@ -115,17 +109,17 @@ func wantSilence(t *testing.T, r result) {
 func TestAutoRepairsALostBrokerAfterItsGracePeriod(t *testing.T) {
 	const grace = 15 * time.Second
 	c := sharedCluster(t, 1, 2, 3, 4)
-	c.createTopic("orders", stripedOver(c.live(), 8, 3))
+	c.createTopic("orders", rotations(8, 3, c.live()...))
 	records, before := c.produce("orders", 50, 1000), placement(c)
-	k, pager := cronJob(t, c, fmt.Sprintf("alert-after: 0, heal-after: %s, textfile: kbal.prom", grace))
+	k, receiver := cronJob(t, c, fmt.Sprintf("alert-after: 0, heal-after: %s, textfile: kbal.prom", grace))
 	textfile := k.write("kbal.prom", "")
 	c.kill(3)
 
 	k.ok("auto").wantOutput("broker 3 is down with 9 replicas", "or now with --heal-after 0")
-	missed := time.Now()
+	firstSeen := time.Now()
 	wantUnmoved(t, c, before)
 	k.run("check").wantExit(4).wantOutput("broker-down")
-	time.Sleep(time.Until(missed.Add(grace)))
+	time.Sleep(time.Until(firstSeen.Add(grace)))
 
 	t.Log(k.ok("--mode=auto").wantOutput("repair of broker 3: 9 moves", "resolved: broker 3"))
 	wantReplaced(t, c, before, 3, func(i int) bool { return slices.Contains(before[i], 3) })
@@ -134,20 +128,20 @@ func TestAutoRepairsALostBrokerAfterItsGracePeriod(t *testing.T) {
 	}
 	wantSilence(t, k.ok("auto"))
 	k.ok("check")
-	pager.want(t, "broker-down", "broker-down/3 started", "broker-down/3 healing", "broker-down/3 ended")
+	receiver.want(t, "broker-down", "broker-down/3 started", "broker-down/3 healing", "broker-down/3 ended")
 	c.checkRecords(records)
 }
 
 func TestAutoRunsActOnceAndOutliveAKill(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3, 4)
-	c.createTopic("orders", stripedOver(c.live(), 8, 3))
+	c.createTopic("orders", rotations(8, 3, c.live()...))
 	records, before := c.produce("orders", 200, 1000), placement(c)
-	k, pager := cronJob(t, c, "heal-after: 0")
+	k, receiver := cronJob(t, c, "heal-after: 0")
 	c.stop(3)
 
 	runs := []*process{k.start("auto", "--throttle", "1B"), k.start("auto", "--throttle", "1B")}
 	c.awaitMoving(1)
-	eventually(t, "one run gives way", func() error {
+	eventually(t, "one of the runs to exit", func() error {
 		if runs[0].running() && runs[1].running() {
 			return errors.New("both still run")
 		}
@@ -165,14 +159,14 @@ func TestAutoRunsActOnceAndOutliveAKill(t *testing.T) {
 	t.Log(next.wait().wantExit(0))
 	wantReplaced(t, c, before, 3, func(i int) bool { return slices.Contains(before[i], 3) })
 	wantSilence(t, k.ok("auto"))
-	pager.want(t, "broker-down", "broker-down/3 started", "broker-down/3 healing", "broker-down/3 ended")
+	receiver.want(t, "broker-down", "broker-down/3 started", "broker-down/3 healing", "broker-down/3 ended")
 	c.checkRecords(records)
 }
 
 func TestAutoFillsANewBrokerWithinItsBudget(t *testing.T) {
 	const budget = 3
 	c := sharedCluster(t, 1, 2, 3, 4)
-	c.createTopic("orders", stripedOver([]int32{1, 2, 3}, 13, 3))
+	c.createTopic("orders", rotations(13, 3, 1, 2, 3))
 	records, first := c.produce("orders", 20, 1000), placement(c)
 	k, _ := cronJob(t, c, fmt.Sprint("max-moves: ", budget))
 	k.ok("auto").wantOutput("broker 4 is empty, and its share is 8 replicas")
@@ -182,7 +176,7 @@ func TestAutoFillsANewBrokerWithinItsBudget(t *testing.T) {
 	for range 4 {
 		before := placement(c)
 		t.Log(k.ok("auto", "--heal", "all"))
-		c.awaitWhole()
+		c.awaitInSync()
 		copies = append(copies, copiesSince(c, before))
 	}
 	if !slices.Equal(copies, []int{budget, budget, 2, 0}) || copiesSince(c, first) != 8 {
@@ -196,7 +190,7 @@ func TestAutoFillsANewBrokerWithinItsBudget(t *testing.T) {
 
 func TestAutoSamplesWhenItsGoalsNeedLoad(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3)
-	c.createTopic("orders", stripedOver(c.live(), 3, 3))
+	c.createTopic("orders", rotations(3, 3, c.live()...))
 	k := c.kbal().withEnv("KBAL_GOALS=default,leader-bytes-in", "KBAL_LOAD_MIN_SAMPLES=1")
 	k.ok("check").wantOutput("goal leader-bytes-in is not judged")
 	eventually(t, "auto has sampled enough to judge the goal", func() error {
@@ -211,37 +205,38 @@ func TestAutoSamplesWhenItsGoalsNeedLoad(t *testing.T) {
 
 func TestManualModePlansAndExecutes(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3, 4)
-	c.createTopic("orders", stripedOver([]int32{1, 2, 3}, 6, 3))
+	c.createTopic("orders", rotations(6, 3, 1, 2, 3))
 	records, before := c.produce("orders", 20, 1000), placement(c)
 	t.Log(c.kbal().ok("--mode=manual", "--brokers=2,3,4"))
 	wantReplaced(t, c, before, 1, func(int) bool { return true })
 	c.checkRecords(records)
 }
 
-func TestAutoMovesNothingForRestartsOrADarkRack(t *testing.T) {
+func TestAutoMovesNothingForRestartsOrAWholeRackDown(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3, 4, 5, 6)
-	c.createTopic("orders", stripedOver(c.live(), 12, 3))
+	c.createTopic("orders", rotations(12, 3, c.live()...))
 	records, before := c.produce("orders", 20, 1000), placement(c)
-	k, pager := cronJob(t, c, "alert-after: 30s, heal-after: 30s")
+	k, receiver := cronJob(t, c, "alert-after: 30s, heal-after: 30s")
 	k.ok("auto")
-	pager.want(t, "broker")
+	receiver.want(t, "broker")
 	for _, id := range c.live() {
 		c.stop(id)
 		k.ok("auto")
 		c.start(id)
 		k.ok("auto")
-		c.awaitWhole()
+		c.awaitInSync()
 	}
 	k.ok("auto")
 	wantUnmoved(t, c, before)
-	pager.want(t, "broker")
+	receiver.want(t, "broker")
 
 	c.stop(1, 4)
-	k.run("auto", "--heal-after", "0").wantExit(4).wantOutput(`the whole of rack "az-a"`, "kbal plan --strategy repair | kbal execute -")
+	k.run("auto", "--heal-after", "0").wantExit(4).
+		wantOutput(`the whole of rack "az-a"`, "kbal plan --strategy repair | kbal execute -")
 	wantSilence(t, k.run("auto", "--heal-after", "0").wantExit(4))
-	pager.want(t, "", "brake started")
+	receiver.want(t, "", "brake started")
 	c.start(1, 4)
-	c.awaitWhole()
+	c.awaitInSync()
 	k.ok("auto").wantOutput("the brake is off", "election")
 	wantUnmoved(t, c, before)
 	c.checkRecords(records)
@@ -249,7 +244,7 @@ func TestAutoMovesNothingForRestartsOrADarkRack(t *testing.T) {
 
 func TestAutoRebuildsAFailedLogDirectory(t *testing.T) {
 	c := ownCluster(t, clusterSpec{brokers: 3, logDirs: 2})
-	c.createTopic("orders", stripedOver(c.live(), 6, 2))
+	c.createTopic("orders", rotations(6, 2, c.live()...))
 	records, before := c.produce("orders", 50, 1000), placement(c)
 	var failed []bool
 	for i := range before {
@@ -259,10 +254,11 @@ func TestAutoRebuildsAFailedLogDirectory(t *testing.T) {
 	if !slices.Contains(failed, true) {
 		t.Fatal("the directory holds no replica")
 	}
-	k, pager := cronJob(t, c, "heal-after: 0")
+	k, receiver := cronJob(t, c, "heal-after: 0")
 	c.failLogDir(2, 1)
-	eventually(t, "the broker notices", func() error {
-		if r := k.run("check"); r.exit != 4 || !strings.Contains(r.stdout, "disk-failed") || !strings.Contains(r.stdout, c.logDir(2, 1)) {
+	eventually(t, "the broker to notice", func() error {
+		r := k.run("check")
+		if r.exit != 4 || !strings.Contains(r.stdout, "disk-failed") || !strings.Contains(r.stdout, c.logDir(2, 1)) {
 			return fmt.Errorf("%s", r)
 		}
 		return nil
@@ -270,6 +266,6 @@ func TestAutoRebuildsAFailedLogDirectory(t *testing.T) {
 	t.Log(k.ok("auto").wantOutput("repair of a failed disk of broker 2"))
 	wantReplaced(t, c, before, 2, func(i int) bool { return failed[i] })
 	wantSilence(t, k.ok("auto"))
-	pager.want(t, "disk-failed", "disk-failed/2 started", "disk-failed/2 healing", "disk-failed/2 ended")
+	receiver.want(t, "disk-failed", "disk-failed/2 started", "disk-failed/2 healing", "disk-failed/2 ended")
 	c.checkRecords(records)
 }

@@ -44,7 +44,7 @@ func TestChaos(t *testing.T) {
 	c.setConfigs(onTopic("bystander"), map[string]string{admin.FollowerReplicas: "*"})
 	throttles, filled := c.throttles(), c.fill(chaosTopic, sizeBytes)
 
-	acknowledged, shortest := ledger{}, 3
+	acknowledged, shortest := checksums{}, 3
 	producer, watcher := c.client(), c.client()
 	stopProducer := inBackground(t, func(ctx context.Context) { keepProducing(ctx, producer, acknowledged) })
 	stopWatcher := inBackground(t, func(ctx context.Context) { shortest = shortestList(ctx, watcher) })
@@ -52,14 +52,14 @@ func TestChaos(t *testing.T) {
 	for _, brokers := range [][]int32{{1, 2, 3, 4, 5, 6}, {1, 2, 3}} {
 		plan := kbal.ok("plan", "--topics", chaosTopic, "--brokers", joinIDs(brokers)).stdout
 		kbal.write("reassign.json", plan)
-		victims := rand.New(rand.NewPCG(random.Uint64(), 0))
-		stopRestarts := inBackground(t, func(ctx context.Context) { keepRestarting(ctx, t, victims) })
+		restarts := rand.New(rand.NewPCG(random.Uint64(), 0))
+		stopRestarts := inBackground(t, func(ctx context.Context) { keepRestarting(ctx, t, restarts) })
 		executeThroughKills(t, kbal, random)
 		stopRestarts()
 
-		// The last restart has moved leaders, and may have left kbal owing that broker a clean-up.
+		// The last restart has moved leaders, and a broker that was down may still have kbal's throttles.
 		c.awaitBrokers()
-		c.awaitWhole()
+		c.awaitInSync()
 		kbal.ok("verify", "reassign.json")
 		c.awaitPlan(plan)
 		c.awaitShares(chaosTopic, brokers, 3*chaosPartitions/len(brokers), chaosPartitions/len(brokers))
@@ -84,8 +84,8 @@ func inBackground(t *testing.T, work func(context.Context)) (stop func()) {
 	return stop
 }
 
-// rest reports whether d has passed before the context ended.
-func rest(ctx context.Context, d time.Duration) bool {
+// sleep waits for d, and reports false if the context ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
 		return true
@@ -97,7 +97,7 @@ func rest(ctx context.Context, d time.Duration) bool {
 func executeThroughKills(t *testing.T, kbal *operator, random *rand.Rand) {
 	t.Helper()
 	began := time.Now()
-	for kills := 0; time.Since(began) < 3*patience; {
+	for kills := 0; time.Since(began) < 3*waitLimit; {
 		execute := kbal.start("execute", "--throttle", "200KB", "reassign.json")
 		// Half of the kills fall in the first second, where kbal writes most.
 		life := time.Duration(random.Int64N(int64([]time.Duration{time.Second, 12 * time.Second}[random.IntN(2)])))
@@ -113,7 +113,7 @@ func executeThroughKills(t *testing.T, kbal *operator, random *rand.Rand) {
 			kills++
 		case ended.exit == 2 && strings.Contains(ended.stderr, "down"):
 			// No run has yet recorded the change, and a new one needs its targets up.
-			rest(t.Context(), time.Second)
+			sleep(t.Context(), time.Second)
 		default:
 			t.Fatal(ended)
 		}
@@ -121,9 +121,9 @@ func executeThroughKills(t *testing.T, kbal *operator, random *rand.Rand) {
 	t.Fatalf("the moves have not finished: %v", kbal.run("status"))
 }
 
-// keepRestarting stops or crashes a broker and starts it again, soon and then at every interval.
+// keepRestarting stops or crashes a broker and starts it again, after three seconds and then every restartEvery.
 func keepRestarting(ctx context.Context, t *testing.T, random *rand.Rand) {
-	for next := time.Now().Add(3 * time.Second); rest(ctx, time.Until(next)); next = next.Add(restartEvery) {
+	for next := time.Now().Add(3 * time.Second); sleep(ctx, time.Until(next)); next = next.Add(restartEvery) {
 		id, how := fmt.Sprint(1+random.IntN(6)), []string{"stop", "kill"}[random.IntN(2)]
 		t.Logf("%s and start broker %s", how, id)
 		for _, command := range []string{how, "start"} {
@@ -135,11 +135,12 @@ func keepRestarting(ctx context.Context, t *testing.T, random *rand.Rand) {
 	}
 }
 
-func keepProducing(ctx context.Context, producer *kgo.Client, acknowledged ledger) {
-	for round := 0; rest(ctx, 200*time.Millisecond); round++ {
+func keepProducing(ctx context.Context, producer *kgo.Client, acknowledged checksums) {
+	for round := 0; sleep(ctx, 200*time.Millisecond); round++ {
 		var records []*kgo.Record
 		for partition := range int32(chaosPartitions) {
-			records = append(records, &kgo.Record{Topic: chaosTopic, Partition: partition, Value: fmt.Appendf(nil, "%500d/%d", round, partition)})
+			value := fmt.Appendf(nil, "%500d/%d", round, partition)
+			records = append(records, &kgo.Record{Topic: chaosTopic, Partition: partition, Value: value})
 		}
 		for _, produced := range producer.ProduceSync(ctx, records...) {
 			if produced.Err == nil {
@@ -151,7 +152,7 @@ func keepProducing(ctx context.Context, producer *kgo.Client, acknowledged ledge
 
 // shortestList watches the topic and returns the length of the shortest replica list that it saw, or 0 if it saw none.
 func shortestList(ctx context.Context, client *kgo.Client) (shortest int) {
-	for rest(ctx, 200*time.Millisecond) {
+	for sleep(ctx, 200*time.Millisecond) {
 		request := kmsg.NewPtrMetadataRequest()
 		request.Topics = []kmsg.MetadataRequestTopic{{Topic: new(chaosTopic)}}
 		response, err := request.RequestWith(ctx, client)

@@ -22,7 +22,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// TestContract holds real brokers to the suite that the model passes. CONTRACT_KAFKA names another version.
+// TestContract runs the model's contract suite on real brokers. CONTRACT_KAFKA chooses the version.
 func TestContract(t *testing.T) {
 	version := cmp.Or(os.Getenv("CONTRACT_KAFKA"), "4.4.0")
 	behaviour, known := map[string]sim.Version{
@@ -68,7 +68,7 @@ func (c *testCluster) connect() *kafka.Client {
 }
 
 // fill writes sizeBytes of records to each partition.
-func (c *testCluster) fill(topic string, sizeBytes int) ledger {
+func (c *testCluster) fill(topic string, sizeBytes int) checksums {
 	c.t.Helper()
 	const recordBytes = 5000
 	return c.produce(topic, sizeBytes/recordBytes, recordBytes)
@@ -104,7 +104,9 @@ func cordonedBrokerIsShown(c *testCluster, client admin.Cluster) {
 	c.createTopic("cordon", [][]int32{{1, 2}})
 	c.setConfigs(onBroker(3), map[string]string{"cordoned.log.dirs": "*"})
 	defer c.setConfigs(onBroker(3), map[string]string{"cordoned.log.dirs": ""})
-	c.awaitSnapshot(client, "broker 3 to be cordoned", func(s *cluster.Snapshot) bool { return s.Broker(3).Cordoned() && !s.Broker(2).Cordoned() })
+	c.awaitSnapshot(client, "broker 3 to be cordoned", func(s *cluster.Snapshot) bool {
+		return s.Broker(3).Cordoned() && !s.Broker(2).Cordoned()
+	})
 }
 
 func failedDiskIsShown(c *testCluster, client admin.Cluster) {
@@ -113,11 +115,14 @@ func failedDiskIsShown(c *testCluster, client admin.Cluster) {
 	c.awaitSnapshot(client, "the disk to fail", func(s *cluster.Snapshot) bool {
 		dir := s.Broker(2).LogDir(c.logDir(2, 1))
 		return s.Alive(2) && dir != nil && dir.Offline && !dir.TotalBytes.Known &&
-			slices.ContainsFunc(s.Partitions, func(p cluster.Partition) bool { return slices.Equal(p.Offline, []int32{2}) && p.LogDirOn(2) == "" })
+			slices.ContainsFunc(s.Partitions, func(p cluster.Partition) bool {
+				return slices.Equal(p.Offline, []int32{2}) && p.LogDirOn(2) == ""
+			})
 	})
 }
 
-// hungBrokerFailsNoSnapshot freezes the first bootstrap broker, which a new client talks to, while it is still listed as live.
+// hungBrokerFailsNoSnapshot freezes the first bootstrap broker, which a new client talks to.
+// Kafka goes on listing it as live for a few seconds.
 func hungBrokerFailsNoSnapshot(c *testCluster) {
 	client := c.connect()
 	c.awaitSnapshot(client, "broker 1 to answer", func(s *cluster.Snapshot) bool { return s.Broker(1).Configs != nil })
@@ -129,7 +134,9 @@ func hungBrokerFailsNoSnapshot(c *testCluster) {
 	defer func() { must(c.t, syscall.Kill(pid, syscall.SIGCONT)) }()
 
 	began := time.Now()
-	c.awaitSnapshot(client, "broker 1 to fall silent", func(s *cluster.Snapshot) bool { return s.Broker(1).Configs == nil && s.Broker(3).Configs != nil })
+	c.awaitSnapshot(client, "broker 1 to fall silent", func(s *cluster.Snapshot) bool {
+		return s.Broker(1).Configs == nil && s.Broker(3).Configs != nil
+	})
 	c.t.Logf("the first snapshot with a hung broker took %v", time.Since(began))
 	c.t.Log(c.kbal().ok("brokers"))
 	c.awaitSnapshot(client, "broker 1 to be fenced", func(s *cluster.Snapshot) bool { return !s.Alive(1) })

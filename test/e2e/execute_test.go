@@ -33,7 +33,7 @@ func (c *testCluster) awaitRate(bytesPerSec string) {
 	})
 }
 
-func (c *testCluster) awaitStill() {
+func (c *testCluster) awaitNoMoves() {
 	c.t.Helper()
 	eventually(c.t, "the moves to end", func() error {
 		if moving := c.moving(); len(moving) > 0 {
@@ -86,21 +86,23 @@ func TestEarlierThrottlesReadAsBefore(t *testing.T) {
 	execute := kbal.start("execute", "--throttle", holdingRate)
 	c.awaitMoving(4)
 	c.awaitRate("1")
-	if during := c.configs(onTopic("listed"))[admin.LeaderReplicas]; !slices.Contains(strings.Split(during, ","), "2:3") || !strings.Contains(during, "0:1") {
+	during := c.configs(onTopic("listed"))[admin.LeaderReplicas]
+	if !slices.Contains(strings.Split(during, ","), "2:3") || !strings.Contains(during, "0:1") {
 		t.Errorf("in mid-move the list reads %q", during)
 	}
 	kbal.ok("cancel")
 	execute.wait()
 	c.awaitThrottles(before)
 
-	t.Log("after a run that fails, since a stranger has undone its moves")
+	t.Log("after a run that fails, since another tool has undone its moves")
 	execute = kbal.start("execute", "--throttle", holdingRate)
 	c.awaitMoving(4)
 	execute.kill()
-	c.tool("reassign-partitions", "--cancel", "--preserve-throttles", "--reassignment-json-file", kbal.write("reassign.json", plan)).wantExit(0)
+	path := kbal.write("reassign.json", plan)
+	c.tool("reassign-partitions", "--cancel", "--preserve-throttles", "--reassignment-json-file", path).wantExit(0)
 	c.reassign("starred", [][]int32{{2}, {2}, {3}})
 	c.reassign("listed", [][]int32{{1}})
-	c.awaitStill()
+	c.awaitNoMoves()
 	kbal.run("execute").wantExit(4)
 	c.awaitThrottles(before)
 
@@ -182,8 +184,8 @@ func TestSecondTerminalSlowsPausesCancelsAndRollsBack(t *testing.T) {
 
 	kbal.ok("pause")
 	kbal.ok("throttle", "50MB")
-	c.awaitStill()
-	time.Sleep(3 * time.Second) // Several polls, none of which may start a move.
+	c.awaitNoMoves()
+	time.Sleep(3 * time.Second) // No move may start in these few polls.
 	if done, moving := c.countAt("orders", targets), c.moving(); done != 2 || len(moving) > 0 || !execute.running() {
 		t.Fatalf("while paused, %d moves are done and %v are running: %v", done, moving, execute.kill())
 	}

@@ -21,14 +21,13 @@ import (
 )
 
 const (
-	// Broker ids take the racks az-a, az-b and az-c in turn.
-	// replacementBroker is an id beyond 1 to 6 that shares broker 3's rack.
+	// replacementBroker is in broker 3's rack, because ids take the racks az-a, az-b and az-c in turn.
 	replacementBroker int32 = 9
 	// portsPerCluster is the range that scripts/kafka uses from its first port on.
 	portsPerCluster = 100
 )
 
-// clusterSpec describes a cluster that a test starts for itself. The zero value of a field is the default of scripts/kafka.
+// clusterSpec describes a cluster that a test starts for itself. A zero field takes the default of scripts/kafka.
 type clusterSpec struct {
 	version              string
 	brokers              int
@@ -49,7 +48,7 @@ type testCluster struct {
 	adm *kadm.Client
 }
 
-// nodes is what outlasts a test.
+// nodes describes the running processes, which the shared cluster keeps from test to test.
 type nodes struct {
 	port    int
 	running map[int32]bool
@@ -218,7 +217,7 @@ func (c *testCluster) failLogDir(id int32, n int) {
 	must(c.t, os.WriteFile(path, nil, 0o600))
 }
 
-// tool runs one of Kafka's own tools, such as "reassign-partitions". The bootstrap address is added unless args has one.
+// tool runs one of Kafka's own tools, such as "reassign-partitions". It adds the bootstrap address if args has none.
 func (c *testCluster) tool(name string, args ...string) result {
 	c.t.Helper()
 	return startProcess(c.t, script(append([]string{"tool", name}, args...)...)).wait()

@@ -54,11 +54,11 @@ func (c *testCluster) resources() []resource {
 	return all
 }
 
-// configs returns the settings made on r itself, short of those that Kafka makes and does not let go.
+// configs returns the settings made on r itself, except those that Kafka sets and that cannot be deleted.
 func (c *testCluster) configs(r resource) (configs map[string]string) {
 	c.t.Helper()
 	eventually(c.t, "the configs of "+r.String(), func() (err error) {
-		configs, err = c.configsFrom(c.knowing(r)[0], r)
+		configs, err = c.configsFrom(c.describers(r)[0], r)
 		return err
 	})
 	if r == onAllBrokers {
@@ -72,8 +72,8 @@ func (c *testCluster) configs(r resource) (configs map[string]string) {
 	return configs
 }
 
-// knowing returns the brokers that can describe r.
-func (c *testCluster) knowing(r resource) []int32 {
+// describers returns the brokers that can describe r.
+func (c *testCluster) describers(r resource) []int32 {
 	if id, err := strconv.Atoi(r.name); err == nil && r.kind == kmsg.ConfigResourceTypeBroker {
 		return []int32{int32(id)}
 	}
@@ -121,7 +121,7 @@ func (c *testCluster) setConfigs(r resource, changes map[string]string) {
 	must(c.t, err)
 	must(c.t, kerr.ErrorForCode(response.Resources[0].ErrorCode))
 	eventually(c.t, "the new configs of "+r.String(), func() error {
-		for _, id := range c.knowing(r) {
+		for _, id := range c.describers(r) {
 			configs, err := c.configsFrom(id, r)
 			for key, value := range changes {
 				if configs[key] != value && (configs[key] != "hidden" || value == "") {

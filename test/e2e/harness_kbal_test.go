@@ -20,7 +20,7 @@ import (
 type operator struct {
 	t    testing.TB
 	home string
-	// env is all the environment there is. Of two values for a name, the later one holds.
+	// env is the whole environment. If a name is set twice, the later value wins.
 	env []string
 	// stdin is what each run reads.
 	stdin string
@@ -28,7 +28,7 @@ type operator struct {
 	program string
 }
 
-// newOperator returns an operator who has been told of no cluster.
+// newOperator returns an operator with no bootstrap address.
 func newOperator(t testing.TB) *operator {
 	home := t.TempDir()
 	// The brokers share this machine's disk, and how full that is must not decide a test.
@@ -100,7 +100,7 @@ func startProcess(t testing.TB, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.stdout, &p.stderr, 5*time.Second
-	dieWithTests(cmd)
+	killOnTestExit(cmd)
 	began := time.Now()
 	must(t, cmd.Start())
 	go func() {
@@ -129,7 +129,7 @@ func (p *process) signal(signal os.Signal) {
 	}
 }
 
-// kill is kill -9, and waits for the end.
+// kill sends SIGKILL and waits for the program to exit.
 func (p *process) kill() result {
 	_ = p.cmd.Process.Kill()
 	<-p.ended
@@ -142,7 +142,7 @@ func (p *process) kill() result {
 // wait waits for the program to exit by itself.
 func (p *process) wait() result {
 	p.t.Helper()
-	return p.waitUpTo(2 * patience)
+	return p.waitUpTo(2 * waitLimit)
 }
 
 func (p *process) waitUpTo(limit time.Duration) result {
@@ -181,7 +181,8 @@ type result struct {
 }
 
 func (r result) String() string {
-	return fmt.Sprintf("%s: exit %d after %v\n--- stdout\n%s--- stderr\n%s", r.command, r.exit, r.took.Round(time.Millisecond), r.stdout, r.stderr)
+	return fmt.Sprintf("%s: exit %d after %v\n--- stdout\n%s--- stderr\n%s",
+		r.command, r.exit, r.took.Round(time.Millisecond), r.stdout, r.stderr)
 }
 
 func (r result) wantExit(code int) result {

@@ -7,5 +7,7 @@ import (
 	"syscall"
 )
 
-// dieWithTests ends a program even when the tests end without their clean-up, as they do at a time-out.
-func dieWithTests(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// killOnTestExit ends a program even when the tests end without their clean-up, as they do at a time-out.
+func killOnTestExit(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}

@@ -13,13 +13,13 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is generous, since machines are noisy.
-const patience = 2 * time.Minute
+// waitLimit bounds every wait. It is long because a loaded machine starts brokers slowly.
+const waitLimit = 2 * time.Minute
 
 var (
 	// repository is the root of the checkout.
 	repository string
-	// scratch holds the binary and the cluster, and goes when the tests end.
+	// scratch holds the binary and the cluster. It is deleted when the tests end.
 	scratch string
 )
 
@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// prepare makes the scratch folder and starts its janitor: a shell that waits for
-// this process to close a pipe, as even a time-out or a kill does, and then stops Kafka.
+// prepare makes the scratch folder, and starts a shell that stops Kafka and deletes the folder when a pipe
+// from this process closes. The pipe also closes when the tests time out or are killed.
 func prepare() (cleanUp func(), err error) {
 	if repository, err = filepath.Abs("../.."); err != nil {
 		return nil, err
@@ -42,14 +42,14 @@ func prepare() (cleanUp func(), err error) {
 	if scratch, err = os.MkdirTemp("", "kbal-e2e-"); err != nil {
 		return nil, err
 	}
-	janitor := exec.Command("sh", "-c", `read -r _; "$0" down; rm -rf "$1"`, scriptPath(), scratch)
-	janitor.Env = scriptEnv()
-	janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	alive, err := janitor.StdinPipe()
+	cleaner := exec.Command("sh", "-c", `read -r _; "$0" down; rm -rf "$1"`, scriptPath(), scratch)
+	cleaner.Env = scriptEnv()
+	cleaner.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	alive, err := cleaner.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	return func() { _ = alive.Close(); _ = janitor.Wait() }, janitor.Start()
+	return func() { _ = alive.Close(); _ = cleaner.Wait() }, cleaner.Start()
 }
 
 func scriptPath() string { return filepath.Join(repository, "scripts", "kafka") }
@@ -81,7 +81,7 @@ func binary(t testing.TB) string {
 	return filepath.Join(scratch, "kbal")
 }
 
-// skipMissing skips a test that lacks a program, in plain sight. Under CI=true it fails the test.
+// skipMissing skips a test that lacks a program, and says so on stderr. Under CI=true it fails the test.
 func skipMissing(t testing.TB, advice string) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {
@@ -98,10 +98,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// eventually calls check until it returns nil, and fails the test with its last error when patience runs out.
+// eventually calls check until it returns nil, and fails the test with its last error after waitLimit.
 func eventually(t testing.TB, what string, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitLimit)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err := check()
 		if err == nil {

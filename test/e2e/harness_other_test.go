@@ -4,5 +4,5 @@ package e2e
 
 import "os/exec"
 
-// dieWithTests does nothing here: only Linux ties a program's life to its parent's.
-func dieWithTests(*exec.Cmd) {}
+// killOnTestExit does nothing here: only Linux can kill a process when its parent exits.
+func killOnTestExit(*exec.Cmd) {}

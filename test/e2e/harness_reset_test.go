@@ -34,7 +34,9 @@ func (c *testCluster) reset(brokers []int32) {
 func (c *testCluster) deleteTopics() {
 	c.t.Helper()
 	c.awaitEveryBroker("the topics to go", func(v view) error {
-		names := slices.DeleteFunc(slices.Collect(maps.Keys(v.topics)), func(name string) bool { return name == offsetsTopic })
+		names := slices.DeleteFunc(slices.Collect(maps.Keys(v.topics)), func(name string) bool {
+			return name == offsetsTopic
+		})
 		if len(names) == 0 {
 			return nil
 		}

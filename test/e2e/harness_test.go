@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestSharedClusterIsResetAfterAMess(t *testing.T) {
+func TestSharedClusterIsResetBetweenTests(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3)
 	c.createTopic("mess", [][]int32{{1, 2}, {2, 3, 1}})
 	c.checkRecords(c.produce("mess", 20, 1000))
@@ -23,11 +23,12 @@ func TestSharedClusterIsResetAfterAMess(t *testing.T) {
 
 	c = sharedCluster(t, 1, 3, 4)
 	v := c.view()
-	if topics := slices.Collect(maps.Keys(v.topics)); !slices.Equal(topics, []string{offsetsTopic}) || !slices.Equal(v.brokers, []int32{1, 3, 4}) {
+	topics := slices.Collect(maps.Keys(v.topics))
+	if !slices.Equal(topics, []string{offsetsTopic}) || !slices.Equal(v.brokers, []int32{1, 3, 4}) {
 		t.Errorf("topics %v on brokers %v", topics, v.brokers)
 	}
 	if moving, throttles := c.moving(), c.throttles(); len(moving)+len(throttles) > 0 {
 		t.Errorf("moves %v and throttles %v are left", moving, throttles)
 	}
-	c.awaitWhole()
+	c.awaitInSync()
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// view is the cluster as one broker tells it. It shares no code with kbal.
+// view is one broker's metadata. It is read without kbal's code, so that it can check kbal.
 type view struct {
 	brokers []int32
 	// topics holds each topic's partitions in order, internal topics included.
@@ -54,7 +54,8 @@ func (c *testCluster) viewFrom(id int32) (view, error) {
 	return v, nil
 }
 
-// awaitEveryBroker waits until check accepts the view of each running broker, so that kbal sees the same whichever it asks.
+// awaitEveryBroker waits until check accepts the view of each running broker.
+// After that kbal gets the same answer from whichever broker it asks.
 func (c *testCluster) awaitEveryBroker(what string, check func(view) error) {
 	c.t.Helper()
 	eventually(c.t, what, func() error {
@@ -125,7 +126,7 @@ func (c *testCluster) createTopic(name string, replicas [][]int32, configs ...st
 	}
 }
 
-// reassign starts moves as a stranger would, by partition. A nil list leaves its partition alone.
+// reassign starts moves without kbal, by partition. A nil list leaves its partition alone.
 func (c *testCluster) reassign(topic string, replicas [][]int32) {
 	c.t.Helper()
 	var targets kadm.AlterPartitionAssignmentsReq
@@ -140,7 +141,7 @@ func (c *testCluster) reassign(topic string, replicas [][]int32) {
 	})
 }
 
-// settle waits until a topic has these replica lists, all in sync, and has the first replicas elected.
+// settle waits until a topic has these replica lists, all in sync, and elects the preferred leaders.
 func (c *testCluster) settle(topic string, replicas [][]int32) {
 	c.t.Helper()
 	c.awaitEveryBroker(topic+" to settle", func(v view) error {
@@ -160,8 +161,8 @@ func (c *testCluster) settle(topic string, replicas [][]int32) {
 	})
 }
 
-// awaitWhole waits until every replica in the cluster is in sync, which also means that nothing is being copied.
-func (c *testCluster) awaitWhole() {
+// awaitInSync waits until every replica in the cluster is in sync, which also means that nothing is being copied.
+func (c *testCluster) awaitInSync() {
 	c.t.Helper()
 	c.awaitEveryBroker("all replicas to be in sync", func(v view) error {
 		for topic, partitions := range v.topics {
@@ -212,16 +213,16 @@ type recordAt struct {
 	offset    int64
 }
 
-// ledger holds the checksum of each acknowledged record.
-type ledger map[recordAt]uint32
+// checksums holds the checksum of each acknowledged record.
+type checksums map[recordAt]uint32
 
-func (l ledger) add(r *kgo.Record) {
+func (l checksums) add(r *kgo.Record) {
 	l[recordAt{r.Topic, r.Partition, r.Offset}] = crc32.ChecksumIEEE(r.Value)
 }
 
 // produce writes count records of size random bytes to each partition named, or to all, with acks=all.
 // Batches hold about 16 KB, well under the brokers' fetch size.
-func (c *testCluster) produce(topic string, count, size int, partitions ...int32) ledger {
+func (c *testCluster) produce(topic string, count, size int, partitions ...int32) checksums {
 	c.t.Helper()
 	if len(partitions) == 0 {
 		for i := range c.partitions(topic) {
@@ -238,21 +239,21 @@ func (c *testCluster) produce(topic string, count, size int, partitions ...int32
 	}
 	producer := c.client(kgo.ProducerBatchMaxBytes(int32(max(16<<10, size+1024))), kgo.UnknownTopicRetries(-1))
 	defer producer.Close()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitLimit)
 	defer cancel()
 	must(c.t, producer.ProduceSync(ctx, records...).FirstErr())
-	written := ledger{}
+	written := checksums{}
 	for _, record := range records {
 		written.add(record)
 	}
 	return written
 }
 
-// checkRecords reads every record of the ledgers back, and fails the test if one is missing or changed.
-func (c *testCluster) checkRecords(ledgers ...ledger) {
+// checkRecords reads every written record back, and fails the test if one is missing or changed.
+func (c *testCluster) checkRecords(written ...checksums) {
 	c.t.Helper()
-	missing, topics := ledger{}, map[string]bool{}
-	for _, l := range ledgers {
+	missing, topics := checksums{}, map[string]bool{}
+	for _, l := range written {
 		maps.Copy(missing, l)
 	}
 	for at := range missing {
@@ -260,7 +261,7 @@ func (c *testCluster) checkRecords(ledgers ...ledger) {
 	}
 	consumer := c.client(kgo.ConsumeTopics(slices.Collect(maps.Keys(topics))...), kgo.FetchMaxWait(200*time.Millisecond))
 	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitLimit)
 	defer cancel()
 	for len(missing) > 0 {
 		if ctx.Err() != nil {

@@ -70,7 +70,8 @@ func (c *testCluster) awaitPlan(plan string) {
 	targets := listedIn(c.t, plan)
 	c.awaitEveryBroker("the planned replica lists", func(v view) error {
 		for _, target := range targets {
-			if p := v.topics[target.Topic][target.Partition]; !slices.Equal(p.replicas, target.Replicas) || len(p.isr) != len(p.replicas) {
+			p := v.topics[target.Topic][target.Partition]
+			if !slices.Equal(p.replicas, target.Replicas) || len(p.isr) != len(p.replicas) {
 				return fmt.Errorf("want %+v in sync, got %+v", target, p)
 			}
 		}
@@ -103,8 +104,10 @@ func (c *testCluster) awaitShares(topic string, brokers []int32, replicasEach, l
 		wantReplicas[id], wantLeaders[id] = replicasEach, leadersEach
 	}
 	c.awaitEveryBroker(topic+" to be even", func(v view) error {
-		if replicas, leaders := shares(v.topics[topic]); !maps.Equal(replicas, wantReplicas) || !maps.Equal(leaders, wantLeaders) {
-			return fmt.Errorf("replicas by broker are %v and leaders %v, want %d and %d each", replicas, leaders, replicasEach, leadersEach)
+		replicas, leaders := shares(v.topics[topic])
+		if !maps.Equal(replicas, wantReplicas) || !maps.Equal(leaders, wantLeaders) {
+			return fmt.Errorf("replicas by broker are %v and leaders %v, want %d and %d each",
+				replicas, leaders, replicasEach, leadersEach)
 		}
 		return nil
 	})

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	flowRecordBytes = 4000
-	// flowTick is how often clients write, read and commit.
-	flowTick = 250 * time.Millisecond
+	workloadRecordBytes = 4000
+	// workloadTick is how often clients write, read and commit.
+	workloadTick = 250 * time.Millisecond
 )
 
 // meter counts the bytes that the test's clients send or receive.
@@ -54,23 +54,23 @@ func (m *meter) rates() map[cluster.PartitionID]float64 {
 	return rates
 }
 
-// flow is producers and consumers that run until the test ends.
-type flow struct {
+// workload is a set of producers and consumers that run until the test ends.
+type workload struct {
 	c          *testCluster
 	ctx        context.Context
 	running    sync.WaitGroup
 	sent, read meter
 }
 
-func startFlow(t *testing.T, c *testCluster) *flow {
-	f := &flow{c: c, ctx: t.Context()}
+func startWorkload(t *testing.T, c *testCluster) *workload {
+	f := &workload{c: c, ctx: t.Context()}
 	f.sent.reset()
 	f.read.reset()
 	t.Cleanup(f.running.Wait)
 	return f
 }
 
-func (f *flow) every(d time.Duration, do func()) {
+func (f *workload) every(d time.Duration, do func()) {
 	f.running.Go(func() {
 		for tick := time.Tick(d); ; do() {
 			select {
@@ -83,14 +83,15 @@ func (f *flow) every(d time.Duration, do func()) {
 }
 
 // produce writes to each partition of the topic at its own number of records a second, under few keys.
-func (f *flow) produce(topic string, perSecond ...int) {
+func (f *workload) produce(topic string, perSecond ...int) {
 	client, start, written := f.c.client(), time.Now(), make([]int, len(perSecond))
-	value := make([]byte, flowRecordBytes)
+	value := make([]byte, workloadRecordBytes)
 	_, _ = rand.Read(value)
-	f.every(flowTick, func() {
+	f.every(workloadTick, func() {
 		for partition, rate := range perSecond {
 			for ; written[partition] < int(time.Since(start).Seconds()*float64(rate)); written[partition]++ {
-				record := &kgo.Record{Topic: topic, Partition: int32(partition), Key: fmt.Append(nil, written[partition]%10), Value: value}
+				key := fmt.Append(nil, written[partition]%10)
+				record := &kgo.Record{Topic: topic, Partition: int32(partition), Key: key, Value: value}
 				client.Produce(f.ctx, record, func(r *kgo.Record, err error) {
 					if err == nil {
 						f.sent.count(r)
@@ -101,14 +102,14 @@ func (f *flow) produce(topic string, perSecond ...int) {
 	})
 }
 
-func (f *flow) consume(group string, topics ...string) {
-	client := f.c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.AutoCommitInterval(flowTick),
-		kgo.GreedyAutoCommit(), kgo.FetchMaxWait(flowTick))
-	f.every(flowTick, func() { client.PollFetches(f.ctx).EachRecord(f.read.count) })
+func (f *workload) consume(group string, topics ...string) {
+	client := f.c.client(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topics...), kgo.AutoCommitInterval(workloadTick),
+		kgo.GreedyAutoCommit(), kgo.FetchMaxWait(workloadTick))
+	f.every(workloadTick, func() { client.PollFetches(f.ctx).EachRecord(f.read.count) })
 }
 
 // purge keeps deleting all but the last record of a topic's first partition, as Kafka Streams deletes what it has read.
-func (f *flow) purge(topic string) {
+func (f *workload) purge(topic string) {
 	admin := kadm.NewClient(f.c.client())
 	// The period is out of step with the samples, so that each finds the log at another length.
 	f.every(1700*time.Millisecond, func() {
@@ -120,7 +121,9 @@ func (f *flow) purge(topic string) {
 }
 
 // sample runs kbal sample five times in a new state folder, and returns the snapshot that then shows the load.
-func (f *flow) sample(t *testing.T, over time.Duration) (k *operator, s *cluster.Snapshot, sent, read map[cluster.PartitionID]float64) {
+func (f *workload) sample(t *testing.T, over time.Duration) (
+	k *operator, s *cluster.Snapshot, sent, read map[cluster.PartitionID]float64,
+) {
 	k = f.c.kbal()
 	k.ok("sample").wantOutput("this window counts after 2 more samples")
 	f.sent.reset()
@@ -145,16 +148,17 @@ func wantWithinTenPercent(t *testing.T, what string, got cluster.Optional[float6
 }
 
 func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
-	// Retention and compaction run every few minutes by default, and cannot be hastened on a running broker.
+	// Retention and compaction run every few minutes by default, and cannot be made faster on a running broker.
 	c := ownCluster(t, clusterSpec{properties: []string{
 		"log.retention.check.interval.ms=500", "log.initial.task.delay.ms=0", "log.cleaner.backoff.ms=500",
 	}})
 	c.createTopic("hot", [][]int32{{1, 2}, {1, 3}, {1, 2}, {2, 3}, {2, 1}, {2, 3}, {3, 1}, {3, 2}, {3, 1}})
 	c.createTopic("aged", [][]int32{{1, 2}}, "segment.ms=2000", "retention.ms=6000")
-	c.createTopic("keyed", [][]int32{{2, 3}}, "segment.ms=12000", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01")
+	c.createTopic("keyed", [][]int32{{2, 3}},
+		"segment.ms=12000", "cleanup.policy=compact", "min.cleanable.dirty.ratio=0.01")
 	c.createTopic("purged", [][]int32{{3, 1}})
 
-	f := startFlow(t, c)
+	f := startWorkload(t, c)
 	f.produce("hot", 48, 48, 48, 12, 12, 12, 12, 12, 12)
 	f.produce("aged", 16)
 	f.produce("keyed", 16)
@@ -165,8 +169,10 @@ func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
 	eventually(t, "both groups to catch up", func() error {
 		lags, err := c.adm.Lag(t.Context(), "billing", "audit")
 		for _, group := range lags {
-			if err == nil && (group.Error() != nil || group.State != "Stable" || group.Lag.IsEmpty() || group.Lag.Total() > 500) {
-				err = fmt.Errorf("group %s is %s and lags by %d, having read %v", group.Group, group.State, group.Lag.Total(), f.read.rates())
+			behind := group.Lag.IsEmpty() || group.Lag.Total() > 500
+			if err == nil && (group.Error() != nil || group.State != "Stable" || behind) {
+				err = fmt.Errorf("group %s is %s and lags by %d, having read %v",
+					group.Group, group.State, group.Lag.Total(), f.read.rates())
 			}
 		}
 		if err == nil && len(f.read.rates()) < 10 {
@@ -210,8 +216,8 @@ func TestSampledLoadIsTrueAndAPlanEvensIt(t *testing.T) {
 func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3)
 	c.createTopic("moving", [][]int32{{1, 2}})
-	c.createTopic("reborn", [][]int32{{2, 1}})
-	c.createTopic("lonely", [][]int32{{3}})
+	c.createTopic("recreated", [][]int32{{2, 1}})
+	c.createTopic("single", [][]int32{{3}})
 	c.produce("moving", 100, 1000)
 	k := c.kbal().withEnv("KBAL_STATE=kafka")
 	// Each sample runs in an empty home folder, as a pod's would.
@@ -220,20 +226,20 @@ func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
 		time.Sleep(load.MinInterval)
 		return fresh("sample").wantOutput("sampled")
 	}
-	rebornIn := func() cluster.Optional[float64] {
+	recreatedIn := func() cluster.Optional[float64] {
 		s, err := cluster.Parse([]byte(fresh("snapshot").stdout))
 		must(t, err)
-		return s.Partition(cluster.PartitionID{Topic: "reborn"}).BytesInPerSec
+		return s.Partition(cluster.PartitionID{Topic: "recreated"}).BytesInPerSec
 	}
 
 	k.write("reassign.json", `{"version":1,"partitions":[{"topic":"moving","partition":0,"replicas":[1,3]}]}`)
 	execute := k.start("execute", "--throttle", "1B")
 	c.awaitMoving(1)
 	sample()
-	c.produce("reborn", 100, 1000)
+	c.produce("recreated", 100, 1000)
 	sample()
 	sample()
-	if in := rebornIn(); in.Value <= 0 {
+	if in := recreatedIn(); in.Value <= 0 {
 		t.Errorf("the stored samples give the load %+v", in)
 	}
 	if !execute.running() {
@@ -242,19 +248,20 @@ func TestSampledLoadOutlivesALockARecreatedTopicAndALostBroker(t *testing.T) {
 	k.ok("throttle", "none")
 	execute.wait().wantExit(0)
 
-	_, err := c.adm.DeleteTopic(t.Context(), "reborn")
+	_, err := c.adm.DeleteTopic(t.Context(), "recreated")
 	must(t, err)
 	c.awaitEveryBroker("the topic to go", func(v view) error {
-		if len(v.topics["reborn"]) > 0 {
+		if len(v.topics["recreated"]) > 0 {
 			return errors.New("it is still listed")
 		}
 		return nil
 	})
-	c.createTopic("reborn", [][]int32{{2, 1}})
-	c.produce("reborn", 200, 1000)
+	c.createTopic("recreated", [][]int32{{2, 1}})
+	c.produce("recreated", 200, 1000)
 	c.stop(3)
-	t.Log(sample().wantOutput("(reborn-0): the topic was deleted and created again", "(lonely-0): no leader told size and offsets"))
-	if in := rebornIn(); in.Known {
+	t.Log(sample().wantOutput("(recreated-0): the topic was deleted and created again",
+		"(single-0): no leader told size and offsets"))
+	if in := recreatedIn(); in.Known {
 		t.Errorf("the new topic has the load %g", in.Value)
 	}
 }

@@ -41,7 +41,7 @@ func TestLogDirsAreEvenedAndDrained(t *testing.T) {
 		}
 		return err
 	})
-	records := []ledger{c.produce("events", 5, 1000), c.produce("events", 400, 1000, heavy...)}
+	records := []checksums{c.produce("events", 5, 1000), c.produce("events", 400, 1000, heavy...)}
 
 	k := c.kbal().withEnv("KBAL_TOLERANCE_BYTES=1KB")
 	run := func(args ...string) result {

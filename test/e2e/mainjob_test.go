@@ -49,15 +49,19 @@ func TestMainJobReplacesADeadBroker(t *testing.T) {
 	c.start(replacementBroker)
 
 	kbal := c.kbal()
-	want := []string{offsetsTopic + "-0", offsetsTopic + "-1", offsetsTopic + "-2", "clicks-1", "clicks-2", "orders-0", "orders-1", "orders-2"}
-	if got := partitionsIn(t, kbal.ok("describe", "--under-replicated-partitions", "-o", "json").stdout); !slices.Equal(got, want) {
+	want := []string{
+		offsetsTopic + "-0", offsetsTopic + "-1", offsetsTopic + "-2",
+		"clicks-1", "clicks-2", "orders-0", "orders-1", "orders-2",
+	}
+	got := partitionsIn(t, kbal.ok("describe", "--under-replicated-partitions", "-o", "json").stdout)
+	if !slices.Equal(got, want) {
 		t.Errorf("under-replicated are %v, want %v", got, want)
 	}
 	kbal.write("reassign.json", kbal.ok("plan", "--remove-brokers", "3").stdout)
 	kbal.ok("execute", "--throttle")
 	kbal.ok("verify")
 
-	c.awaitWhole()
+	c.awaitInSync()
 	c.awaitShares("orders", c.live(), 3, 1)
 	c.awaitShares("clicks", c.live(), 2, 1)
 	if got := partitionsIn(t, kbal.ok("describe", "--under-replicated-partitions", "-o", "json").stdout); len(got) > 0 {
@@ -67,7 +71,7 @@ func TestMainJobReplacesADeadBroker(t *testing.T) {
 	c.awaitThrottles(nil)
 }
 
-func TestMainJobTradesPlansWithKafkasTool(t *testing.T) {
+func TestMainJobExchangesPlansWithKafkasTool(t *testing.T) {
 	c := sharedCluster(t, 1, 2, 3, 4)
 	c.createTopic("orders", rotations(4, 2, 1, 2))
 	orders := c.fill("orders", 100_000)
@@ -83,7 +87,8 @@ func TestMainJobTradesPlansWithKafkasTool(t *testing.T) {
 	}
 
 	topics := kbal.write("topics.json", `{"version":1,"topics":[{"topic":"orders"}]}`)
-	generated := c.tool("reassign-partitions", "--generate", "--topics-to-move-json-file", topics, "--broker-list", "3,4").wantExit(0)
+	generated := c.tool("reassign-partitions", "--generate",
+		"--topics-to-move-json-file", topics, "--broker-list", "3,4").wantExit(0)
 	_, theirs, _ := strings.Cut(generated.stdout, "Proposed partition reassignment configuration")
 	kbal.write("theirs.json", theirs)
 	kbal.ok("execute", "theirs.json")
@@ -126,7 +131,8 @@ func TestMainJobRefusesBadPlans(t *testing.T) {
 	c.stop(4)
 	// Each plan starts with a good move, which must not start either.
 	planWith := func(entry string) string {
-		return `{"version":1,"partitions":[` + "\n" + `{"topic":"orders","partition":0,"replicas":[1,3]},` + "\n" + entry + "]}"
+		return `{"version":1,"partitions":[` + "\n" +
+			`{"topic":"orders","partition":0,"replicas":[1,3]},` + "\n" + entry + "]}"
 	}
 	for name, bad := range map[string]struct{ plan, cause string }{
 		"broken":              {planWith(`{"topic":"orders" "partition":1}`), "broken.json: line 3, column 19"},
@@ -146,7 +152,8 @@ func TestMainJobRefusesBadPlans(t *testing.T) {
 			}
 		})
 	}
-	if lists, throttles := c.replicas("orders"), c.throttles(); fmt.Sprint(lists) != fmt.Sprint(first) || len(throttles) > 0 {
+	lists, throttles := c.replicas("orders"), c.throttles()
+	if fmt.Sprint(lists) != fmt.Sprint(first) || len(throttles) > 0 {
 		t.Errorf("the lists are %v and the throttles %v", lists, throttles)
 	}
 }

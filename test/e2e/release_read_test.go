@@ -75,7 +75,7 @@ func TestReleasedStateOpensInKafka(t *testing.T) {
 	}
 }
 
-// replay creates the state topics and writes a dump to them. Offsets must come out the same, because keys refer to them.
+// replay creates the state topics and writes a dump to them. The offsets must match, because keys refer to them.
 func (c *testCluster) replay(dump string) {
 	c.t.Helper()
 	c.createTopic("kbal-state", [][]int32{{1, 2, 3}}, "cleanup.policy=compact")

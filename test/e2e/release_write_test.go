@@ -90,14 +90,14 @@ func finishChanges(c *testCluster, kbal *operator) {
 	// With --state kafka these create the state topics, which the drain then has to move too.
 	kbal.ok("auto")
 	kbal.ok("sample")
-	c.awaitWhole()
+	c.awaitInSync()
 
 	for _, plan := range [][]string{
 		{"plan", "--strategy", "repair", "--remove-brokers", "4"},
 		{"plan", "--strategy", "leaders", "--demote-brokers", "3", "--topics", "audit"},
 	} {
 		kbal.withStdin(kbal.ok(plan...).stdout).ok("execute", "-")
-		c.awaitWhole()
+		c.awaitInSync()
 	}
 	cancelled := kbal.withStdin(planOf("orders", [][]int32{{1, 3}})).start("execute", "--throttle", holdingRate, "-")
 	c.awaitMoving(1)
@@ -198,7 +198,7 @@ func saveFixture(c *testCluster, kbal *operator, store, out string) {
 // rawRecords reads partition 0 of a topic to its end.
 func (c *testCluster) rawRecords(topic string) (records []rawRecord) {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitLimit)
 	defer cancel()
 	ends, err := c.adm.ListEndOffsets(ctx, topic)
 	must(c.t, errors.Join(err, ends.Error()))

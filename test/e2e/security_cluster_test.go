@@ -32,7 +32,7 @@ const (
 	javaSecurity = "org.apache.kafka.common.security."
 )
 
-// listener is the tens of a port, above the cluster's first. The units are the broker's id.
+// listener numbers a broker's listeners. Its port is the cluster's first port + 10 × listener + the broker's id.
 type listener int
 
 const (
@@ -42,9 +42,9 @@ const (
 	loginListener
 	// clearListener is SASL_PLAINTEXT with PLAIN and GSSAPI.
 	clearListener
-	// hiddenListener advertises nowhereListener, where nothing listens.
+	// hiddenListener advertises the port of unboundListener, on which nothing listens.
 	hiddenListener
-	nowhereListener
+	unboundListener
 	kdcListener
 )
 
@@ -52,7 +52,7 @@ const (
 type securedCluster struct {
 	*testCluster
 	tokenURL string
-	// kerberos is the folder with krb5.conf and the keytabs, or "" where there is no KDC to start.
+	// kerberos is the folder with krb5.conf and the keytabs, or "" if MIT Kerberos is not installed.
 	kerberos string
 }
 
@@ -94,11 +94,12 @@ func startSecuredCluster(t *testing.T) securedCluster {
 	}
 	s.testCluster = ownCluster(t, spec)
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-		altered, err := s.adm.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "ops", Mechanism: mechanism, Iterations: 4096, Password: opsPassword}})
+		user := kadm.UpsertSCRAM{User: "ops", Mechanism: mechanism, Iterations: 4096, Password: opsPassword}
+		altered, err := s.adm.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{user})
 		must(t, err)
 		must(t, altered.Error())
 	}
-	// A broker that knows of the topic has applied all that came before it.
+	// Brokers apply metadata in order, so one that lists the topic has the SCRAM users too.
 	s.createTopic("orders", rotations(2, 1, 1))
 	return s
 }
@@ -110,40 +111,47 @@ func (s securedCluster) listenerProperties(t *testing.T, port int, issuer string
 		l := listener(i + 1)
 		bound += fmt.Sprintf(",%s://127.0.0.1:%d{id}", name, port/10+int(l))
 		if l == hiddenListener {
-			l = nowhereListener
+			l = unboundListener
 		}
 		advertised += fmt.Sprintf(",%s://localhost:%d{id}", name, port/10+int(l))
 	}
 	keystore := filepath.Join(t.TempDir(), "broker.pem")
-	must(t, os.WriteFile(keystore, []byte(readFile(t, storeFile("broker.key"))+readFile(t, storeFile("broker.pem"))), 0o600))
+	pem := readFile(t, storeFile("broker.key")) + readFile(t, storeFile("broker.pem"))
+	must(t, os.WriteFile(keystore, []byte(pem), 0o600))
 	plain := javaSecurity + `plain.PlainLoginModule required user_ops="a;b=c\\"d-s3cret"`
 	for _, user := range aclUsers {
 		plain += fmt.Sprintf(" user_%s=%q", user, secretMark)
 	}
 	properties := []string{
 		"listeners=" + bound, "advertised.listeners=" + advertised,
-		"listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,TLS:SSL,MUTUAL:SSL,LOGIN:SASL_SSL,CLEAR:SASL_PLAINTEXT,HIDDEN:PLAINTEXT",
-		"ssl.keystore.type=PEM", "ssl.keystore.location=" + keystore, "ssl.truststore.type=PEM", "ssl.truststore.location=" + storeFile("ca.pem"),
+		"listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT," +
+			"TLS:SSL,MUTUAL:SSL,LOGIN:SASL_SSL,CLEAR:SASL_PLAINTEXT,HIDDEN:PLAINTEXT",
+		"ssl.keystore.type=PEM", "ssl.keystore.location=" + keystore,
+		"ssl.truststore.type=PEM", "ssl.truststore.location=" + storeFile("ca.pem"),
 		"listener.name.mutual.ssl.client.auth=required",
 		"listener.name.login.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
 		"listener.name.login.plain.sasl.jaas.config=" + plain + ";",
 		"listener.name.login.scram-sha-256.sasl.jaas.config=" + javaSecurity + "scram.ScramLoginModule required;",
 		"listener.name.login.scram-sha-512.sasl.jaas.config=" + javaSecurity + "scram.ScramLoginModule required;",
 		"listener.name.login.oauthbearer.sasl.jaas.config=" + javaSecurity + "oauthbearer.OAuthBearerLoginModule required;",
-		"listener.name.login.oauthbearer.sasl.server.callback.handler.class=" + javaSecurity + "oauthbearer.OAuthBearerValidatorCallbackHandler",
-		"sasl.oauthbearer.jwks.endpoint.url=" + issuer + "/keys", "sasl.oauthbearer.expected.audience=kafka", "sasl.oauthbearer.expected.issuer=test",
+		"listener.name.login.oauthbearer.sasl.server.callback.handler.class=" +
+			javaSecurity + "oauthbearer.OAuthBearerValidatorCallbackHandler",
+		"sasl.oauthbearer.jwks.endpoint.url=" + issuer + "/keys",
+		"sasl.oauthbearer.expected.audience=kafka", "sasl.oauthbearer.expected.issuer=test",
 		"listener.name.clear.plain.sasl.jaas.config=" + plain + ";",
 		"listener.name.clear.sasl.enabled.mechanisms=PLAIN",
 	}
 	if s.kerberos == "" {
 		return properties
 	}
-	return append(properties, "listener.name.clear.sasl.enabled.mechanisms=PLAIN,GSSAPI", "sasl.kerberos.service.name=kafka",
+	return append(properties,
+		"listener.name.clear.sasl.enabled.mechanisms=PLAIN,GSSAPI", "sasl.kerberos.service.name=kafka",
 		"listener.name.clear.gssapi.sasl.jaas.config="+s.kerberosEntry("kafka", "kafka/localhost"))
 }
 
 func (s securedCluster) kerberosEntry(keytab, principal string) string {
-	return fmt.Sprintf(`com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true keyTab=%q principal="%s@%s";`,
+	return fmt.Sprintf("com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true "+
+		`keyTab=%q principal="%s@%s";`,
 		filepath.Join(s.kerberos, keytab+".keytab"), principal, realm)
 }
 
@@ -154,18 +162,21 @@ func startTokenIssuer(t *testing.T) string {
 	encode := base64.RawURLEncoding.EncodeToString
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"keys":[{"kty":"RSA","kid":"1","use":"sig","alg":"RS256","e":"AQAB","n":%q}]}`, encode(key.N.Bytes()))
+		fmt.Fprintf(w, `{"keys":[{"kty":"RSA","kid":"1","use":"sig","alg":"RS256","e":"AQAB","n":%q}]}`,
+			encode(key.N.Bytes()))
 	})
 	routes.HandleFunc("POST /token", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		id, secret, _ := r.BasicAuth()
 		if secret != clientSecret {
 			w.WriteHeader(http.StatusUnauthorized)
-			fmt.Fprintf(w, `{"error":"invalid_client","error_description":"%s%s is wrong"}`, secret, r.FormValue("client_secret"))
+			fmt.Fprintf(w, `{"error":"invalid_client","error_description":"%s%s is wrong"}`,
+				secret, r.FormValue("client_secret"))
 			return
 		}
 		now := time.Now().Unix()
-		claims := fmt.Appendf(nil, `{"sub":%q,"iss":"test","aud":%q,"scope":"any","iat":%d,"exp":%d}`, id, r.FormValue("scope"), now, now+3600)
+		claims := fmt.Appendf(nil, `{"sub":%q,"iss":"test","aud":%q,"scope":"any","iat":%d,"exp":%d}`,
+			id, r.FormValue("scope"), now, now+3600)
 		token := encode([]byte(`{"alg":"RS256","kid":"1"}`)) + "." + encode(claims)
 		sum := sha256.Sum256([]byte(token))
 		signature, _ := rsa.SignPKCS1v15(nil, key, crypto.SHA256, sum[:])
@@ -183,14 +194,17 @@ func kerberosProgram(dir, name string, args ...string) *exec.Cmd {
 	for _, candidate := range []string{name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			cmd := exec.Command(path, args...)
-			cmd.Env = []string{"KRB5_CONFIG=" + filepath.Join(dir, "krb5.conf"), "KRB5_KDC_PROFILE=" + filepath.Join(dir, "kdc.conf")}
+			cmd.Env = []string{
+				"KRB5_CONFIG=" + filepath.Join(dir, "krb5.conf"), "KRB5_KDC_PROFILE=" + filepath.Join(dir, "kdc.conf"),
+			}
 			return cmd
 		}
 	}
 	return nil
 }
 
-// startKDC starts a realm with the principals kafka/localhost and ops, and returns its folder. Without the programs it returns "".
+// startKDC starts a realm with the principals kafka/localhost and ops, and returns its folder.
+// It returns "" if MIT Kerberos is not installed.
 func startKDC(t *testing.T, port int) string {
 	dir := t.TempDir()
 	for _, name := range []string{"kdb5_util", "kadmin.local", "krb5kdc", "kinit"} {
@@ -200,16 +214,21 @@ func startKDC(t *testing.T, port int) string {
 	}
 	fill := strings.NewReplacer("REALM", realm, "ADDRESS", loopback(port), "DIR", dir)
 	for name, text := range map[string]string{
-		"krb5.conf": "[libdefaults]\ndefault_realm = REALM\nudp_preference_limit = 1\ndns_lookup_kdc = false\ndns_lookup_realm = false\n" +
+		"krb5.conf": "[libdefaults]\ndefault_realm = REALM\nudp_preference_limit = 1\n" +
+			"dns_lookup_kdc = false\ndns_lookup_realm = false\n" +
 			"dns_canonicalize_hostname = false\nrdns = false\n[realms]\nREALM = {\nkdc = ADDRESS\n}\n",
-		"kdc.conf": "[kdcdefaults]\nkdc_listen = ADDRESS\nkdc_tcp_listen = ADDRESS\n[realms]\nREALM = {\ndatabase_name = DIR/db\nkey_stash_file = DIR/stash\n}\n",
+		"kdc.conf": "[kdcdefaults]\nkdc_listen = ADDRESS\nkdc_tcp_listen = ADDRESS\n" +
+			"[realms]\nREALM = {\ndatabase_name = DIR/db\nkey_stash_file = DIR/stash\n}\n",
 	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(fill.Replace(text)), 0o600))
 	}
-	startProcess(t, kerberosProgram(dir, "kdb5_util", "create", "-s", "-P", "master")).wait().wantExit(0)
+	run := func(name string, args ...string) {
+		startProcess(t, kerberosProgram(dir, name, args...)).wait().wantExit(0)
+	}
+	run("kdb5_util", "create", "-s", "-P", "master")
 	for keytab, principal := range map[string]string{"kafka": "kafka/localhost", "ops": "ops"} {
-		startProcess(t, kerberosProgram(dir, "kadmin.local", "addprinc", "-randkey", "+requires_preauth", principal)).wait().wantExit(0)
-		startProcess(t, kerberosProgram(dir, "kadmin.local", "ktadd", "-k", filepath.Join(dir, keytab+".keytab"), principal)).wait().wantExit(0)
+		run("kadmin.local", "addprinc", "-randkey", "+requires_preauth", principal)
+		run("kadmin.local", "ktadd", "-k", filepath.Join(dir, keytab+".keytab"), principal)
 	}
 	startProcess(t, kerberosProgram(dir, "krb5kdc", "-n"))
 	eventually(t, "the KDC", func() error {

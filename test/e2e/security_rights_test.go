@@ -44,9 +44,10 @@ func (s securedCluster) asUser(user, onCluster, onTopics, onGroups string) *oper
 	s.grant(user, onCluster, literalACL().Clusters())
 	s.grant(user, onTopics, literalACL().Topics("*"))
 	s.grant(user, onGroups, literalACL().Groups("*"))
-	// A broker that knows of the topic has applied the grants.
+	// Brokers apply metadata in order, so one that lists the topic has applied the grants.
 	s.createTopic(user, [][]int32{{1}, {2}})
-	kbal := s.operatorFor(connection{clearListener, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=" + user + "\nsasl.password=" + secretMark})
+	kbal := s.operatorFor(connection{clearListener, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n" +
+		"sasl.username=" + user + "\nsasl.password=" + secretMark})
 	kbal.write("reassign.json", planOf(user, [][]int32{{2}, {1}}))
 	return kbal
 }
@@ -73,7 +74,7 @@ func testDocumentedACLs(t *testing.T, s securedCluster) {
 	s.grant("keeper", "Read", literalACL().Groups(kafka.LockGroup))
 	s.createTopic("granted-group", [][]int32{{1}})
 	refusal := kbal.run("execute").wantExit(2).wantOutput(kafka.StateTopic)
-	// The hint's own command grants what is missing.
+	// The command in the hint must be enough to grant the missing rights.
 	_, flags, _ := strings.Cut(refusal.stderr, "grant it with kafka-acls")
 	s.tool("acls", strings.Fields(strings.Replace(flags, "NAME", "keeper", 1))...).wantExit(0)
 	s.createTopic("granted-topics", [][]int32{{1}})
@@ -103,9 +104,9 @@ func (s securedCluster) exercise(kbal *operator, topic, command string) {
 		s.awaitLists(topic, [][]int32{{2}, {1}})
 		kbal.ok("resume")
 	case "auto":
-		// The preferred leader is to be elected.
+		// The new order leaves auto a preferred leader to elect.
 		s.reassign(topic, [][]int32{{1, 2}})
-		s.awaitWhole()
+		s.awaitInSync()
 		r = kbal.ok("auto")
 		s.awaitEveryBroker("an election", func(v view) error {
 			if p := v.topics[topic][0]; p.leader != 1 {

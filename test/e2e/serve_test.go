@@ -24,7 +24,8 @@ type server struct {
 
 func (o operator) serve(args ...string) *server {
 	o.t.Helper()
-	p := o.withEnv("KBAL_SERVE_TOKEN=" + serveToken).start(append([]string{"serve", "--listen", "127.0.0.1:0", "--interval", "2s"}, args...)...)
+	p := o.withEnv("KBAL_SERVE_TOKEN=" + serveToken).
+		start(append([]string{"serve", "--listen", "127.0.0.1:0", "--interval", "2s"}, args...)...)
 	p.awaitOutput(" on http://")
 	return &server{p, regexp.MustCompile(`http://\S+`).FindString(p.stderr.String())}
 }
@@ -77,7 +78,8 @@ func TestServeRebalancesAndCancels(t *testing.T) {
 	c.awaitThrottles(nil)
 
 	balanced := c.replicas("orders")
-	_, change = s.call(http.StatusAccepted, "POST /v1/remove-brokers"+query+"&brokers=4&dry-run=false&throttle="+holdingRate, "")
+	_, change = s.call(http.StatusAccepted,
+		"POST /v1/remove-brokers"+query+"&brokers=4&dry-run=false&throttle="+holdingRate, "")
 	c.awaitMoving(2)
 	s.call(http.StatusConflict, "POST /v1/rebalance?dry-run=false", "")
 	s.call(http.StatusOK, "POST /v1/cancel", "")

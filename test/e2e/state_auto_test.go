@@ -21,7 +21,7 @@ func (c *testCluster) pod() *operator { return c.kbal().withEnv("KBAL_STATE=kafk
 // wantNothingOn requires that no topic, kbal's own included, has a replica on the broker.
 func (c *testCluster) wantNothingOn(broker int32) {
 	c.t.Helper()
-	c.awaitWhole()
+	c.awaitInSync()
 	for topic, partitions := range c.view().topics {
 		for i, p := range partitions {
 			if slices.Contains(p.replicas, broker) || len(p.replicas) != 3 {
@@ -46,11 +46,11 @@ func TestStateInKafkaKeepsTheGracePeriodAndRepairsItsOwnLeader(t *testing.T) {
 
 	c.kill(lost)
 	c.pod().ok(auto...).wantOutput(fmt.Sprint("broker ", lost, " is down"))
-	missed := time.Now()
+	firstSeen := time.Now()
 	if lists := c.replicas("orders"); !slices.EqualFunc(lists, first, slices.Equal) {
 		t.Fatalf("within the grace period the lists become %v", lists)
 	}
-	time.Sleep(time.Until(missed.Add(grace)))
+	time.Sleep(time.Until(firstSeen.Add(grace)))
 
 	repairer := c.pod()
 	t.Log(repairer.ok(auto...))
@@ -64,16 +64,16 @@ func TestStateInKafkaKeepsTheGracePeriodAndRepairsItsOwnLeader(t *testing.T) {
 	}
 }
 
-func TestStateInKafkaStopsARunThatWakesPastItsLock(t *testing.T) {
+func TestStateInKafkaStopsAFrozenRunThatHasLostItsLock(t *testing.T) {
 	c, ctx := sharedCluster(t, 1, 2, 3, 4), t.Context()
 	c.createTopic("orders", rotations(4, 3, 1, 2, 3, 4))
 	records := c.fill("orders", heldBytes)
 	c.pod().ok("auto")
 	c.leadFrom(kafka.StateTopic, 1, 2, 3)
 	c.stop(4)
-	sleeper := c.pod().withEnv("KBAL_CONCURRENCY=1").start("auto", "--heal-after", "0", "--throttle", holdingRate)
+	frozen := c.pod().withEnv("KBAL_CONCURRENCY=1").start("auto", "--heal-after", "0", "--throttle", holdingRate)
 	c.awaitMoving(1)
-	sleeper.signal(syscall.SIGSTOP)
+	frozen.signal(syscall.SIGSTOP)
 
 	var successor state.Lock
 	store := c.openStore()
@@ -89,15 +89,15 @@ func TestStateInKafkaStopsARunThatWakesPastItsLock(t *testing.T) {
 		}
 		return nil
 	})
-	picture := func() string {
+	observe := func() string {
 		ends, err := c.adm.ListEndOffsets(ctx, kafka.StateTopic)
 		must(t, errors.Join(err, ends.Error()))
 		return fmt.Sprint(c.replicas("orders"), c.moving(), c.throttles(), ends[kafka.StateTopic][0].Offset)
 	}
-	before := picture()
-	sleeper.signal(syscall.SIGCONT)
-	t.Log(sleeper.wait().wantExit(3).wantOutput("the lock was lost"))
-	if after := picture(); after != before {
+	before := observe()
+	frozen.signal(syscall.SIGCONT)
+	t.Log(frozen.wait().wantExit(3).wantOutput("the lock was lost"))
+	if after := observe(); after != before {
 		t.Errorf("the woken run has changed\n%s to\n%s", before, after)
 	}
 	must(t, errors.Join(successor.Held(ctx), successor.Release(ctx)))
@@ -110,7 +110,9 @@ func TestStateInKafkaStopsARunThatWakesPastItsLock(t *testing.T) {
 
 func (c *testCluster) clearThrottledLists(topic string) {
 	c.t.Helper()
-	c.setConfigs(onTopic(topic), map[string]string{"leader.replication.throttled.replicas": "", "follower.replication.throttled.replicas": ""})
+	c.setConfigs(onTopic(topic), map[string]string{
+		"leader.replication.throttled.replicas": "", "follower.replication.throttled.replicas": "",
+	})
 }
 
 func TestStateIsCopiedToKafkaAndBack(t *testing.T) {
@@ -132,7 +134,8 @@ func TestStateIsCopiedToKafkaAndBack(t *testing.T) {
 			t.Errorf("the copy's way back is %s, want %s", got, undo)
 		}
 	}
-	if keys, err := c.openStore().List(t.Context(), state.LoadPrefix); err != nil || len(keys) == 0 || len(c.partitions(kafka.LoadTopic)) != 1 {
+	keys, err := c.openStore().List(t.Context(), state.LoadPrefix)
+	if err != nil || len(keys) == 0 || len(c.partitions(kafka.LoadTopic)) != 1 {
 		t.Errorf("load samples are %v, error %v", keys, err)
 	}
 

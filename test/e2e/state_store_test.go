@@ -72,7 +72,7 @@ func TestKafkaStoreIgnoresAWriteThatArrivesLate(t *testing.T) {
 	c.expireLock()
 	next, err := c.openStore().Lock(ctx, "next")
 	must(t, err)
-	// The first holder's fence is at offset 0. This is its write, held up in the network until now.
+	// This record stands for a delayed write of the first holder, whose fence is at offset 0.
 	late := &kgo.Record{Topic: kafka.StateTopic, Key: []byte("kbal1 put 0 DELAYED journal"), Value: []byte("late")}
 	must(t, c.raw.ProduceSync(ctx, late).FirstErr())
 	wantJournal(t, next, "in time")
@@ -85,8 +85,9 @@ func TestKafkaStoreNeverTakesUnreadableForEmpty(t *testing.T) {
 	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
 	store := c.openStore()
 	must(t, store.Put(ctx, "journal", []byte("kept")))
-	c.awaitWhole()
-	for key, want := range map[string]string{"kbal2 of another shape": "version 2", "someone else's": "kbal did not write"} {
+	c.awaitInSync()
+	causes := map[string]string{"kbal2 of another shape": "version 2", "someone else's": "kbal did not write"}
+	for key, want := range causes {
 		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafka.StateTopic, Key: []byte(key), Value: []byte("x")}).FirstErr())
 		_, readErr := store.Get(ctx, "absent")
 		for _, err := range []error{readErr, store.Put(ctx, "journal", []byte("overwritten"))} {
@@ -145,7 +146,8 @@ func TestStateInKafkaOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
 	_, err = store.Lock(ctx, "too late")
 	for cause, err := range map[string]error{offsetsTopic: err, kafka.StateTopic: <-written} {
 		t.Logf("with two brokers of three down: %v; %s", err, fault.HintOf(err))
-		if !strings.Contains(fmt.Sprint(err), cause) || errors.Is(err, state.ErrLocked) || !strings.Contains(fault.HintOf(err), "--state DIR") {
+		if !strings.Contains(fmt.Sprint(err), cause) || errors.Is(err, state.ErrLocked) ||
+			!strings.Contains(fault.HintOf(err), "--state DIR") {
 			t.Errorf("got %v, want a failure that names %s and the way out", err, cause)
 		}
 	}
@@ -164,7 +166,8 @@ func TestStateInKafkaNamesAHolderThatIsStillJoining(t *testing.T) {
 		}()
 	}
 	first, second := <-outcomes, <-outcomes
-	if locked, ok := errors.AsType[*state.LockedError](errors.Join(first, second)); !ok || locked.Holder != "kbal auto" || (first != nil && second != nil) {
+	locked, ok := errors.AsType[*state.LockedError](errors.Join(first, second))
+	if !ok || locked.Holder != "kbal auto" || (first != nil && second != nil) {
 		t.Errorf("two runs at once get %v and %v", first, second)
 	}
 }

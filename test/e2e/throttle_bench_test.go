@@ -23,8 +23,8 @@ const (
 	benchRecordBytes = 4000
 )
 
-// BenchmarkThrottledPlan moves data among four brokers and sets the time against
-// the limit: the most bytes into or out of one broker, divided by the rate.
+// BenchmarkThrottledPlan moves data among four brokers and compares the time with
+// its lower limit: the most bytes into or out of one broker, divided by the rate.
 func BenchmarkThrottledPlan(b *testing.B) {
 	for _, fetches := range []struct {
 		name       string
@@ -42,7 +42,7 @@ func BenchmarkThrottledPlan(b *testing.B) {
 }
 
 // benchMoves times a run from its launch until nothing moves.
-func benchMoves(b *testing.B, c *testCluster, move func(b *testing.B, c *testCluster, kbal *operator, path string) time.Duration) {
+func benchMoves(b *testing.B, c *testCluster, move func(*testing.B, *testCluster, *operator, string) time.Duration) {
 	for range b.N {
 		plan, limit := c.prepareMoves()
 		kbal := c.kbal()
@@ -62,8 +62,9 @@ func moveWithKbal(b *testing.B, _ *testCluster, kbal *operator, path string) tim
 	var rehearsed struct {
 		Seconds float64 `json:"seconds"`
 	}
-	must(b, json.Unmarshal([]byte(kbal.ok("execute", "--dry-run", "-o", "json", "--throttle", rate, path).stdout), &rehearsed))
-	took := kbal.start("execute", "--throttle", rate, path).waitUpTo(3 * patience).wantExit(0).took
+	dryRun := kbal.ok("execute", "--dry-run", "-o", "json", "--throttle", rate, path)
+	must(b, json.Unmarshal([]byte(dryRun.stdout), &rehearsed))
+	took := kbal.start("execute", "--throttle", rate, path).waitUpTo(3 * waitLimit).wantExit(0).took
 	b.ReportMetric(rehearsed.Seconds, "dry-run-s")
 	b.ReportMetric(rehearsed.Seconds/took.Seconds(), "dry-run/took")
 	return took
@@ -71,14 +72,16 @@ func moveWithKbal(b *testing.B, _ *testCluster, kbal *operator, path string) tim
 
 func moveWithKafkasTool(_ *testing.B, c *testCluster, _ *operator, path string) time.Duration {
 	began := time.Now()
-	c.tool("reassign-partitions", "--execute", "--throttle", fmt.Sprint(benchBytesPerSec), "--reassignment-json-file", path).wantExit(0)
+	c.tool("reassign-partitions", "--execute", "--throttle", fmt.Sprint(benchBytesPerSec),
+		"--reassignment-json-file", path).wantExit(0)
 	for len(c.moving()) > 0 {
 		time.Sleep(250 * time.Millisecond)
 	}
 	return time.Since(began)
 }
 
-// prepareMoves fills partitions of 0.5 to 4 MB, and returns the same plan every time: each one's follower goes to another broker.
+// prepareMoves fills partitions of 0.5 to 4 MB. It returns the same plan every time,
+// in which the follower of each partition goes to another broker.
 func (c *testCluster) prepareMoves() (plan string, limitSeconds float64) {
 	random := rand.New(rand.NewPCG(1, 0))
 	var first, targets [][]int32
@@ -95,7 +98,7 @@ func (c *testCluster) prepareMoves() (plan string, limitSeconds float64) {
 	for size, partitions := range bySize {
 		c.produce(benchTopic, size/benchRecordBytes, benchRecordBytes, partitions...)
 	}
-	c.awaitWhole()
+	c.awaitInSync()
 
 	dirs, err := c.adm.DescribeAllLogDirs(c.t.Context(), nil)
 	must(c.t, err)

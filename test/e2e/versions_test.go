@@ -24,7 +24,7 @@ func TestOldVersion(t *testing.T) {
 	}
 }
 
-// growUnderAThrottle is the main job, held back for longer than its copies take unthrottled, and then let go.
+// growUnderAThrottle throttles a rebalance for longer than its copies would take unthrottled, then raises the rate.
 func growUnderAThrottle(c *testCluster) {
 	kbal := c.kbal()
 	plan := kbal.ok("plan", "--disable-rack-aware").stdout
@@ -53,7 +53,7 @@ func repairADeadBroker(c *testCluster) {
 	kbal.write("reassign.json", kbal.ok("plan", "--strategy", "repair", "--remove-brokers", "3").stdout)
 	kbal.ok("execute", "--throttle")
 	kbal.ok("verify")
-	c.awaitWhole()
+	c.awaitInSync()
 	c.awaitThrottles(nil)
 }
 
