@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 )
 
 var (
@@ -41,7 +41,7 @@ func ok[T any](value T, err error) (answer, error) {
 		return answer{}, err
 	}
 	var body bytes.Buffer
-	err = render.JSON(&body, value)
+	err = jsondoc.Write(&body, value)
 	return answer{status: http.StatusOK, contentType: "application/json", body: body.Bytes()}, err
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// outcome answers a request for a plan or a change. With the plan's own keys at
-// its top it is a valid plan too, for /v1/execute, kbal execute and Kafka's tool.
+// outcome answers a request for a plan or a change. It has the plan's keys at its top level, so /v1/execute,
+// kbal execute and Kafka's tool accept it as a plan.
 type outcome struct {
 	DryRun    bool             `json:"dry_run"`
 	Change    *executor.Change `json:"change,omitzero"`
@@ -69,11 +69,10 @@ func (s *Server) planAndRun(ctx context.Context, c *call) (answer, error) {
 
 // postPlan rehearses or starts a plan that the client has reviewed.
 func (s *Server) postPlan(ctx context.Context, c *call) (answer, error) {
-	giveBack, err := s.plans.turns.take(ctx)
-	if err != nil {
+	if err := s.plans.slots.Acquire(ctx, 1); err != nil {
 		return answer{}, err
 	}
-	defer giveBack()
+	defer s.plans.slots.Release(1)
 	text, err := textfile.Decode(c.body)
 	if err != nil {
 		return answer{}, err
@@ -105,7 +104,7 @@ func (s *Server) launch(ctx context.Context, c *call, plan *reassignment.Plan) (
 }
 
 func postCancel(ctx context.Context, c *call) (answer, error) {
-	// A cancel that has begun is seen through, even if its client leaves.
+	// A cancel that has begun runs to its end, even if its client disconnects.
 	return ok(c.session.Cancel(context.WithoutCancel(ctx), ops.CancelRequest{}))
 }
 

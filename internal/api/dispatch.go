@@ -41,7 +41,9 @@ func (s *Server) handler(ctx context.Context) http.Handler {
 		})
 	}
 	for _, rt := range s.routes() {
-		handle(rt.method+" "+rt.path, rt.public, func(w http.ResponseWriter, r *http.Request) (answer, error) { return s.serve(ctx, rt, w, r) })
+		handle(rt.method+" "+rt.path, rt.public, func(w http.ResponseWriter, r *http.Request) (answer, error) {
+			return s.serve(ctx, rt, w, r)
+		})
 		handle(rt.path, rt.public, func(w http.ResponseWriter, r *http.Request) (answer, error) {
 			w.Header().Set("Allow", rt.method)
 			return answer{}, fmt.Errorf("%w: %s takes %s", errMethod, r.URL.Path, rt.method)
@@ -59,15 +61,14 @@ func (s *Server) serve(ctx context.Context, rt route, w http.ResponseWriter, r *
 		return answer{}, fault.Refuse("the query cannot be read: %w", err).WithHint("write %% as %%25")
 	}
 	c := &call{session: new(*s.session), dryRun: true, route: rt.method + " " + rt.path, id: r.PathValue("id")}
-	if err := c.readQuery(query, rt.params); err != nil {
+	if err := c.readQuery(query, rt); err != nil {
 		return answer{}, err
 	}
 	if rt.takesPlan {
-		giveBack, err := s.uploads.take(r.Context())
-		if err != nil {
+		if err := s.uploads.Acquire(r.Context(), 1); err != nil {
 			return answer{}, err
 		}
-		defer giveBack()
+		defer s.uploads.Release(1)
 		if c.body, err = s.readBody(w, r, int64(s.session.Settings.Serve.MaxBody)); err != nil {
 			return answer{}, err
 		}
@@ -88,7 +89,8 @@ func (s *Server) serve(ctx context.Context, rt route, w http.ResponseWriter, r *
 func (s *Server) refuseBody(w http.ResponseWriter, r *http.Request) error {
 	body, err := s.readBody(w, r, strayBodyLimit)
 	if body = bytes.TrimSpace(body); err == nil && len(body) > 0 && string(body) != "{}" {
-		return fault.Refuse("%s takes no body", r.URL.Path).WithHint("put parameters in the query string, and post a plan to /v1/execute")
+		return fault.Refuse("%s takes no body", r.URL.Path).
+			WithHint("put parameters in the query string, and post a plan to /v1/execute")
 	}
 	return err
 }
@@ -99,7 +101,7 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request, limit int64) (
 	if r.ContentLength > limit {
 		return nil, tooLarge
 	}
-	// The client's time starts now, not while it waited for its turn, and ends with its body.
+	// The timeout covers only the reading of the body: not the wait for a free slot, nor the work that follows.
 	deadlines := http.NewResponseController(w)
 	if err := deadlines.SetReadDeadline(time.Now().Add(s.bodyTimeout)); err != nil {
 		return nil, err

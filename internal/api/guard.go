@@ -23,7 +23,7 @@ func (s *Server) admit(r *http.Request) error {
 		return errForeign
 	}
 	if s.token == "" {
-		// A page can point its own name at 127.0.0.1, and then counts as the same origin.
+		// With DNS rebinding a page points its own name at 127.0.0.1, and then passes the check of the origin.
 		host := r.Host
 		if name, _, err := net.SplitHostPort(host); err == nil {
 			host = name

@@ -52,8 +52,10 @@ func TestDescriptionMatchesTheRoutes(t *testing.T) {
 	}
 	for _, rt := range f.server.routes() {
 		var params []string
-		for _, p := range rt.params {
-			params = append(params, fmt.Sprint(p.name, " ", p.required))
+		if rt.params != nil {
+			for _, p := range rt.params(new(call)) {
+				params = append(params, fmt.Sprint(p.Name, " ", slices.Contains(rt.required, p.Name)))
+			}
 		}
 		served[rt.method+" "+rt.path] = outline(rt.public, rt.takesPlan, params)
 	}
@@ -69,7 +71,8 @@ func TestDescriptionMatchesTheRoutes(t *testing.T) {
 					params = append(params, fmt.Sprint(p.Name, " ", p.Required))
 				}
 			}
-			described[strings.ToUpper(method)+" "+route] = outline(operation.Security != nil, operation.RequestBody != nil, params)
+			public, body := operation.Security != nil, operation.RequestBody != nil
+			described[strings.ToUpper(method)+" "+route] = outline(public, body, params)
 		}
 	}
 	if diff := cmp.Diff(served, described); diff != "" {

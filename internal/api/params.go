@@ -1,27 +1,24 @@
 package api
 
 import (
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
-	"github.com/kbal/kbal/pkg/planner"
 )
 
-// call is one request, read.
+// call is a request whose parameters have been read.
 type call struct {
-	// session has the settings that the parameters override.
-	session   *ops.Session
-	overrides []config.Override
+	// session has the settings with the request's overrides.
+	session *ops.Session
 
 	plan     ops.PlanRequest
 	execute  ops.ExecuteRequest
@@ -34,122 +31,79 @@ type call struct {
 	body      []byte
 }
 
-// param is a query parameter. It has the name of the flag that does the same.
-type param struct {
-	name     string
-	required bool
-	// list says that the parameter may be repeated.
-	list bool
-	set  func(c *call, text string) error
+// A route lists its query parameters with one of these functions, which bind them to the fields of a call.
+
+func describeParams(c *call) []option.Option { return option.Describe(&c.describe) }
+
+func proposalParams(c *call) []option.Option {
+	return append(option.Plan(&c.plan), option.Setting("throttle", ""))
 }
 
-func (p param) needed() param {
-	p.required = true
-	return p
+func executeParams(c *call) []option.Option {
+	return append(option.Execute(&c.execute), option.Setting("throttle", ""), option.Bool(&c.dryRun, "dry-run", ""))
 }
 
-func parsed[T any](name string, parse func(string) (T, error), into func(*call) *T) param {
-	return param{name: name, set: func(c *call, text string) (err error) {
-		*into(c), err = parse(text)
-		return err
-	}}
+// rebalanceParams leaves out the parameters of running that planning has too, so "force" is the planner's.
+func rebalanceParams(c *call) []option.Option {
+	return append(option.Plan(&c.plan), without(executeParams(c), "force", "max-disk-usage")...)
 }
 
-func ids(name string, into func(*call) *[]int32) param {
-	p := parsed(name, words.ParseIDs, into)
-	p.list = true
-	return p
+func factorParams(c *call) []option.Option {
+	return without(rebalanceParams(c), "brokers", "remove-brokers", "demote-brokers", "drain-log-dirs")
 }
 
-func patterns(name string, into func(*call) *[]string) param {
-	p := parsed(name, words.ParseList, into)
-	p.list = true
-	return p
+// brokerParams is for a route whose "brokers" are the ones to add, remove or demote.
+func brokerParams(c *call, brokers *[]int32) []option.Option {
+	return append(without(factorParams(c), "replication-factor", "force"), option.Brokers(brokers, "brokers", ""))
 }
 
-func toggle(name string, into func(*call) *bool) param {
-	return parsed(name, func(text string) (bool, error) {
-		if text != "true" && text != "false" {
-			return false, fmt.Errorf("%q is neither true nor false", text)
-		}
-		return text == "true", nil
-	}, into)
+func throttleParams(c *call) []option.Option {
+	return []option.Option{option.Value(&c.rate, "rate", "rate", "", units.ParseRate)}
 }
 
-// setting is a parameter that overrides a config key for this request.
-func setting(key string) param {
-	kind, _ := config.Describe(key)
-	return param{name: key, list: kind == "list", set: func(c *call, text string) error {
-		c.overrides = append(c.overrides, config.Override{Key: key, Text: text, Origin: "parameter " + key})
-		return nil
-	}}
+func pauseParams(c *call) []option.Option {
+	return []option.Option{option.Value(&c.duration, "duration", "duration", "", units.ParseSpan)}
 }
 
-func parseFactor(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 {
-		return 0, fmt.Errorf("%q is not a whole number from 1 up", text)
-	}
-	return n, nil
+func without(params []option.Option, names ...string) []option.Option {
+	return slices.DeleteFunc(params, func(p option.Option) bool { return slices.Contains(names, p.Name) })
 }
-
-var (
-	dryRunParam = toggle("dry-run", func(c *call) *bool { return &c.dryRun })
-	forceParam  = toggle("force", func(c *call) *bool { return &c.plan.Force })
-	topicsParam = patterns("topics", func(c *call) *[]string { return &c.plan.Topics })
-	factorParam = parsed("replication-factor", parseFactor, func(c *call) *int { return &c.plan.ReplicationFactor })
-
-	// shapeParams are those of every route that plans.
-	shapeParams = []param{
-		parsed("strategy", func(text string) (planner.Strategy, error) { return planner.Strategy(text), nil },
-			func(c *call) *planner.Strategy { return &c.plan.Strategy }),
-		patterns("exclude-topics", func(c *call) *[]string { return &c.plan.ExcludeTopics }),
-		setting("goals"), setting("hard-goals"), setting("tolerance"), setting("topic-slack"), setting("ignore-sizes"),
-		setting("disable-rack-aware"), setting("max-moves"), setting("max-bytes"), setting("max-disk-usage"),
-		setting("keep-larger-than"), setting("throttle"),
-	}
-	// freeParams are those of a plan that may be of any kind.
-	freeParams = slices.Concat(shapeParams, []param{
-		topicsParam, factorParam, forceParam,
-		parsed("drain-log-dirs", words.ParseLogDirs, func(c *call) *map[int32][]string { return &c.plan.DrainLogDirs }),
-		ids("brokers", func(c *call) *[]int32 { return &c.plan.Brokers }),
-		ids("remove-brokers", func(c *call) *[]int32 { return &c.plan.RemoveBrokers }),
-		ids("demote-brokers", func(c *call) *[]int32 { return &c.plan.DemoteBrokers }),
-	})
-	// runParams are those of every route that can start a change.
-	runParams = []param{
-		dryRunParam, setting("concurrency"), setting("concurrency-per-broker"),
-		toggle("additional", func(c *call) *bool { return &c.execute.Additional }),
-	}
-)
 
 // readQuery refuses what it does not know, so that a misspelt parameter never widens a change.
-func (c *call) readQuery(query url.Values, params []param) error {
+func (c *call) readQuery(query url.Values, rt route) (err error) {
+	var params []option.Option
+	if rt.params != nil {
+		params = rt.params(c)
+	}
 	names := make([]string, len(params))
 	for i, p := range params {
-		names[i] = p.name
+		names[i] = p.Name
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(names, name) {
 			return unknownParam(name, names)
 		}
 	}
+	var overrides []config.Override
 	for _, p := range params {
-		texts, given := query[p.name]
-		switch {
-		case !given && p.required:
-			return fault.Refuse("parameter %s is missing", p.name)
+		texts, given := query[p.Name]
+		switch text := strings.Join(texts, ","); {
+		case !given && slices.Contains(rt.required, p.Name):
+			return fault.Refuse("parameter %s is missing", p.Name)
 		case !given:
-			continue
-		case len(texts) > 1 && !p.list:
-			return fault.Refuse("parameter %s is given %d times", p.name, len(texts))
-		}
-		if err := p.set(c, strings.Join(texts, ",")); err != nil {
-			return fault.Refuse("parameter %s: %w", p.name, err)
+		case len(texts) > 1 && !p.List:
+			return fault.Refuse("parameter %s is given %d times", p.Name, len(texts))
+		case p.Key != "":
+			overrides = append(overrides, config.Override{Key: p.Key, Text: text, Origin: "parameter " + p.Name})
+		case p.Kind == "bool" && text != "true" && text != "false":
+			return fault.Refuse("parameter %s: %q is neither true nor false", p.Name, text)
+		default:
+			if err := p.Parse(text); err != nil {
+				return fault.Refuse("parameter %s: %w", p.Name, err)
+			}
 		}
 	}
-	var err error
-	c.session.Settings, err = c.session.Settings.With(c.overrides...)
+	c.session.Settings, err = c.session.Settings.With(overrides...)
 	return err
 }
 

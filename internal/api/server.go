@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
@@ -20,7 +22,7 @@ import (
 	"github.com/kbal/kbal/internal/text/textfile"
 )
 
-// How long a client may take. Working out an answer counts towards none of these.
+// These limit how long a client may take. The time spent computing an answer counts towards none of them.
 const (
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = 30 * time.Second
@@ -38,7 +40,7 @@ type Server struct {
 
 	// Planning takes the most memory, so one plan is made at a time, and reads do not queue behind it.
 	plans, reads sharedWork
-	uploads      turns
+	uploads      *semaphore.Weighted
 
 	headerTimeout, bodyTimeout time.Duration
 }
@@ -46,8 +48,8 @@ type Server struct {
 // New checks the settings and reads the token and the certificate. Every error is a refusal.
 func New(session *ops.Session, service *ops.Service) (*Server, error) {
 	settings := session.Settings.Serve
-	s := &Server{session: session, service: service, uploads: make(turns, 2), headerTimeout: headerTimeout, bodyTimeout: bodyTimeout}
-	s.plans.turns, s.reads.turns = make(turns, 1), make(turns, 2)
+	s := &Server{session: session, service: service, headerTimeout: headerTimeout, bodyTimeout: bodyTimeout}
+	s.plans.slots, s.reads.slots, s.uploads = semaphore.NewWeighted(1), semaphore.NewWeighted(2), semaphore.NewWeighted(2)
 	var err error
 	if s.token, err = readToken(settings); err != nil {
 		return nil, err
@@ -77,7 +79,8 @@ func readToken(settings config.Serve) (secret.Text, error) {
 	}
 	token := secret.Text(strings.TrimSpace(string(text)))
 	if token == "" {
-		return "", fault.Refuse("the token file %s is empty", settings.TokenFile).WithHint("make a token with openssl rand -hex 32")
+		return "", fault.Refuse("the token file %s is empty", settings.TokenFile).
+			WithHint("make a token with openssl rand -hex 32")
 	}
 	return token, nil
 }
@@ -96,7 +99,8 @@ func readCertificate(settings config.Serve) (*tls.Config, error) {
 	}
 	pair, err := tls.X509KeyPair(chain, key)
 	if err != nil {
-		return nil, fault.Refuse("%s and %s are not a PEM certificate and its key: %w", settings.TLSCert, settings.TLSKey, err)
+		return nil, fault.Refuse("%s and %s are not a PEM certificate and its key: %w",
+			settings.TLSCert, settings.TLSKey, err)
 	}
 	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
 }

@@ -7,56 +7,46 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 )
 
 const (
-	// mostJobs bounds the different requests of one kind that wait or run, and so the answers held in memory.
-	mostJobs   = 64
+	// maxJobs bounds the different requests of one kind that wait or run, and so the answers held in memory.
+	maxJobs    = 64
 	jobTimeout = 10 * time.Minute
 )
 
 var errBusy = errors.New("too many different requests are waiting; try again shortly")
 
-// turns lets as many callers work at once as it has capacity.
-type turns chan struct{}
-
-func (t turns) take(ctx context.Context) (giveBack func(), err error) {
-	select {
-	case t <- struct{}{}:
-		return func() { <-t }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// sharedWork gives requests that ask the same thing at the same time one answer, worked out once.
+// sharedWork computes one answer for equal requests that arrive together. slots limits how many it computes at once.
 type sharedWork struct {
-	turns  turns
-	flight singleflight.Group
-	jobs   atomic.Int32
+	slots *semaphore.Weighted
+	group singleflight.Group
+	jobs  atomic.Int32
 }
 
 // do runs work under the server's context, so that one client's leaving does not fail the others.
-func (s *sharedWork) do(server, request context.Context, key string, work func(context.Context) (answer, error)) (answer, error) {
-	done := s.flight.DoChan(key, func() (_ any, err error) {
-		// No handler is above this goroutine to catch a panic, which would end a change in progress.
+func (s *sharedWork) do(
+	server, request context.Context, key string, work func(context.Context) (answer, error),
+) (answer, error) {
+	done := s.group.DoChan(key, func() (_ any, err error) {
+		// net/http does not recover a panic in this goroutine, and a crash would stop a running change.
 		defer func() {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("internal error: %v", cause)
 			}
 		}()
 		defer s.jobs.Add(-1)
-		if s.jobs.Add(1) > mostJobs {
+		if s.jobs.Add(1) > maxJobs {
 			return nil, errBusy
 		}
 		ctx, cancel := context.WithTimeout(server, jobTimeout)
 		defer cancel()
-		giveBack, err := s.turns.take(ctx)
-		if err != nil {
+		if err := s.slots.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
-		defer giveBack()
+		defer s.slots.Release(1)
 		return work(ctx)
 	})
 	select {

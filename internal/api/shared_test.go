@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // ask sends n requests at once, under the keys that key gives, and lets the work end once all of them wait.
@@ -16,7 +18,7 @@ func ask(t *testing.T, n int, key func(int) string) (worked, mostAtOnce, busy in
 	t.Helper()
 	var works, working, most, refused atomic.Int32
 	synctest.Test(t, func(t *testing.T) {
-		shared, gate := sharedWork{turns: make(turns, 1)}, make(chan struct{})
+		shared, gate := sharedWork{slots: semaphore.NewWeighted(1)}, make(chan struct{})
 		var clients sync.WaitGroup
 		for i := range n {
 			clients.Go(func() {
@@ -48,8 +50,8 @@ func TestEqualRequestsShareOneAnswer(t *testing.T) {
 }
 
 func TestDifferentRequestsTakeTurnsUpToALimit(t *testing.T) {
-	worked, atOnce, busy := ask(t, mostJobs+6, func(i int) string { return fmt.Sprint(i) })
-	if worked != mostJobs || atOnce != 1 || busy != 6 {
+	worked, atOnce, busy := ask(t, maxJobs+6, func(i int) string { return fmt.Sprint(i) })
+	if worked != maxJobs || atOnce != 1 || busy != 6 {
 		t.Errorf("worked %d times, %d at once, and refused %d", worked, atOnce, busy)
 	}
 }

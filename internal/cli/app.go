@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/ingest"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/units"
 )
@@ -25,17 +26,14 @@ type app struct {
 	args []string
 
 	configFile string
-	output     outputFormat
+	json       bool
 	from       fromOptions
-	// started tells a command's errors from cobra's, which are all about usage.
+	// started is set once a command runs. An error before that is cobra's, and is about usage.
 	started bool
 }
 
-// action is the body of a command.
-type action func(ctx context.Context, s *ops.Session, args []string) error
-
 // run returns a RunE that reads the settings and any --from input, and hands body a session.
-func (a *app) run(body action) func(*cobra.Command, []string) error {
+func (a *app) run(body func(context.Context, *ops.Session, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		a.started = true
 		ctx := cmd.Context()
@@ -59,8 +57,9 @@ func (a *app) settings(flags *pflag.FlagSet) (*config.Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A bare --throttle asks for a limit, also where the config has lifted it.
-	if flag := flags.Lookup("throttle"); flag != nil && flag.Value.String() == configuredRate && settings.Execution.Throttle == units.NoLimit {
+	// A --throttle with no rate asks for a limit, so it gets the default where the config says "none".
+	flag := flags.Lookup("throttle")
+	if flag != nil && flag.Value.String() == configuredRate && settings.Execution.Throttle == units.NoLimit {
 		return settings.With(config.Override{Key: "throttle", Text: flag.DefValue, Origin: "--throttle"})
 	}
 	return settings, nil
@@ -72,8 +71,17 @@ func (a *app) readInput(ctx context.Context, path string) (ingest.Input, error) 
 	return ingest.Input{Name: textfile.Name(path), Text: text}, err
 }
 
-// interruptible lets Ctrl-C end the wait for work that takes no context. The
-// work is left running, so it must be the kind that the process can exit under.
+// readArg reads and parses the file that an argument names.
+func readArg[T any](ctx context.Context, a *app, path string, parse func(ingest.Input) (T, error)) (T, error) {
+	input, err := a.readInput(ctx, path)
+	if err != nil {
+		return *new(T), err
+	}
+	return parse(input)
+}
+
+// interruptible lets Ctrl-C end the wait for work that does not watch its context. The work keeps running, so it
+// must be safe for the process to exit in the middle of it.
 func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	var value T
 	done := make(chan error, 1)
@@ -92,8 +100,8 @@ func interruptible[T any](ctx context.Context, work func() (T, error)) (T, error
 
 // show prints a result on stdout: as JSON under -o json, and otherwise through table.
 func show[T any](a *app, result T, table func(*render.Printer, T)) error {
-	if a.output == outputJSON {
-		return render.JSON(a.out, result)
+	if a.json {
+		return jsondoc.Write(a.out, result)
 	}
 	table(a.out, result)
 	return nil

@@ -10,20 +10,17 @@ import (
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 )
-
-// autoCommands returns the commands that watch and heal.
-func (a *app) autoCommands() []*cobra.Command {
-	return []*cobra.Command{a.checkCommand(), a.autoCommand(), a.manualCommand()}
-}
 
 func (a *app) autoCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "auto",
 		Short: "Check, notify and heal, in one pass fit for cron",
-		Long: `Look for anomalies, tell the configured receivers of each once, heal what --heal
-allows, and carry on any pending change. --heal takes:
+		Long: `Look for anomalies, notify the configured receivers once for each, heal what
+--heal allows, and continue any pending change. --heal takes:
 
   brokers  rebuild the replicas of a broker that has been down for --heal-after
   disks    the same for a failed log directory
@@ -44,8 +41,8 @@ leaves a critical anomaly that is past its grace period.`,
 			switch {
 			case err != nil && result.Time.IsZero():
 				return err
-			case a.output == outputJSON:
-				if err := render.JSON(a.out, result); err != nil {
+			case a.json:
+				if err := jsondoc.Write(a.out, result); err != nil {
 					return err
 				}
 			case a.out.Terminal || dryRun:
@@ -71,32 +68,32 @@ leaves a critical anomaly that is past its grace period.`,
 // healFlags adds the flags that say what is healed, when and how fast.
 func healFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	setting(flags, "auto.heal", "what may be mended")
-	complete(cmd, "heal", "brokers", "disks", "leaders", "balance", "rf", "all", "none")
-	setting(flags, "auto.alert-after", "announce a broker that has been down this long")
+	addOptions(cmd,
+		option.Setting("auto.heal", "what auto may heal", "brokers", "disks", "leaders", "balance", "rf", "all", "none"))
+	setting(flags, "auto.alert-after", "notify of a broker that has been down this long")
 	setting(flags, "auto.heal-after", "repair a broker or disk that has been down this long")
-	goalListFlags(cmd)
-	throttleFlag(flags, "copy at most this much per second and broker, or none")
+	addOptions(cmd, option.Goals()...)
+	throttleFlag(flags)
 }
 
-// autoRequest prints what happens as it happens. A terminal is spared the starts, which the verdict repeats.
-// Redraw clears the progress, which would otherwise later erase what stdout has put under it.
+// autoRequest prints events as they happen. A terminal does not get the start of an anomaly, which the final verdict
+// repeats. The progress lines on stderr are cleared first, since their next redraw would erase what stdout printed.
 func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
-	news := a.out
-	if a.output == outputJSON {
-		news = a.err
+	events := a.out
+	if a.json {
+		events = a.err
 	}
 	return ops.AutoRequest{
 		DryRun: dryRun,
 		Told: func(event notify.Event) {
-			if event.Stage != notify.Started || !news.Terminal {
+			if event.Stage != notify.Started || !events.Terminal {
 				a.err.Redraw()
-				render.Told(news, event)
+				render.Told(events, event)
 			}
 		},
 		Acting: func(step healer.Step, address string) {
 			a.err.Redraw()
-			render.Acting(news, s.Clock.Now(), step, address)
+			render.Acting(events, s.Clock.Now(), step, address)
 			for _, warning := range step.Warnings {
 				a.err.Warn(warning)
 			}

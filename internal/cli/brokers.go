@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
 )
 
 func (a *app) brokersCommand() *cobra.Command {
@@ -43,7 +44,7 @@ A broker that a change drained or demoted stays so in later plans, until
 			return nil
 		}),
 	}
-	brokersFlag(cmd.Flags(), &release, "release", "let these drained or demoted brokers be used again")
+	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"))
 	a.fromFlags(cmd)
 	a.outputFlag(cmd)
 	return cmd

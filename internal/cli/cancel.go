@@ -20,7 +20,7 @@ func (a *app) cancelCommand() *cobra.Command {
 their old replicas, in the old order. Finished moves stay: see kbal rollback.
 It ends any pause, and keeps kbal auto from moving anything for an hour.
 
-With no FILE, it means the pending change, or else reassign.json.`,
+With no FILE, it cancels the pending change, or else reassign.json.`,
 		Example: `  kbal cancel
   kbal cancel --all    # everyone's moves`,
 	}

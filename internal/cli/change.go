@@ -17,14 +17,6 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// changeCommands returns the commands that run and steer a change.
-func (a *app) changeCommands() []*cobra.Command {
-	return []*cobra.Command{
-		a.executeCommand(), a.verifyCommand(), a.statusCommand(), a.throttleCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.rollbackCommand(),
-	}
-}
-
 const planFileFlag = "reassignment-json-file"
 
 // takesPlan lets a command take a plan's file, as its argument or by Kafka's flag.
@@ -44,7 +36,7 @@ func (a *app) namedPlan(ctx context.Context, cmd *cobra.Command, args []string) 
 	case 0:
 		return nil, nil
 	case 1:
-		return a.readPlan(ctx, args[0])
+		return readArg(ctx, a, args[0], ingest.Plan)
 	}
 	return nil, fault.Refuse("two plans are named: %s and %s", args[0], args[1]).WithHint("leave out --%s", planFileFlag)
 }
@@ -71,23 +63,16 @@ func (a *app) choosePlan(ctx context.Context, s *ops.Session, cmd *cobra.Command
 		}
 	}
 	if _, err := os.Stat(defaultPlanFile); errors.Is(err, fs.ErrNotExist) {
-		return choice{}, cmp.Or(unreachable, error(fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
-			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)))
+		missing := fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
+			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)
+		return choice{}, cmp.Or[error](unreachable, missing)
 	}
-	plan, err := a.readPlan(ctx, defaultPlanFile)
+	plan, err := readArg(ctx, a, defaultPlanFile, ingest.Plan)
 	if unreachable != nil && isEmpty(plan) {
 		a.err.Warn("kbal cannot tell whether a change is pending: " + unreachable.Error())
 		return choice{plan, true}, nil
 	}
 	return choice{plan: plan}, cmp.Or(err, unreachable)
-}
-
-func (a *app) readPlan(ctx context.Context, path string) (*reassignment.Plan, error) {
-	input, err := a.readInput(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	return ingest.Plan(input)
 }
 
 // announce prints the cluster that a command is about to change.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -31,13 +32,13 @@ can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
 			if err := show(a, result, render.Anomalies); err != nil {
 				return err
 			}
-			if a.output != outputJSON {
+			if !a.json {
 				render.AnomalyNotes(a.err, result)
 			}
 			return reported(result.Err())
 		}),
 	}
-	goalListFlags(cmd)
+	addOptions(cmd, option.Goals()...)
 	a.fromFlags(cmd)
 	a.outputFlag(cmd)
 	return cmd

@@ -15,8 +15,8 @@ func (a *app) configCommand() *cobra.Command {
 		Short: "Print the settings in force, and where each came from",
 		Long: `Print every setting and its origin, with secrets masked. It needs no cluster.
 
-A flag beats a KBAL_* variable, which beats kbal.yaml. That file is the one
-that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
+A flag overrides a KBAL_* variable, which overrides kbal.yaml. That file is the
+one that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
 ($XDG_CONFIG_HOME/kbal) and /etc/kbal.`,
 		Example: `  kbal config
   kbal config --cluster prod -o json`,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
 )
 
 func (a *app) describeCommand() *cobra.Command {
@@ -31,7 +32,7 @@ still being added does not make it under-replicated.`,
 			switch {
 			case err != nil:
 				return err
-			case len(description.Partitions) == 0 && a.output != outputJSON:
+			case len(description.Partitions) == 0 && !a.json:
 				if a.err.Terminal {
 					a.err.Line("no such partitions")
 				}
@@ -43,13 +44,8 @@ still being added does not make it under-replicated.`,
 			}
 		}),
 	}
-	flags := cmd.Flags()
-	flags.BoolVar(&request.UnderReplicated, "under-replicated-partitions", false, "only partitions with a replica out of sync")
-	flags.BoolVar(&request.UnderMinISR, "under-min-isr-partitions", false, "only partitions with fewer in-sync replicas than min.insync.replicas")
-	flags.BoolVar(&request.Unavailable, "unavailable-partitions", false, "only partitions without a leader")
-	flags.BoolVar(&request.Reassigning, "reassigning", false, "only partitions in mid-move")
-	flags.BoolVar(&topology, "topology", false, "draw brokers against partitions")
-	patternsFlag(flags, &request.Topics, "topics", "the same as TOPIC, as kafka-topics spells it")
+	addOptions(cmd, option.Describe(&request)...)
+	cmd.Flags().BoolVar(&topology, "topology", false, "show a grid of partitions and brokers")
 	a.fromFlags(cmd)
 	a.outputFlag(cmd)
 	return cmd

@@ -18,7 +18,7 @@ import (
 // detachedFlag marks the background process of a --detach.
 const detachedFlag = "detached"
 
-// background is the process that carries a change on.
+// background is the process that runs a detached change.
 type background struct {
 	Change int    `json:"change"`
 	PID    int    `json:"pid"`
@@ -75,7 +75,8 @@ func (a *app) spawn(logPath string) (pid int, err error) {
 	if dashes := slices.Index(a.args, "--"); dashes >= 0 {
 		end = dashes
 	}
-	child := exec.Command(program, append(a.args[:end:end], "--"+detachedFlag)...) //nolint:gosec // It is this program, with the user's own arguments.
+	args := append(a.args[:end:end], "--"+detachedFlag)
+	child := exec.Command(program, args...) //nolint:gosec // It is this program, with the user's own arguments.
 	child.Stderr, child.SysProcAttr = log, ownSession()
 	ready, err := child.StdoutPipe()
 	if err != nil {
@@ -91,9 +92,9 @@ func (a *app) spawn(logPath string) (pid int, err error) {
 	return pid, child.Process.Release()
 }
 
-// runDetached carries the pending change on. Its one line on stdout tells the parent that it holds the lock.
+// runDetached runs the pending change. Its one line on stdout tells the parent that it holds the lock.
 func (a *app) runDetached(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
-	a.output = outputTable
+	a.json = false
 	run, err := a.startChange(ctx, s, request)
 	if err != nil {
 		return err

@@ -4,5 +4,5 @@ package cli
 
 import "syscall"
 
-// ownSession keeps the terminal's signals, and its closing, from a process.
+// ownSession detaches a process from the terminal, so that neither its signals nor its closing end the process.
 func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

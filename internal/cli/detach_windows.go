@@ -4,7 +4,7 @@ import "syscall"
 
 const detachedProcess = 0x00000008
 
-// ownSession keeps the console's signals, and its closing, from a process.
+// ownSession detaches a process from the console, so that neither its signals nor its closing end the process.
 func ownSession() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: detachedProcess | syscall.CREATE_NEW_PROCESS_GROUP}
 }

@@ -10,7 +10,12 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
+	"github.com/kbal/kbal/internal/text/jsondoc"
 )
+
+// logDirThrottleFlag is the name that kafka-reassign-partitions gives the flag.
+const logDirThrottleFlag = "replica-alter-log-dirs-throttle"
 
 type executeOptions struct {
 	request                  ops.ExecuteRequest
@@ -26,8 +31,8 @@ func (a *app) executeCommand() *cobra.Command {
 		Long: `Check a plan against the cluster, move its partitions a few at a time, elect
 their preferred leaders and restore the throttles. The plan may be Kafka's own.
 
-With no FILE, it carries on the pending change, or else runs reassign.json.
-After a crash or Ctrl-C, run it again: it goes on where it was.
+With no FILE, it continues the pending change, or else runs reassign.json.
+After a crash or Ctrl-C, run it again: it continues where it stopped.
 
 From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 		Example: `  kbal execute --throttle 80MB reassign.json
@@ -56,36 +61,39 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 		return a.runChange(ctx, s, o.request)
 	})
 	flags := cmd.Flags()
-	throttleFlag(flags, `copy at most this fast into and out of each broker, or "none"`)
-	settingAs(flags, "replica-alter-log-dirs-throttle", "log-dir-throttle", "copy at most this fast between a broker's log directories (default: the throttle)")
-	setting(flags, "concurrency-per-broker", "run at most this many moves into each broker, and as many out of it")
-	setting(flags, "concurrency", "run at most this many moves in all")
-	setting(flags, "max-disk-usage", "fill no disk past this")
+	throttleFlag(flags)
+	logDirRate := option.Setting("log-dir-throttle",
+		"copy at most this fast between a broker's log directories (default: the throttle)")
+	logDirRate.Name = logDirThrottleFlag
+	addOptions(cmd, logDirRate)
+	addOptions(cmd, option.Execute(&o.request)...)
+	flags.BoolVar(&o.request.Replace, "replace", false, "drop the queued moves of the pending change, and run this plan")
 	flags.DurationVar(&o.request.MaxRuntime, "max-runtime", 0, "exit 3 after this long, and leave the change pending")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "rehearse the plan on a model of the cluster, and change nothing")
 	flags.BoolVar(&o.detach, "detach", false, "check the plan, go on in the background, and print the process id")
-	flags.BoolVar(&o.request.Additional, "additional", false, "run although others' moves are running")
-	flags.BoolVar(&o.request.Replace, "replace", false, "drop the queued moves of the pending change, and run this plan")
-	flags.BoolVar(&o.request.Force, "force", false, "allow a replication factor to fall, although the plan did not ask for that")
 	flags.BoolVar(&o.detached, detachedFlag, false, "")
 	flags.Lookup(detachedFlag).Hidden = true
 	takesPlan(cmd)
 	a.fromFlags(cmd)
-	brokersFlag(flags, &o.brokers, "brokers", "with --from, live brokers that the input does not show")
+	addOptions(cmd, option.Brokers(&o.brokers, "brokers", "with --from, live brokers that the input does not show"))
 	a.outputFlag(cmd)
 	cmd.PreRun = func(*cobra.Command, []string) { a.from.brokers = &o.brokers }
 	return cmd
 }
 
-// complete checks the flags against each other, and takes from them the rates that a resumed change is to switch to.
+// complete checks the flags against each other, and copies the rates that flags give into the request, so that
+// they also replace the rates of a resumed change.
 func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 	switch {
 	case s.Offline != nil && !o.dryRun:
-		return fault.Refuse("--from gives only a picture of a cluster, so nothing can be executed on it").WithHint("add --dry-run, or use --bootstrap-server in place of --from")
+		return fault.Refuse("--from gives only a picture of a cluster, so nothing can be executed on it").
+			WithHint("add --dry-run, or use --bootstrap-server in place of --from")
 	case s.Offline == nil && o.brokers != nil:
-		return fault.Refuse("--brokers goes with --dry-run --from: the plan says where replicas go").WithHint("kbal plan --brokers chooses the brokers")
+		return fault.Refuse("--brokers goes with --dry-run --from: the plan says where replicas go").
+			WithHint("kbal plan --brokers chooses the brokers")
 	case o.dryRun && o.detach:
-		return fault.Refuse("--dry-run and --detach do not go together").WithHint("a dry run takes moments, so leave out --detach")
+		return fault.Refuse("--dry-run and --detach do not go together").
+			WithHint("a dry run takes moments, so leave out --detach")
 	case o.request.MaxRuntime < 0 || (o.request.MaxRuntime == 0 && cmd.Flags().Changed("max-runtime")):
 		return fault.Refuse("--max-runtime must be longer than 0").WithHint("give a duration such as 45m or 2h")
 	}
@@ -93,7 +101,7 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 	if s.Settings.Origin("throttle") == "--throttle" {
 		o.request.Rate = &set.Throttle
 	}
-	if cmd.Flags().Changed("replica-alter-log-dirs-throttle") {
+	if cmd.Flags().Changed(logDirThrottleFlag) {
 		o.request.LogDirRate = set.LogDirThrottle
 	}
 	return nil
@@ -125,8 +133,8 @@ func (a *app) showEnd(s *ops.Session, change executor.Change, err error) error {
 	if err == nil {
 		render.Ending(a.err, change, s.Clock.Now())
 	}
-	if a.output == outputJSON && (err == nil || change.ID != 0) {
-		if err := render.JSON(a.out, change); err != nil {
+	if a.json && (err == nil || change.ID != 0) {
+		if err := jsondoc.Write(a.out, change); err != nil {
 			return fmt.Errorf("print the result: %w", err)
 		}
 	}

@@ -12,19 +12,20 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
+	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// showingCommands only show their input, so sizes or a list of brokers alone will do for them.
+// showingCommands only display their input, so they accept input without replicas, such as a list of brokers.
 var showingCommands = []string{"describe", "brokers", "snapshot"}
 
 // fromOptions says what stands in for a live cluster.
 type fromOptions struct {
 	files []string
-	racks rackMap
-	// command is the name of the one that was given --from.
+	racks map[int32]string
+	// command names the command that was given --from.
 	command string
 	// brokers points at the command's --brokers, if it has one.
 	brokers *[]int32
@@ -32,21 +33,27 @@ type fromOptions struct {
 
 // fromFlags adds --from and --racks to a command that only reads.
 func (a *app) fromFlags(cmd *cobra.Command) {
-	const usage = "read a snapshot or pasted output from this `file` (- for stdin) in place of a cluster; repeat it to merge several"
+	const usage = "read a snapshot or pasted output from this `file` (- for stdin) in place of a cluster; " +
+		"repeat it to merge several"
 	cmd.Flags().Func("from", usage, func(file string) error {
 		if file == textfile.Stdin && slices.Contains(a.from.files, file) {
-			return fault.Refuse("standard input can be read only once").WithHint("one --from - reads several outputs, one after another")
+			return fault.Refuse("standard input can be read only once").
+				WithHint("one --from - reads several outputs, one after another")
 		}
 		a.from.files, a.from.command = append(a.from.files, file), cmd.Name()
 		return nil
 	})
-	cmd.Flags().Var(&a.from.racks, "racks", "with --from, the racks that the input lacks, as 1=a,2=b")
+	addOptions(cmd, option.Option{
+		Name: "racks", Kind: "racks", Usage: "with --from, the racks that the input lacks, as 1=a,2=b",
+		Parse: a.from.addRacks,
+	})
 }
 
 // readFrom returns the snapshot that --from gives, or nil.
 func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 	if len(a.from.files) == 0 && len(a.from.racks) > 0 {
-		return nil, fault.Refuse("--racks goes with --from: a live cluster tells its own racks").WithHint("leave --racks out, or add --from FILE")
+		return nil, fault.Refuse("--racks goes with --from: a live cluster tells its own racks").
+			WithHint("leave --racks out, or add --from FILE")
 	}
 	if len(a.from.files) == 0 {
 		return nil, nil
@@ -70,8 +77,8 @@ func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Text that lost whole topics reads well, so the one who pasted it gets the totals to check.
-	if a.err.Terminal && a.output != outputJSON {
+	// Pasted text that has lost whole topics still parses, so the user gets the totals to check.
+	if a.err.Terminal && !a.json {
 		a.err.Note(fmt.Sprintf("read %s, %s and %s", words.Count(len(snapshot.Brokers), "broker"),
 			words.Count(len(snapshot.Topics), "topic"), words.Count(len(snapshot.Partitions), "partition")))
 	}
@@ -81,20 +88,14 @@ func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
 	return snapshot, nil
 }
 
-// rackMap is a flag that takes BROKER=RACK between commas, and may be repeated.
-type rackMap map[int32]string
-
-func (m *rackMap) String() string { return "" }
-
-func (m *rackMap) Type() string { return "racks" }
-
-func (m *rackMap) Set(text string) error {
+// addRacks reads BROKER=RACK pairs between commas.
+func (o *fromOptions) addRacks(text string) error {
 	pairs, err := words.ParseList(text)
 	if err != nil {
 		return err
 	}
-	if *m == nil {
-		*m = rackMap{}
+	if o.racks == nil {
+		o.racks = map[int32]string{}
 	}
 	for _, pair := range pairs {
 		broker, rack, _ := strings.Cut(pair, "=")
@@ -102,10 +103,10 @@ func (m *rackMap) Set(text string) error {
 		if err != nil || len(ids) != 1 || rack == "" {
 			return fmt.Errorf("%q is not a broker id and a rack, as in 1=a,2=b", pair)
 		}
-		if earlier, ok := (*m)[ids[0]]; ok && earlier != rack {
+		if earlier, ok := o.racks[ids[0]]; ok && earlier != rack {
 			return fmt.Errorf("broker %d is in both %q and %q", ids[0], earlier, rack)
 		}
-		(*m)[ids[0]] = rack
+		o.racks[ids[0]] = rack
 	}
 	return nil
 }

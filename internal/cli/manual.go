@@ -8,9 +8,10 @@ import (
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
 )
 
-// manualCommand is what --mode=manual becomes. It keeps a bash balancer's line working.
+// manualCommand is what --mode=manual becomes. It keeps the command line of a bash balancer script working.
 func (a *app) manualCommand() *cobra.Command {
 	var request ops.PlanRequest
 	cmd := &cobra.Command{
@@ -21,7 +22,11 @@ func (a *app) manualCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
-		if err := a.finishPending(ctx, s); err != nil {
+		standing, err := s.Standing(ctx)
+		if err == nil && standing.Pending != nil {
+			err = a.runChange(ctx, s, ops.ExecuteRequest{})
+		}
+		if err != nil {
 			return err
 		}
 		proposal, err := interruptible(ctx, func() (*ops.Proposal, error) { return s.Plan(ctx, request) })
@@ -36,15 +41,7 @@ func (a *app) manualCommand() *cobra.Command {
 		}
 		return proposal.Err()
 	})
-	brokersFlag(cmd.Flags(), &request.Brokers, "brokers", "use only these brokers, and empty the others")
-	throttleFlag(cmd.Flags(), "copy at most this much per second and broker, or none")
+	addOptions(cmd, option.Brokers(&request.Brokers, "brokers", "use only these brokers, and empty the others"))
+	throttleFlag(cmd.Flags())
 	return cmd
-}
-
-func (a *app) finishPending(ctx context.Context, s *ops.Session) error {
-	standing, err := s.Standing(ctx)
-	if err != nil || standing.Pending == nil {
-		return err
-	}
-	return a.runChange(ctx, s, ops.ExecuteRequest{})
 }

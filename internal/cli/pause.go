@@ -45,7 +45,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "resume",
 		Short:   "End a pause",
-		Long:    `End a pause, and the hour in which kbal auto holds still after a cancel.`,
+		Long:    `End a pause, and the hour in which kbal auto moves nothing after a cancel.`,
 		Example: `  kbal resume`,
 		Args:    cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {

@@ -9,7 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// rateLike matches what was meant as a rate, valid or not, and no name such as 1.json or 2024-plan.
+// rateLike matches anything that looks like a rate, valid or not, but not a file name such as 1.json or 2024-plan.
 var rateLike = regexp.MustCompile(`^(?i:none|-?[0-9][0-9.,]* ?([kmgt]?i?(b|bits?|bps)?)(/s)?)$`)
 
 // rewrite turns the forms that pflag cannot read into ones that it can:
@@ -46,14 +46,15 @@ func rewrite(args []string) ([]string, error) {
 	return rewritten, nil
 }
 
-// refuseZooKeeper answers with the user's own line, mended.
+// refuseZooKeeper gives as its hint the user's command line with --bootstrap-server in place of --zookeeper.
 func refuseZooKeeper(args []string, at int, valueFollows bool) error {
 	end := at + 1
 	if valueFollows {
 		end++
 	}
-	mended := slices.Concat([]string{"kbal"}, args[:at], []string{"--bootstrap-server", "BROKER:9092"}, args[end:])
-	return fault.Refuse("--zookeeper is not needed: kbal talks to the brokers, on ZooKeeper clusters too").WithHint("%s", shellLine(mended))
+	corrected := slices.Concat([]string{"kbal"}, args[:at], []string{"--bootstrap-server", "BROKER:9092"}, args[end:])
+	return fault.Refuse("--zookeeper is not needed: kbal talks to the brokers, on ZooKeeper clusters too").
+		WithHint("%s", shellLine(corrected))
 }
 
 func shellLine(args []string) string {

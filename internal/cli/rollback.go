@@ -18,8 +18,8 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Use:   "rollback [ID]",
 		Short: "Print the plan that undoes a change",
 		Long: `Print the plan that returns the partitions of a finished or cancelled change to
-their first replicas, in their first order. It changes nothing. With no ID, it
-means the last change that a person started; kbal status lists them all.
+their earlier replicas, in the same order. It changes nothing. With no ID, it
+undoes the last change that a person started; kbal status lists them all.
 
 It exits 4 if it leaves out partitions that have changed again since.`,
 		Example: `  kbal rollback > undo.json && kbal execute undo.json
@@ -38,6 +38,7 @@ It exits 4 if it leaves out partitions that have changed again since.`,
 		if err != nil {
 			return err
 		}
+		id = back.Change.ID
 		if err := back.Plan.Write(a.out); err != nil {
 			return err
 		}
@@ -45,13 +46,13 @@ It exits 4 if it leaves out partitions that have changed again since.`,
 			a.err.Note("left out, since the topic is gone: " + words.List(back.Gone))
 		}
 		if n := len(back.Plan.Partitions); n == 0 {
-			a.err.Cells(render.Bold(fmt.Sprintf("Change %d has left nothing to undo.", back.Change.ID)))
+			a.err.Cells(render.Bold(fmt.Sprintf("Change %d has left nothing to undo.", id)))
 		} else {
-			a.err.Cells(render.Bold(fmt.Sprintf("This plan undoes change %d in %s.", back.Change.ID, words.Count(n, "partition"))))
+			a.err.Cells(render.Bold(fmt.Sprintf("This plan undoes change %d in %s.", id, words.Count(n, "partition"))))
 			a.suggestExecute(cmd)
 		}
 		if back.Changed != nil {
-			return fault.Escalate("left out, since changed again after change %d: %s", back.Change.ID, words.List(back.Changed)).
+			return fault.Escalate("left out, since changed again after change %d: %s", id, words.List(back.Changed)).
 				WithHint("roll back the later changes first; kbal status lists them")
 		}
 		return nil

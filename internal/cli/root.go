@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -15,7 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 )
 
-// The exit codes, which scripts rely on.
+// Scripts rely on these exit codes.
 const (
 	exitOK = iota
 	exitFailed
@@ -34,7 +33,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if err == nil {
 		return exitOK
 	}
-	if ctx.Err() != nil && fault.KindOf(err) == fault.Failed && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+	interrupted := ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
+	if interrupted && fault.KindOf(err) == fault.Failed {
 		err = fault.Suspend("%w", context.Cause(ctx))
 	}
 	if _, said := errors.AsType[reportedError](err); !said {
@@ -48,7 +48,7 @@ type reportedError struct{ error }
 
 func (e reportedError) Unwrap() error { return e.error }
 
-// reported marks an error, or nil, as one that the command's output has told already.
+// reported marks an error, or nil, as one that the command's output already shows.
 func reported(err error) error {
 	if err == nil {
 		return nil
@@ -120,23 +120,21 @@ the cluster from cron.`,
 	setting(flags, "state", `folder for the state, or "kafka" (default: the XDG state folder)`)
 
 	cobra.EnableCommandSorting = false
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Look:", slices.Concat([]*cobra.Command{a.describeCommand(), a.brokersCommand(), a.snapshotCommand()}, a.goalCommands(), a.loadCommands())},
-		{"Change:", append([]*cobra.Command{a.planCommand()}, a.changeCommands()...)},
-		{"Unattended:", append(a.autoCommands(), a.serveCommand())},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
-			root.AddCommand(cmd)
-		}
-	}
-	root.AddCommand(a.stateCommands()...)
-	root.AddCommand(a.configCommand(), a.versionCommand())
+	addGroup(root, "Look:",
+		a.describeCommand(), a.brokersCommand(), a.snapshotCommand(), a.goalsCommand(), a.sampleCommand())
+	addGroup(root, "Change:", a.planCommand(), a.executeCommand(), a.verifyCommand(), a.statusCommand(),
+		a.throttleCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.rollbackCommand())
+	addGroup(root, "Unattended:", a.checkCommand(), a.autoCommand(), a.manualCommand(), a.serveCommand())
+	root.AddCommand(a.stateCommand(), a.configCommand(), a.versionCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // kafkaAliases lets the flag names of Kafka's own tools stand for kbal's.

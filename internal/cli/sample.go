@@ -9,9 +9,6 @@ import (
 	"github.com/kbal/kbal/internal/ops"
 )
 
-// loadCommands returns the commands that measure load.
-func (a *app) loadCommands() []*cobra.Command { return []*cobra.Command{a.sampleCommand()} }
-
 func (a *app) sampleCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sample",

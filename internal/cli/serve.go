@@ -51,7 +51,7 @@ func (a *app) serve(ctx context.Context, s *ops.Session, _ []string) error {
 	if err != nil {
 		return err
 	}
-	// A wrong address or password shows now, rather than in every answer.
+	// Connecting first makes a wrong address or password stop the start, rather than fail every request.
 	address, err := s.Address(ctx)
 	if err != nil {
 		return err

@@ -29,7 +29,6 @@ load. Every command that only reads takes such a file with --from.`,
 	}
 	a.fromFlags(cmd)
 	// A snapshot is JSON either way, and scripts pass -o json out of habit.
-	a.outputFlag(cmd)
-	cobra.CheckErr(cmd.Flags().MarkHidden("output"))
+	a.outputFlag(cmd).Hidden = true
 	return cmd
 }

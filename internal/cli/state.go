@@ -14,20 +14,19 @@ import (
 	"github.com/kbal/kbal/internal/state"
 )
 
-// stateCommands returns the commands that work on the state itself.
-func (a *app) stateCommands() []*cobra.Command {
+func (a *app) stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "state",
-		Short: "Move kbal's memory between a folder and Kafka",
-		Long: `The state holds the pending change, the history, since when brokers are down,
-drained brokers and load samples. It is kept in a folder, or with --state kafka
-in the cluster itself.`,
+		Short: "Move kbal's state between a folder and Kafka",
+		Long: `The state holds the pending change, the history, the times at which brokers went
+down, the drained brokers and the load samples. It is kept in a folder, or with
+--state kafka in the cluster itself.`,
 		Example: "  kbal state copy --to kafka",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.copyStateCommand())
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (a *app) copyStateCommand() *cobra.Command {
@@ -78,7 +77,7 @@ func openOtherStore(ctx context.Context, s *ops.Session, place string) (state.St
 		return nil, err
 	}
 	s.Log.Note(address)
-	// Both are known by now, and come without an error.
+	// Address has cached both, so neither can fail.
 	id, _ := s.ClusterID(ctx)
 	connection, _ := s.Cluster(ctx)
 	client, _ := connection.(*kafka.Client)

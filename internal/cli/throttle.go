@@ -18,7 +18,7 @@ func (a *app) throttleCommand() *cobra.Command {
 		Use:   "throttle [RATE|none]",
 		Short: "Show the cluster's throttles, or change the rate of the running change",
 		Long: `With a RATE, change the throttle of the pending change. Its moves go on.
-With none given, list every throttle in the cluster, and say which no move needs.
+With no argument, list every throttle in the cluster and whether a move needs it.
 A throttle that is left behind slows the recovery of lagging replicas.`,
 		Example: `  kbal throttle 20MB
   kbal throttle
@@ -61,5 +61,7 @@ func (a *app) setThrottle(ctx context.Context, s *ops.Session, text string) erro
 	if err != nil {
 		return err
 	}
-	return show(a, change, func(p *render.Printer, c executor.Change) { p.Line("The throttle of change %d is now %s.", c.ID, rate) })
+	return show(a, change, func(p *render.Printer, c executor.Change) {
+		p.Line("The throttle of change %d is now %s.", c.ID, rate)
+	})
 }

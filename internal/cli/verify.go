@@ -20,8 +20,9 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Show each partition of a plan as done, running, queued or diverged. Once none is
 running or queued, elect the preferred leaders and restore the throttles.
 
-With no FILE, it means the pending change, or else reassign.json, or else the last change.
-It exits 3 while the plan is unfinished, and 4 if a partition has diverged.`,
+With no FILE, it checks the pending change, or else reassign.json, or else the
+last change. It exits 3 while the plan is unfinished, and 4 if a partition has
+diverged.`,
 		Example: `  kbal verify
   kbal verify drain.json -o json`,
 	}

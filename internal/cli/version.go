@@ -36,7 +36,9 @@ func (a *app) versionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			info := versionInfo{Version: buildVersion(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-			return show(a, info, func(p *render.Printer, v versionInfo) { p.Line("kbal %s (%s, %s)", v.Version, v.Go, v.Platform) })
+			return show(a, info, func(p *render.Printer, v versionInfo) {
+				p.Line("kbal %s (%s, %s)", v.Version, v.Go, v.Platform)
+			})
 		},
 	}
 	a.outputFlag(cmd)

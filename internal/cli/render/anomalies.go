@@ -13,8 +13,8 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// mostHints is how many ways out are listed for one kind of anomaly.
-const mostHints = 3
+// maxHints is how many hints are listed for one kind of anomaly.
+const maxHints = 3
 
 func bySeverity(severity detector.Severity, text string) Cell {
 	if severity == detector.Critical {
@@ -31,12 +31,13 @@ func Anomalies(p *Printer, result *ops.CheckResult) {
 	}
 	var rows [][]Cell
 	for _, a := range result.Anomalies {
-		rows = append(rows, []Cell{bySeverity(a.Severity, string(a.Severity)), Text(string(a.Kind)), p.firstSeen(a.Since, result.Time), Text(a.Message)})
+		severity := bySeverity(a.Severity, string(a.Severity))
+		rows = append(rows, []Cell{severity, Text(string(a.Kind)), firstSeen(p, a.Since, result.Time), Text(a.Message)})
 	}
 	p.Table([]Column{Left("SEVERITY"), Left("KIND"), Left("SINCE"), Left("WHAT")}, rows)
 }
 
-func (p *Printer) firstSeen(since, now time.Time) Cell {
+func firstSeen(p *Printer, since, now time.Time) Cell {
 	switch {
 	case since.IsZero():
 		return Dim(unknown)
@@ -48,7 +49,7 @@ func (p *Printer) firstSeen(since, now time.Time) Cell {
 	return Text(units.Span(now.Sub(since)) + " ago")
 }
 
-// AnomalyNotes prints a look's notes, and the ways out of its anomalies.
+// AnomalyNotes prints a check's notes, and the hints of its anomalies.
 func AnomalyNotes(p *Printer, result *ops.CheckResult) {
 	for _, note := range result.Notes {
 		p.Note(note)
@@ -56,7 +57,7 @@ func AnomalyNotes(p *Printer, result *ops.CheckResult) {
 	var hints []string
 	kinds, given := map[string][]detector.Kind{}, map[detector.Kind]int{}
 	for _, a := range result.Anomalies {
-		if a.Hint == "" || given[a.Kind] == mostHints || slices.Contains(kinds[a.Hint], a.Kind) {
+		if a.Hint == "" || given[a.Kind] == maxHints || slices.Contains(kinds[a.Hint], a.Kind) {
 			continue
 		}
 		if kinds[a.Hint] == nil {
@@ -70,7 +71,7 @@ func AnomalyNotes(p *Printer, result *ops.CheckResult) {
 	}
 }
 
-// Told prints an anomaly's start or end. That it is being healed shows in the step.
+// Told prints an anomaly's start or end. It skips the event for healing, since Acting prints that step.
 func Told(p *Printer, event notify.Event) {
 	switch event.Stage {
 	case notify.Started:

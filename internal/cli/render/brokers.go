@@ -13,33 +13,25 @@ import (
 func Brokers(p *Printer, report *ops.BrokerReport) {
 	type state = ops.BrokerState
 	rows := report.Brokers
-	table := []measure{
-		column(Left("BROKER"), rows, func(b state) Cell { return Number(b.Broker) }),
-		column(Left("RACK"), rows, func(b state) Cell { return OrUnknown(b.Rack) }),
-		column(Left("STATE"), rows, brokerState),
-		withBars(column(Right("REPLICAS"), rows, func(b state) Cell { return Number(b.Replicas) }),
-			rows, func(b state) float64 { return float64(b.Replicas) }),
-		withBars(column(Right("LEADERS"), rows, func(b state) Cell { return Number(b.Leaders) }),
-			rows, func(b state) float64 { return float64(b.Leaders) }),
-	}
-	if slices.ContainsFunc(rows, func(b state) bool { return b.Bytes.Known }) {
-		table = append(table, withBars(column(Right("DATA"), rows, func(b state) Cell { return Size(b.Bytes) }),
-			rows, func(b state) float64 { return float64(b.Bytes.Value) }))
-	}
-	if slices.ContainsFunc(rows, func(b state) bool { return b.DiskUsed.Known }) {
-		table = append(table, column(Right("DISK"), rows, func(b state) Cell { return percent(b.DiskUsed) }))
-	}
+	c := chart[state]{rows: rows}
+	c.add(Left("BROKER"), func(b state) Cell { return Number(b.Broker) })
+	c.add(Left("RACK"), func(b state) Cell { return OrUnknown(b.Rack) })
+	c.add(Left("STATE"), brokerState)
+	c.add(Right("REPLICAS"), func(b state) Cell { return Number(b.Replicas) },
+		func(b state) float64 { return float64(b.Replicas) })
+	c.add(Right("LEADERS"), func(b state) Cell { return Number(b.Leaders) },
+		func(b state) float64 { return float64(b.Leaders) })
+	c.addIfKnown(Right("DATA"), func(b state) Cell { return Size(b.Bytes) },
+		func(b state) float64 { return float64(b.Bytes.Value) })
+	c.addIfKnown(Right("DISK"), func(b state) Cell { return percent(b.DiskUsed) })
 	if slices.ContainsFunc(rows, func(b state) bool { return b.BytesInPerSec.Known }) {
-		table = append(table,
-			withBars(column(Right("LEADER-IN"), rows, func(b state) Cell { return Speed(b.LeaderBytesInPerSec) }),
-				rows, func(b state) float64 { return b.LeaderBytesInPerSec.Value }),
-			column(Right("IN"), rows, func(b state) Cell { return Speed(b.BytesInPerSec) }),
-			column(Right("OUT"), rows, func(b state) Cell { return Speed(b.BytesOutPerSec) }))
+		c.add(Right("LEADER-IN"), func(b state) Cell { return Speed(b.LeaderBytesInPerSec) },
+			func(b state) float64 { return b.LeaderBytesInPerSec.Value })
+		c.add(Right("IN"), func(b state) Cell { return Speed(b.BytesInPerSec) })
+		c.add(Right("OUT"), func(b state) Cell { return Speed(b.BytesOutPerSec) })
 	}
-	if slices.ContainsFunc(rows, func(b state) bool { return b.CPU.Known }) {
-		table = append(table, column(Right("CPU"), rows, func(b state) Cell { return percent(b.CPU) }))
-	}
-	p.measures(table)
+	c.addIfKnown(Right("CPU"), func(b state) Cell { return percent(b.CPU) })
+	c.print(p)
 	if slices.ContainsFunc(rows, func(b state) bool { return len(b.LogDirs) > 1 || hasFailedDisk(b) }) {
 		p.Line("")
 		logDirs(p, rows)
@@ -74,29 +66,27 @@ func logDirs(p *Printer, brokers []ops.BrokerState) {
 		broker int32
 		ops.LogDirState
 	}
-	var rows []dir
+	var c chart[dir]
 	for _, b := range brokers {
 		for _, d := range b.LogDirs {
-			rows = append(rows, dir{b.Broker, d})
+			c.rows = append(c.rows, dir{b.Broker, d})
 		}
 	}
-	p.measures([]measure{
-		column(Left("BROKER"), rows, func(d dir) Cell { return Number(d.broker) }),
-		column(Left("DIRECTORY"), rows, func(d dir) Cell { return Text(d.Path) }),
-		column(Left("STATE"), rows, func(d dir) Cell {
-			switch {
-			case d.Offline:
-				return Bad("offline")
-			case d.Cordoned:
-				return Caution("cordoned")
-			default:
-				return Good("ok")
-			}
-		}),
-		column(Right("REPLICAS"), rows, func(d dir) Cell { return Number(d.Replicas) }),
-		withBars(column(Right("DATA"), rows, func(d dir) Cell { return Size(d.Bytes) }), rows, func(d dir) float64 { return float64(d.Bytes.Value) }),
-		column(Right("DISK"), rows, func(d dir) Cell { return percent(d.Used()) }),
+	c.add(Left("BROKER"), func(d dir) Cell { return Number(d.broker) })
+	c.add(Left("DIRECTORY"), func(d dir) Cell { return Text(d.Path) })
+	c.add(Left("STATE"), func(d dir) Cell {
+		switch {
+		case d.Offline:
+			return Bad("offline")
+		case d.Cordoned:
+			return Caution("cordoned")
+		}
+		return Good("ok")
 	})
+	c.add(Right("REPLICAS"), func(d dir) Cell { return Number(d.Replicas) })
+	c.add(Right("DATA"), func(d dir) Cell { return Size(d.Bytes) }, func(d dir) float64 { return float64(d.Bytes.Value) })
+	c.add(Right("DISK"), func(d dir) Cell { return percent(d.Used()) })
+	c.print(p)
 }
 
 func percent(fraction cluster.Optional[float64]) Cell {

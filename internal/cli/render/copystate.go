@@ -7,6 +7,6 @@ import (
 )
 
 // CopiedState says what kbal state copy has done.
-func CopiedState(p *Printer, result *ops.CopyStateResult) {
-	p.Line("copied %s (%s) from %s to %s", words.Count(result.Records, "record"), units.Bytes(result.Bytes), result.From, result.To)
+func CopiedState(p *Printer, r *ops.CopyStateResult) {
+	p.Line("copied %s (%s) from %s to %s", words.Count(r.Records, "record"), units.Bytes(r.Bytes), r.From, r.To)
 }

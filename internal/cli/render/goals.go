@@ -7,12 +7,13 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// Goals prints the cluster's standing on each goal: what is amiss, or else what the goal asks.
+// Goals prints the cluster's standing on each goal: what is wrong, or else what the goal asks.
 func Goals(p *Printer, report *ops.GoalsReport) {
 	paint := map[planner.Status]func(string) Cell{planner.Met: Good, planner.Unmet: Caution, planner.Skipped: Dim}
 	rows := make([][]Cell, len(report.Goals))
 	for i, g := range report.Goals {
-		order, kind, status, detail := Dim(unknown), Text("soft"), paint[g.Status](string(g.Status)), Dim(cmp.Or(g.Reason, g.Asks))
+		order, kind := Dim(unknown), Text("soft")
+		status, detail := paint[g.Status](string(g.Status)), Dim(cmp.Or(g.Reason, g.Asks))
 		if g.Order > 0 {
 			order = Number(g.Order)
 		}

@@ -25,7 +25,8 @@ func Partitions(p *Printer, d *ops.Description) {
 		}
 	}
 	p.Table([]Column{
-		Left("TOPIC"), Right("PARTITION"), Right("RF"), Right("LEADER"), Left("REPLICAS"), Left("ISR"), Right("SIZE"), Left("STATE"),
+		Left("TOPIC"), Right("PARTITION"), Right("RF"), Right("LEADER"), Left("REPLICAS"), Left("ISR"),
+		Right("SIZE"), Left("STATE"),
 	}, rows)
 }
 

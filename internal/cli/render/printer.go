@@ -1,6 +1,6 @@
 // Package render prints results for people and for pipes. Colour, bars and
 // redrawn lines appear on a terminal only. Every text passes through
-// words.Printable on its way out, so that no name can steer a terminal.
+// words.Printable on its way out, so that no name can inject escape sequences.
 package render
 
 import (
@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/fatih/color"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mattn/go-colorable"
 	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
@@ -23,8 +21,8 @@ import (
 )
 
 const (
-	defaultWidth   = 100
-	narrowestProse = 30
+	defaultWidth  = 100
+	minProseWidth = 30
 )
 
 // Printer writes to one stream. It is safe for concurrent use.
@@ -41,7 +39,7 @@ type Printer struct {
 	err  error
 }
 
-// New returns a printer that finds out for itself whether w is a terminal.
+// New returns a printer, and detects whether w is a terminal.
 func New(w io.Writer) *Printer {
 	p := &Printer{w: w, Width: defaultWidth}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
@@ -53,7 +51,7 @@ func New(w io.Writer) *Printer {
 	return p
 }
 
-// Write passes on data that is safe as it is, such as JSON.
+// Write prints data without escaping it. Use it for data that is already safe, such as JSON.
 func (p *Printer) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -72,7 +70,7 @@ func (p *Printer) write(data []byte) (int, error) {
 	return n, err
 }
 
-// Err returns the first error in writing, so that a full disk does not pass for success.
+// Err returns the first error in writing, so that output lost to a full disk fails the command.
 func (p *Printer) Err() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -124,7 +122,7 @@ func (p *Printer) Warn(text string) { p.Prose(Caution("warning: "), text) }
 // Prose prints a labelled sentence. A terminal gets it broken between words, and a pipe on one line.
 func (p *Printer) Prose(label Cell, text string) {
 	if text = words.Printable(text); p.Terminal {
-		text = wordwrap.WrapString(text, uint(max(p.Width-len(label.text)-1, narrowestProse)))
+		text = wordwrap.WrapString(text, uint(max(p.Width-len(label.text)-1, minProseWidth)))
 	}
 	p.labelled(label, text)
 }
@@ -147,15 +145,6 @@ func (p *Printer) labelled(label Cell, text string) {
 		p.Cells(label, Text(line))
 		label = label.blank()
 	}
-}
-
-// JSON writes value as indented JSON.
-func JSON[T any](w io.Writer, value T) error {
-	if err := json.MarshalWrite(w, value, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
 }
 
 // Cell is a piece of text and its colour.

@@ -18,14 +18,24 @@ func terminal(screen *bytes.Buffer, width int) *Printer {
 	return &Printer{w: screen, Terminal: true, Width: width}
 }
 
-func TestLongTablesLookLikeShortOnes(t *testing.T) {
+func TestColumnsLineUpByDisplayWidthAtAnyLength(t *testing.T) {
 	columns := []Column{Left("NAME"), Right("N"), Left("STATE")}
-	rows := [][]Cell{{Text("a-long-name"), Number(7), Good("ok")}, {Text("b"), Text("1 → 200"), Text("")}}
-	var short, long bytes.Buffer
-	New(&short).Table(columns, rows)
-	New(&long).Table(columns, slices.Repeat(rows, longTable))
-	if diff := cmp.Diff(short.String(), long.String()[:short.Len()]); diff != "" {
-		t.Error(diff)
+	rows := [][]Cell{
+		{Text("a-long-name"), Number(7), Good("ok")},
+		{Text("b"), Text("1 → 200"), Text("")},
+		{Text("東京\a"), Number(1), Text("x")},
+	}
+	const want = `NAME               N  STATE
+a-long-name        7  ok
+b            1 → 200
+東京\a             1  x
+`
+	for _, repeats := range []int{1, 5000} {
+		var out bytes.Buffer
+		New(&out).Table(columns, slices.Repeat(rows, repeats))
+		if diff := cmp.Diff(want, out.String()[:len(want)]); diff != "" {
+			t.Error(diff)
+		}
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 const (
 	progressBarWidth = 20
 	// A pipe gets a line of progress at first every few seconds, and in a long run once a minute.
-	briskProgress = 5 * time.Second
-	slowProgress  = time.Minute
+	minProgressGap = 5 * time.Second
+	maxProgressGap = time.Minute
 )
 
 // NewProgress returns the function that shows a run's events. A terminal has the progress redrawn in place.
@@ -28,7 +28,7 @@ func NewProgress(p *Printer) func(executor.Event) {
 			p.Event(event.At, Caution("warning: "), Text(event.Text))
 		case p.Terminal:
 			p.Redraw(progressBar(event.Progress)+" "+moveCounts(event.Progress), byteCounts(event.Progress))
-		case event.At.Sub(last) >= min(max(briskProgress, event.At.Sub(first)/10), slowProgress):
+		case event.At.Sub(last) >= min(max(minProgressGap, event.At.Sub(first)/10), maxProgressGap):
 			if last = event.At; first.IsZero() {
 				first = event.At
 			}
@@ -42,12 +42,11 @@ func progressBar(p executor.Progress) string {
 	if total := p.BytesCopied + p.BytesLeft; total > 0 {
 		share = float64(p.BytesCopied) / float64(total)
 	}
-	filled := int(share * progressBarWidth)
-	return fmt.Sprintf("%s%s %3d%%", strings.Repeat("█", filled), strings.Repeat("░", progressBarWidth-filled), int(100*share))
+	return fmt.Sprintf("%s %3d%%", blocks(int(share*progressBarWidth), progressBarWidth), int(100*share))
 }
 
 func moveCounts(p executor.Progress) string {
-	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, words.Count(p.Partitions, "partition"), p.Running, p.Queued)
+	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, partitions(p.Partitions), p.Running, p.Queued)
 	if p.Stalled > 0 {
 		text += fmt.Sprintf(", %d stalled", p.Stalled)
 	}
@@ -72,6 +71,9 @@ func byteCounts(p executor.Progress) string {
 	return text
 }
 
+func partitions(n int) string { return words.Count(n, "partition") }
+
+// span keeps seconds between 1 and what a time.Duration can hold.
 func span(seconds float64) string {
 	const longest = 1e9
 	return units.Span(time.Duration(min(max(seconds, 1), longest)) * time.Second)
@@ -87,9 +89,9 @@ func throttleText(rate units.Rate) string {
 // Beginning prints what a run is about to do.
 func Beginning(p *Printer, c executor.Change, now time.Time) {
 	left := c.Progress.Queued + c.Progress.Running
-	text := fmt.Sprintf("change %d: %s", c.ID, words.Count(c.Progress.Partitions, "partition"))
+	text := fmt.Sprintf("change %d: %s", c.ID, partitions(c.Progress.Partitions))
 	if left < c.Progress.Partitions || c.Progress.Running > 0 {
-		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, words.Count(c.Progress.Partitions, "partition"))
+		text = fmt.Sprintf("carrying on change %d: %d of %s left", c.ID, left, partitions(c.Progress.Partitions))
 	}
 	if c.Progress.BytesLeft > 0 {
 		text += ", " + units.Size(c.Progress.BytesLeft) + " to copy"
@@ -100,15 +102,16 @@ func Beginning(p *Printer, c executor.Change, now time.Time) {
 // Ending prints how a change has ended.
 func Ending(p *Printer, c executor.Change, now time.Time) {
 	done := c.Progress
-	switch {
-	case c.ID == 0:
+	if c.ID == 0 {
 		p.Event(now, Good("nothing to move: "), Text("the cluster matches the plan"))
 		return
-	case c.State != executor.Done:
-		p.Event(now, Caution(fmt.Sprintf("change %d %s: ", c.ID, c.State)), Text(fmt.Sprintf("%d of %s done", done.Done, words.Count(done.Partitions, "partition"))))
+	}
+	label := fmt.Sprintf("change %d %s: ", c.ID, c.State)
+	if c.State != executor.Done {
+		p.Event(now, Caution(label), Text(fmt.Sprintf("%d of %s done", done.Done, partitions(done.Partitions))))
 		return
 	}
-	text := words.Count(done.Done, "partition")
+	text := partitions(done.Done)
 	if done.BytesCopied > 0 {
 		text += " and " + units.Size(done.BytesCopied)
 	}
@@ -116,7 +119,7 @@ func Ending(p *Printer, c executor.Change, now time.Time) {
 	if done.Dropped > 0 {
 		text += fmt.Sprintf(", %d dropped", done.Dropped)
 	}
-	p.Event(now, Good(fmt.Sprintf("change %d done: ", c.ID)), Text(text))
+	p.Event(now, Good(label), Text(text))
 }
 
 // Cancellation prints what a cancel has done.
@@ -130,6 +133,6 @@ func Cancellation(p *Printer, c executor.Change) {
 		p.Line("Change %d is cancelled, and no partition has moved.", c.ID)
 	default:
 		p.Line("Change %d is cancelled. %d of its %s had moved; to undo %s: kbal rollback %d",
-			c.ID, done, words.Count(c.Progress.Partitions, "partition"), words.Choose(done, "it", "them"), c.ID)
+			c.ID, done, partitions(c.Progress.Partitions), words.Choose(done, "it", "them"), c.ID)
 	}
 }

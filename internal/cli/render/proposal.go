@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
@@ -13,7 +12,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// Proposal prints what a plan costs and buys. The cost comes last, where a long table cannot push it off the screen.
+// Proposal prints a plan's effect and cost. The cost comes last, so that a long table cannot push it off the screen.
 func Proposal(p *Printer, proposal *ops.Proposal) {
 	if proposal.Partitions > 0 {
 		BeforeAfter(p, proposal.Brokers, proposal.ShowsLoad)
@@ -27,13 +26,12 @@ func Proposal(p *Printer, proposal *ops.Proposal) {
 		p.Warn(warning)
 	}
 	for _, left := range proposal.Unfixed {
-		p.Prose(Bad("left out: "), fmt.Sprintf("topic %q, %s %s: %s",
-			left.Topic, words.Choose(len(left.Partitions), "partition", "partitions"), words.List(left.Partitions), left.Reason))
+		p.Prose(Bad("left out: "), fmt.Sprintf("topic %q, %s %s: %s", left.Topic,
+			words.Choose(len(left.Partitions), "partition", "partitions"), words.List(left.Partitions), left.Reason))
 	}
 	p.Cells(Bold(cost(proposal)))
 	if seconds := proposal.Seconds; seconds.Known {
-		takes := time.Duration(min(max(seconds.Value, 1), 1e9)) * time.Second
-		p.Line("It takes about %s at %s for each broker.", units.Span(takes), proposal.Throttle)
+		p.Line("It takes about %s at %s for each broker.", span(seconds.Value), proposal.Throttle)
 	}
 }
 
@@ -52,7 +50,7 @@ func cost(p *ops.Proposal) string {
 		parts = append(parts, units.Size(p.Bytes.Value)+" to copy")
 	}
 	parts = append(parts, words.Count(p.LeaderChanges, "leader change"))
-	return fmt.Sprintf("Plan (%s): %s, in %s.", p.Strategy, strings.Join(parts, ", "), words.Count(p.Partitions, "partition"))
+	return fmt.Sprintf("Plan (%s): %s, in %s.", p.Strategy, strings.Join(parts, ", "), partitions(p.Partitions))
 }
 
 // standings names the met goals in one line, and gives each of the others a line of its own.
@@ -76,42 +74,38 @@ func standings(p *Printer, goals []planner.Standing) {
 // BeforeAfter prints each broker before and after a plan.
 func BeforeAfter(p *Printer, rows []ops.BrokerChange, withLoad bool) {
 	type change = ops.BrokerChange
-	table := []measure{column(Left("BROKER"), rows, func(b change) Cell {
+	c := chart[change]{rows: rows}
+	c.add(Left("BROKER"), func(b change) Cell {
 		if !b.Alive {
 			return Bad(fmt.Sprintf("%d(down)", b.ID))
 		}
 		return Number(b.ID)
-	})}
-	if slices.ContainsFunc(rows, func(b change) bool { return b.Rack != "" }) {
-		table = append(table, column(Left("RACK"), rows, func(b change) Cell { return OrUnknown(b.Rack) }))
+	})
+	c.addIfKnown(Left("RACK"), func(b change) Cell { return OrUnknown(b.Rack) })
+	// transition adds a column of "before → after", with the arrows under one another.
+	transition := func(title string, format func(float64) string, figure func(cluster.Usage) float64) {
+		before := func(b change) float64 { return figure(b.Before) }
+		after := func(b change) float64 { return figure(b.After) }
+		width := 0
+		for _, b := range rows {
+			width = max(width, len(format(after(b))))
+		}
+		c.add(Right(title), func(b change) Cell {
+			return Text(fmt.Sprintf("%s → %*s", format(before(b)), width, format(after(b))))
+		}, before, after)
 	}
 	count := func(n float64) string { return fmt.Sprintf("%.0f", n) }
-	table = append(table,
-		transition("REPLICAS", rows, count, func(u cluster.Usage) float64 { return float64(u.Replicas) }),
-		transition("LEADERS", rows, count, func(u cluster.Usage) float64 { return float64(u.PreferredLeaders) }))
+	transition("REPLICAS", count, func(u cluster.Usage) float64 { return float64(u.Replicas) })
+	transition("LEADERS", count, func(u cluster.Usage) float64 { return float64(u.PreferredLeaders) })
 	if slices.ContainsFunc(rows, func(b change) bool { return b.Before.Bytes.Known }) {
 		size := func(n float64) string { return units.Size(int64(n)) }
-		table = append(table, transition("DATA", rows, size, func(u cluster.Usage) float64 { return float64(u.Bytes.Value) }))
+		transition("DATA", size, func(u cluster.Usage) float64 { return float64(u.Bytes.Value) })
 	}
 	if withLoad && slices.ContainsFunc(rows, func(b change) bool { return b.Before.BytesInPerSec.Known }) {
-		table = append(table,
-			transition("LEADER-IN", rows, units.Speed, func(u cluster.Usage) float64 { return u.LeaderBytesInPerSec.Value }),
-			transition("OUT", rows, units.Speed, func(u cluster.Usage) float64 { return u.BytesOutPerSec.Value }))
+		transition("LEADER-IN", units.Speed, func(u cluster.Usage) float64 { return u.LeaderBytesInPerSec.Value })
+		transition("OUT", units.Speed, func(u cluster.Usage) float64 { return u.BytesOutPerSec.Value })
 	}
-	p.measures(table)
-}
-
-// transition returns a column of "before → after", with the arrows under one another.
-func transition(title string, rows []ops.BrokerChange, format func(float64) string, figure func(cluster.Usage) float64) measure {
-	before := func(b ops.BrokerChange) float64 { return figure(b.Before) }
-	after := func(b ops.BrokerChange) float64 { return figure(b.After) }
-	width := 0
-	for _, b := range rows {
-		width = max(width, len(format(after(b))))
-	}
-	return withBars(column(Right(title), rows, func(b ops.BrokerChange) Cell {
-		return Text(fmt.Sprintf("%s → %*s", format(before(b)), width, format(after(b))))
-	}), rows, before, after)
+	c.print(p)
 }
 
 // Reasons prints why each partition of a plan changes.
@@ -120,8 +114,8 @@ func Reasons(p *Printer, proposal *ops.Proposal) {
 		return
 	}
 	rows := make([][]Cell, proposal.Partitions)
-	for i, target := range proposal.Plan.Partitions {
-		rows[i] = []Cell{Text(target.String()), Text(words.IDs(target.From)), Text(words.IDs(target.Replicas)), Text(proposal.Reasons[i])}
+	for i, t := range proposal.Plan.Partitions {
+		rows[i] = []Cell{Text(t.String()), Text(words.IDs(t.From)), Text(words.IDs(t.Replicas)), Text(proposal.Reasons[i])}
 	}
 	p.Table([]Column{Left("PARTITION"), Left("FROM"), Left("TO"), Left("REASON")}, rows)
 	p.Line("")

@@ -2,11 +2,9 @@ package render
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
-	"github.com/kbal/kbal/internal/text/words"
 )
 
 // Rehearsal prints what running a plan would do.
@@ -18,13 +16,13 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	BeforeAfter(p, r.Brokers, false)
 	p.Line("")
 	if len(r.Disks) > 0 {
-		p.diskPeaks(r.Disks)
+		diskPeaks(p, r.Disks)
 		p.Line("")
 	}
 	if b := r.Bottleneck; b != nil {
 		p.Line("Bottleneck: broker %d, with %s %s.", b.Broker, units.Size(b.Bytes), b.Direction)
 	}
-	text := "Dry run: " + words.Count(r.Partitions, "partition")
+	text := "Dry run: " + partitions(r.Partitions)
 	switch {
 	case r.Trouble != "":
 		text += fmt.Sprintf(", of which %d would finish.", r.Done)
@@ -36,22 +34,19 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	p.Cells(Bold(text), Text(" Nothing was changed."))
 }
 
-func (p *Printer) diskPeaks(disks []ops.DiskPeak) {
+func diskPeaks(p *Printer, disks []ops.DiskPeak) {
 	type disk = ops.DiskPeak
-	fill := func(title string, bytes func(disk) int64) measure {
-		return column(Right(title), disks, func(d disk) Cell {
-			if d.TotalBytes.Value <= 0 {
-				return Text(units.Size(bytes(d)))
-			}
-			return Text(fmt.Sprintf("%s (%.0f%%)", units.Size(bytes(d)), 100*float64(bytes(d))/float64(d.TotalBytes.Value)))
-		})
+	fill := func(d disk, bytes int64) Cell {
+		if d.TotalBytes.Value <= 0 {
+			return Text(units.Size(bytes))
+		}
+		return Text(fmt.Sprintf("%s (%.0f%%)", units.Size(bytes), 100*float64(bytes)/float64(d.TotalBytes.Value)))
 	}
-	table := []measure{column(Left("BROKER"), disks, func(d disk) Cell { return Number(d.Broker) })}
-	if slices.ContainsFunc(disks, func(d disk) bool { return d.Path != "" }) {
-		table = append(table, column(Left("DISK"), disks, func(d disk) Cell { return OrUnknown(d.Path) }))
-	}
-	p.measures(append(table,
-		fill("BEFORE", func(d disk) int64 { return d.StartBytes }),
-		fill("PEAK", func(d disk) int64 { return d.PeakBytes }),
-		fill("AFTER", func(d disk) int64 { return d.EndBytes })))
+	c := chart[disk]{rows: disks}
+	c.add(Left("BROKER"), func(d disk) Cell { return Number(d.Broker) })
+	c.addIfKnown(Left("DISK"), func(d disk) Cell { return OrUnknown(d.Path) })
+	c.add(Right("BEFORE"), func(d disk) Cell { return fill(d, d.StartBytes) })
+	c.add(Right("PEAK"), func(d disk) Cell { return fill(d, d.PeakBytes) })
+	c.add(Right("AFTER"), func(d disk) Cell { return fill(d, d.EndBytes) })
+	c.print(p)
 }

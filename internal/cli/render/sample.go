@@ -15,7 +15,7 @@ func Sampled(p *Printer, s load.Sampled) {
 		p.Event(s.At, Text("not recorded: another sample has just been taken"))
 		return
 	}
-	line := fmt.Sprintf("sampled %s and %s", words.Count(s.Partitions, "partition"), words.Count(s.Groups, "consumer group"))
+	line := fmt.Sprintf("sampled %s and %s", partitions(s.Partitions), words.Count(s.Groups, "consumer group"))
 	if s.BytesInPerSec.Known {
 		line += ": " + units.Speed(s.BytesInPerSec.Value) + " in"
 		if s.BytesOutPerSec.Known {

@@ -13,50 +13,53 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// screenful is how many partitions a terminal is shown. A pipe gets them all.
-const screenful = 40
+// maxTerminalRows is how many partitions a terminal is shown. A pipe gets them all.
+const maxTerminalRows = 40
 
 // Status prints the pending change and the history.
 func Status(p *Printer, s *ops.Status) {
 	if c := s.Pending; c == nil {
 		p.Line("No change is pending.")
 	} else {
-		p.Cells(Bold(fmt.Sprintf("Change %d is %s", c.ID, c.State)), Text(fmt.Sprintf(": started %s by %s, %s.", p.moment(c.Started), starter(*c), throttleText(c.Rate))))
+		p.Cells(Bold(fmt.Sprintf("Change %d is %s", c.ID, c.State)),
+			Text(fmt.Sprintf(": started %s by %s, %s.", moment(p, c.Started), starter(*c), throttleText(c.Rate))))
 		counts := map[executor.Stage]int{}
 		for _, at := range s.Partitions {
 			counts[at.Stage]++
 		}
-		p.Line("%s.", strings.TrimSuffix(stageCounts(counts, ops.Assigned, ops.Reassigning, executor.Queued)+"; "+byteCounts(c.Progress), "; "))
+		stages := stageCounts(counts, ops.Assigned, ops.Reassigning, executor.Queued)
+		p.Line("%s.", strings.TrimSuffix(stages+"; "+byteCounts(c.Progress), "; "))
 		if c.State == executor.Held {
 			p.Line("It was interrupted: kbal execute carries it on, and kbal cancel stops it.")
 		}
 	}
-	p.standing(s)
+	controls(p, s)
 	if len(s.Partitions) > 0 {
 		p.Line("")
-		p.placements(s.Partitions)
+		placements(p, s.Partitions)
 	}
 	if len(s.History) > 0 {
 		p.Line("")
-		p.history(s.History)
+		history(p, s.History)
 	}
 }
 
-func (p *Printer) standing(s *ops.Status) {
+func controls(p *Printer, s *ops.Status) {
 	switch {
 	case s.Paused && s.PausedUntil.IsZero():
 		p.Cells(Caution("Paused"), Text(" until kbal resume: no new move starts."))
 	case s.Paused:
-		p.Cells(Caution("Paused"), Text(" until "+p.moment(s.PausedUntil)+": no new move starts."))
+		p.Cells(Caution("Paused"), Text(" until "+moment(p, s.PausedUntil)+": no new move starts."))
 	}
 	if !s.HeldUntil.IsZero() {
-		p.Line("After a cancel, kbal auto moves nothing until %s, or kbal resume.", p.moment(s.HeldUntil))
+		p.Line("After a cancel, kbal auto moves nothing until %s, or kbal resume.", moment(p, s.HeldUntil))
 	}
 	if s.OthersMoving > 0 {
-		p.Line("%s of someone else's %s running: see kbal describe --reassigning.", words.Count(s.OthersMoving, "move"), words.Choose(s.OthersMoving, "is", "are"))
+		p.Line("%s of someone else's %s running: see kbal describe --reassigning.",
+			words.Count(s.OthersMoving, "move"), words.Choose(s.OthersMoving, "is", "are"))
 	}
 	for _, change := range s.QueuedRF {
-		p.Line("Queued for kbal auto: %s, due %s.", change, p.moment(change.Due))
+		p.Line("Queued for kbal auto: %s, due %s.", change, moment(p, change.Due))
 	}
 	for _, debt := range s.Owed {
 		p.Cells(Caution("Still owed: "), Text(debt+"."))
@@ -64,7 +67,7 @@ func (p *Printer) standing(s *ops.Status) {
 }
 
 // moment writes a time: in local time for a person, and exactly for a pipe.
-func (p *Printer) moment(t time.Time) string {
+func moment(p *Printer, t time.Time) string {
 	if p.Terminal {
 		return t.Local().Format("Jan 2 15:04")
 	}
@@ -72,7 +75,9 @@ func (p *Printer) moment(t time.Time) string {
 }
 
 func starter(c executor.Change) string {
-	who := map[executor.Origin]string{executor.Person: "a person", executor.Auto: "kbal auto", executor.Other: "another tool"}[c.Origin]
+	who := map[executor.Origin]string{
+		executor.Person: "a person", executor.Auto: "kbal auto", executor.Other: "another tool",
+	}[c.Origin]
 	if c.Reason != "" {
 		who += " (" + c.Reason + ")"
 	}
@@ -91,30 +96,32 @@ func stageCounts(counts map[executor.Stage]int, always ...executor.Stage) string
 }
 
 // stageRank puts first what a person most needs to see.
-var stageRank = map[executor.Stage]int{executor.Diverged: -4, executor.Gone: -3, executor.Running: -2, ops.Reassigning: -2, executor.Queued: -1}
+var stageRank = map[executor.Stage]int{
+	executor.Diverged: -4, executor.Gone: -3, executor.Running: -2, ops.Reassigning: -2, executor.Queued: -1,
+}
 
-func (p *Printer) placements(all []executor.Placement) {
+func placements(p *Printer, all []executor.Placement) {
 	shown := all
-	if p.Terminal && len(all) > screenful {
-		shown = slices.SortedStableFunc(slices.Values(all), func(a, b executor.Placement) int { return stageRank[a.Stage] - stageRank[b.Stage] })[:screenful]
+	if p.Terminal && len(all) > maxTerminalRows {
+		byRank := func(a, b executor.Placement) int { return stageRank[a.Stage] - stageRank[b.Stage] }
+		shown = slices.SortedStableFunc(slices.Values(all), byRank)[:maxTerminalRows]
 	}
-	columns := []Column{Left("PARTITION"), Left("STATE"), Left("REPLICAS"), Left("TARGET"), Left("LEADER")}
-	noted := slices.ContainsFunc(shown, func(at executor.Placement) bool { return remark(at) != "" })
-	if noted {
-		columns = append(columns, Left("NOTE"))
-	}
-	rows := make([][]Cell, len(shown))
-	for i, at := range shown {
-		leader := unknown
-		if at.Leader.Or(-1) >= 0 {
-			leader = fmt.Sprint(at.Leader.Value)
+	type placement = executor.Placement
+	c := chart[placement]{rows: shown}
+	c.add(Left("PARTITION"), func(at placement) Cell { return Text(at.String()) })
+	c.add(Left("STATE"), func(at placement) Cell { return stageCell(at.Stage) })
+	c.add(Left("REPLICAS"), func(at placement) Cell { return OrUnknown(words.IDs(at.Replicas)) })
+	c.add(Left("TARGET"), func(at placement) Cell { return Text(words.IDs(at.Target)) })
+	c.add(Left("LEADER"), func(at placement) Cell {
+		if at.Leader.Or(-1) < 0 {
+			return Text(unknown)
 		}
-		rows[i] = []Cell{Text(at.String()), stageCell(at.Stage), OrUnknown(words.IDs(at.Replicas)), Text(words.IDs(at.Target)), Text(leader)}
-		if noted {
-			rows[i] = append(rows[i], Caution(remark(at)))
-		}
+		return Number(at.Leader.Value)
+	})
+	if slices.ContainsFunc(shown, func(at placement) bool { return remark(at) != "" }) {
+		c.add(Left("NOTE"), func(at placement) Cell { return Caution(remark(at)) })
 	}
-	p.Table(columns, rows)
+	c.print(p)
 	if hidden := len(all) - len(shown); hidden > 0 {
 		p.Cells(Dim(fmt.Sprintf("and %d more; a pipe gets them all", hidden)))
 	}
@@ -131,21 +138,21 @@ func remark(at executor.Placement) string {
 }
 
 func stageCell(stage executor.Stage) Cell {
-	tone := Text
-	switch stage {
+	switch text := string(stage); stage {
 	case executor.Arrived, ops.Assigned:
-		tone = Good
+		return Good(text)
 	case executor.Running, ops.Reassigning:
-		tone = Accent
+		return Accent(text)
 	case executor.Diverged:
-		tone = Bad
+		return Bad(text)
 	case executor.Gone:
-		tone = Dim
+		return Dim(text)
+	default:
+		return Text(text)
 	}
-	return tone(string(stage))
 }
 
-func (p *Printer) history(changes []executor.Change) {
+func history(p *Printer, changes []executor.Change) {
 	rows := make([][]Cell, len(changes))
 	for i, c := range changes {
 		tone := Caution
@@ -153,12 +160,15 @@ func (p *Printer) history(changes []executor.Change) {
 			tone = Good
 		}
 		rows[i] = []Cell{
-			Text(fmt.Sprint(c.ID)), tone(string(c.State)), Text(p.moment(c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
+			Number(c.ID), tone(string(c.State)), Text(moment(p, c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
 			Text(fmt.Sprintf("%d/%d", c.Progress.Done, c.Progress.Partitions)), Text(units.Size(c.Progress.BytesCopied)),
 			Text(string(c.Origin)), Text(cmp.Or(c.Reason, unknown)),
 		}
 	}
-	p.Table([]Column{Right("ID"), Left("STATE"), Left("STARTED"), Right("TOOK"), Right("PARTITIONS"), Right("COPIED"), Left("BY"), Left("REASON")}, rows)
+	p.Table([]Column{
+		Right("ID"), Left("STATE"), Left("STARTED"), Right("TOOK"), Right("PARTITIONS"), Right("COPIED"),
+		Left("BY"), Left("REASON"),
+	}, rows)
 }
 
 // Verdict prints where a plan's partitions stand.
@@ -167,7 +177,7 @@ func Verdict(p *Printer, v *executor.Verdict) {
 		p.Line("The plan changes nothing.")
 		return
 	}
-	p.placements(v.Partitions)
+	placements(p, v.Partitions)
 	p.Line("")
 	p.Cells(Bold(stageCounts(v.Counts, executor.Arrived, executor.Running, executor.Queued) + "."))
 	total, leading := len(v.Partitions)-v.Counts[executor.Gone], 0
@@ -180,11 +190,13 @@ func Verdict(p *Printer, v *executor.Verdict) {
 	for _, left := range v.Drained {
 		switch n := len(left.Partitions); {
 		case n == 0 && v.Partial:
-			p.Cells(Caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)), Text("the cluster has topics that this principal may not describe."))
+			p.Cells(Caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)),
+				Text("the cluster has topics that this principal may not describe."))
 		case n == 0:
 			p.Cells(Good(fmt.Sprintf("Broker %d is empty.", left.Broker)))
 		default:
-			p.Cells(Caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))), Text(words.List(left.Partitions)+"."))
+			p.Cells(Caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))),
+				Text(words.List(left.Partitions)+"."))
 		}
 	}
 	if v.Settled {

@@ -2,40 +2,34 @@ package render
 
 import (
 	"bytes"
-	"math"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/clipperhouse/displaywidth"
 	"github.com/mitchellh/go-wordwrap"
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/tw"
 
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// unknown stands where a figure is not known, so that no column of a row is ever empty.
-const unknown = "-"
+const (
+	// unknown stands where a figure is not known, so that no column of a row is ever empty.
+	unknown   = "-"
+	columnGap = 2
+)
 
 // Column is a table's heading and alignment.
 type Column struct {
 	title string
-	align tw.Align
+	right bool
 }
 
 // Left returns a column for text.
-func Left(title string) Column { return Column{title, tw.AlignLeft} }
+func Left(title string) Column { return Column{title: title} }
 
 // Right returns a column for figures.
-func Right(title string) Column { return Column{title, tw.AlignRight} }
-
-// longTable is the number of rows past which tablewriter, at 40 µs a row, would keep a person waiting.
-const longTable = 5000
-
-// resetColour is what tablewriter writes after the padding of a coloured cell.
-const resetColour = "\x1b[0m"
+func Right(title string) Column { return Column{title: title, right: true} }
 
 // Table prints rows under their headings, without borders.
 func (p *Printer) Table(columns []Column, rows [][]Cell) {
@@ -43,21 +37,25 @@ func (p *Printer) Table(columns []Column, rows [][]Cell) {
 	for i, column := range columns {
 		headings[i] = Bold(column.title)
 	}
-	layOut := p.layOut
-	if len(rows) > longTable {
-		layOut = p.layOutLong
-	}
-	var trimmed []byte
-	for line := range bytes.Lines(layOut(columns, p.wrapLast(append([][]Cell{headings}, rows...)))) {
-		if padded, ok := bytes.CutSuffix(line, []byte(" "+resetColour+"\n")); ok {
-			line = padded
+	rows = p.wrapLast(append([][]Cell{headings}, rows...))
+	widths := columnWidths(rows)
+	var text []byte
+	for _, row := range rows {
+		for i, cell := range row {
+			before, after := 0, widths[i]-cell.width()
+			if columns[i].right {
+				before, after = after, 0
+			}
+			text = append(text, strings.Repeat(" ", before)...)
+			text = append(text, p.paint(cell)...)
+			text = append(text, strings.Repeat(" ", after+columnGap)...)
 		}
-		trimmed = append(append(trimmed, bytes.TrimRight(line, " \n")...), '\n')
+		text = append(bytes.TrimRight(text, " "), '\n')
 	}
-	_, _ = p.Write(trimmed)
+	_, _ = p.Write(text)
 }
 
-// wrapLast breaks the sentences of a table's last column into further rows, where a terminal would break them anywhere.
+// wrapLast breaks the sentences of a table's last column between words, since a terminal would break them mid-word.
 func (p *Printer) wrapLast(rows [][]Cell) [][]Cell {
 	if !p.Terminal {
 		return rows
@@ -66,7 +64,7 @@ func (p *Printer) wrapLast(rows [][]Cell) [][]Cell {
 	for _, width := range columnWidths(rows)[:last] {
 		room -= width + columnGap
 	}
-	if room < narrowestProse {
+	if room < minProseWidth {
 		return rows
 	}
 	var wrapped [][]Cell
@@ -84,71 +82,14 @@ func columnWidths(rows [][]Cell) []int {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
+			widths[i] = max(widths[i], cell.width())
 		}
 	}
 	return widths
 }
 
-func (p *Printer) layOut(columns []Column, rows [][]Cell) []byte {
-	var alignment tw.Alignment
-	for _, column := range columns {
-		alignment = append(alignment, column.align)
-	}
-	var text bytes.Buffer
-	table := tablewriter.NewTable(&text,
-		tablewriter.WithRendition(tw.Rendition{
-			Borders:  tw.BorderNone,
-			Symbols:  tw.NewSymbols(tw.StyleNone),
-			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
-		}),
-		tablewriter.WithPadding(tw.Padding{Right: strings.Repeat(" ", columnGap), Overwrite: true}),
-		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithTrimSpace(tw.Off),
-	)
-	// Neither step can fail: the cells are strings, and the writer is a buffer.
-	for _, row := range rows {
-		painted := make([]string, len(row))
-		for i, cell := range row {
-			painted[i] = p.paint(cell)
-		}
-		_ = table.Append(painted)
-	}
-	_ = table.Render()
-	return text.Bytes()
-}
-
-// layOutLong gives the layout of layOut, but takes every character to be one column wide.
-func (p *Printer) layOutLong(columns []Column, rows [][]Cell) []byte {
-	widths := columnWidths(rows)
-	var text bytes.Buffer
-	for _, row := range rows {
-		for i, cell := range row {
-			before, after := 0, widths[i]-utf8.RuneCountInString(cell.text)
-			if columns[i].align == tw.AlignRight {
-				before, after = after, 0
-			}
-			text.WriteString(strings.Repeat(" ", before))
-			text.WriteString(p.paint(cell))
-			text.WriteString(strings.Repeat(" ", after+columnGap))
-		}
-		text.WriteByte('\n')
-	}
-	return text.Bytes()
-}
-
-// Bar draws a fraction from 0 to 1 in width columns. Show it on a terminal only.
-func Bar(fraction float64, width int) string {
-	if math.IsNaN(fraction) {
-		fraction = 0
-	}
-	full := int(math.Round(min(max(fraction, 0), 1) * float64(width)))
-	if fraction > 0 {
-		full = max(full, 1)
-	}
-	return strings.Repeat("█", full) + strings.Repeat("░", width-full)
-}
+// width returns the number of terminal columns that the cell takes once it is escaped.
+func (c Cell) width() int { return displaywidth.String(words.Printable(c.text)) }
 
 // Number returns a cell for a count.
 func Number[T int | int32 | int64](n T) Cell { return Text(strconv.FormatInt(int64(n), 10)) }

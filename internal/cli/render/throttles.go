@@ -31,15 +31,16 @@ func Throttles(p *Printer, t *ops.Throttles) {
 		p.Line("No throttle is set.")
 	} else {
 		rows := make([][]Cell, len(t.Throttles))
-		for i, throttle := range t.Throttles {
-			rows[i] = []Cell{Text(throttleOwner(throttle)), Text(throttle.Key), Text(p.throttleValue(throttle)), throttleUse(throttle)}
+		for i, set := range t.Throttles {
+			rows[i] = []Cell{Text(throttleOwner(set)), Text(set.Key), Text(throttleValue(p, set)), throttleUse(set)}
 		}
 		p.Table([]Column{Left("ON"), Left("SETTING"), Left("VALUE"), Left("NEEDED")}, rows)
 	}
 	if len(t.Unread) > 0 {
 		p.Line("The settings of %s could not be read.", words.Brokers(t.Unread))
 	}
-	if t.Pending == nil && slices.ContainsFunc(t.Throttles, func(t executor.Throttle) bool { return !t.Needed || t.Idle != nil }) {
+	idle := func(t executor.Throttle) bool { return !t.Needed || t.Idle != nil }
+	if t.Pending == nil && slices.ContainsFunc(t.Throttles, idle) {
 		p.Line("To remove what no move needs: kbal throttle --clear")
 	}
 }
@@ -51,7 +52,7 @@ func throttleOwner(t executor.Throttle) string {
 	return "topic " + t.Topic
 }
 
-func (p *Printer) throttleValue(t executor.Throttle) string {
+func throttleValue(p *Printer, t executor.Throttle) string {
 	const widest = 24
 	if rate, err := strconv.ParseInt(t.Value, 10, 64); err == nil && t.Broker.Known {
 		return units.Speed(float64(rate))
