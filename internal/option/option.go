@@ -130,7 +130,7 @@ func addLogDirs(earlier map[int32][]string, text string) (map[int32][]string, er
 func parseFactor(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 {
-		return 0, fmt.Errorf("a replication factor must be 1 or more, not %q", text)
+		return 0, fmt.Errorf("it must be 1 or more, not %q", text)
 	}
 	return n, nil
 }

@@ -177,7 +177,10 @@ func Bold(text string) Cell { return Cell{text, color.Bold} }
 func Accent(text string) Cell { return Cell{text, color.FgCyan} }
 
 func (p *Printer) paint(cell Cell) string {
-	text := words.Printable(cell.text)
+	text := cell.text
+	if !isPlainASCII(text) {
+		text = words.Printable(text)
+	}
 	if !p.colour || cell.tone == color.Reset || text == "" {
 		return text
 	}

@@ -89,7 +89,22 @@ func columnWidths(rows [][]Cell) []int {
 }
 
 // width returns the number of terminal columns that the cell takes once it is escaped.
-func (c Cell) width() int { return displaywidth.String(words.Printable(c.text)) }
+func (c Cell) width() int {
+	if isPlainASCII(c.text) {
+		return len(c.text)
+	}
+	return displaywidth.String(words.Printable(c.text))
+}
+
+// isPlainASCII spares the millions of cells of a large cluster's table the slower handling of Unicode.
+func isPlainASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
 
 // Number returns a cell for a count.
 func Number[T int | int32 | int64](n T) Cell { return Text(strconv.FormatInt(int64(n), 10)) }
