@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Clock tells the time and lets it pass.
+// Clock tells the time and sleeps.
 type Clock interface {
 	Now() time.Time
 	// Sleep returns after d, or with the context's error as soon as that ends.

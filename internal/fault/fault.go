@@ -1,6 +1,5 @@
 // Package fault holds the errors that decide kbal's exit code and HTTP status.
-// A fault gives the facts first and the way out as a hint. Any other error is
-// a plain failure.
+// Their text gives the cause, and a hint says what to do next. Any other error is a plain failure.
 package fault
 
 import (
@@ -16,7 +15,7 @@ const (
 	Failed Kind = iota
 	// Refused means that nothing was changed: bad usage, bad input or an impossible request.
 	Refused
-	// Unfinished means that running the command again carries the work on.
+	// Unfinished means that running the command again continues the work.
 	Unfinished
 	// NeedsPerson means that the output is valid and someone has to look at it.
 	NeedsPerson
@@ -52,7 +51,7 @@ func Escalate(format string, args ...any) *Error {
 	return &Error{kind: NeedsPerson, cause: fmt.Errorf(format, args...)}
 }
 
-// WithHint returns e with the way out attached, usually the next command to type.
+// WithHint returns e with a hint, usually the next command to type.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	return &Error{kind: e.kind, cause: e.cause, hint: fmt.Sprintf(format, args...)}
 }
@@ -61,7 +60,7 @@ func (e *Error) Error() string { return e.cause.Error() }
 
 func (e *Error) Unwrap() error { return e.cause }
 
-// Hint returns the way out: e's own, or else that of an error that e wraps.
+// Hint returns e's own hint, or else that of an error that e wraps.
 func (e *Error) Hint() string {
 	if e.hint != "" {
 		return e.hint

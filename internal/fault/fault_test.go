@@ -24,7 +24,8 @@ func TestTheOutermostKindAndHintCount(t *testing.T) {
 		"another hint":        {fault.Escalate("plan: %w", inner).WithHint("look"), fault.NeedsPerson, "look"},
 		"a failure after all": {fault.Fail("plan: %w", inner), fault.Failed, "try 1"},
 	} {
-		if kind, hint := fault.KindOf(c.err), fault.HintOf(c.err); kind != c.kind || hint != c.hint || !errors.Is(c.err, io.EOF) {
+		kind, hint := fault.KindOf(c.err), fault.HintOf(c.err)
+		if kind != c.kind || hint != c.hint || !errors.Is(c.err, io.EOF) {
 			t.Errorf("%s: %v has kind %d and the hint %q", name, c.err, kind, hint)
 		}
 	}

@@ -4,116 +4,120 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// evidence is what the readings tell about one broker.
-type evidence struct {
+// brokerInfo is what the reports say about one broker.
+type brokerInfo struct {
 	cluster.Broker
 	rack          claim[string]
 	holdsReplicas bool
-	// up and down are the first readings that list the broker as such, and silent one that could not reach it.
-	up, down, silent *reading
-	// inSync are the readings that have it in the ISR of a partition with a leader.
-	inSync   []*reading
-	listedBy []*reading
+	// up and down are the first reports that list the broker as such, and unreachable is one that got no answer.
+	up, down, unreachable *report
+	// inSync are the reports that have it in the ISR of a partition with a leader.
+	inSync   []*report
+	listedBy []*report
 }
 
-type evidenceByBroker map[int32]*evidence
+type brokerInfos map[int32]*brokerInfo
 
-func (all evidenceByBroker) of(id int32) *evidence {
-	if all[id] == nil {
-		all[id] = &evidence{Broker: cluster.Broker{ID: id}}
+func (byID brokerInfos) of(id int32) *brokerInfo {
+	if byID[id] == nil {
+		byID[id] = &brokerInfo{Broker: cluster.Broker{ID: id}}
 	}
-	return all[id]
+	return byID[id]
 }
 
-func (m *merger) mergeBrokers() error {
-	all, hasISRs := evidenceByBroker{}, false
-	for _, r := range m.readings {
-		if err := all.addBrokers(r); err != nil {
-			return err
+// mergeBrokers decides which brokers are down. named lists those that the operator says are live.
+func mergeBrokers(all reports, named []int32, w *warnings) (brokers []cluster.Broker, err error) {
+	byID, hasISRs := brokerInfos{}, false
+	for _, r := range all {
+		if err := byID.addBrokers(r); err != nil {
+			return nil, err
 		}
-		hasISRs = all.addPartitions(r) || hasISRs
+		hasISRs = byID.addPartitions(r) || hasISRs
 	}
-	listed := slices.ContainsFunc(m.readings, func(r *reading) bool { return r.listsBrokers })
-	for _, id := range slices.Sorted(maps.Keys(all)) {
-		e := all[id]
-		if err := m.checkLiveness(e); err != nil {
-			return err
+	listed := slices.ContainsFunc(all, func(r *report) bool { return r.listsBrokers })
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		info := byID[id]
+		if err := info.checkLiveness(all, w); err != nil {
+			return nil, err
 		}
-		switch named := slices.Contains(m.hints.Brokers, id); {
-		case e.down != nil:
-			e.Down = true
-		case e.up != nil:
-		case e.silent != nil:
-			e.Down = len(e.inSync) == 0
-			m.warn("broker %d did not answer in %s; it counts as down unless it has replicas in sync", id, e.silent.source)
+		switch {
+		case info.down != nil:
+			info.Down = true
+		case info.up != nil:
+		case info.unreachable != nil:
+			info.Down = len(info.inSync) == 0
+			w.add("broker %d did not answer in %s; it counts as down unless it has replicas in sync",
+				id, info.unreachable.source)
 		default:
-			e.Down = listed || (hasISRs && len(e.inSync) == 0 && !named)
+			info.Down = listed || (hasISRs && len(info.inSync) == 0 && !slices.Contains(named, id))
 		}
-		e.Rack = e.rack.value
-		m.snapshot.Brokers = append(m.snapshot.Brokers, e.Broker)
+		info.Rack = info.rack.value
+		brokers = append(brokers, info.Broker)
 	}
-	return nil
+	return brokers, nil
 }
 
-func (all evidenceByBroker) addBrokers(r *reading) error {
+func (byID brokerInfos) addBrokers(r *report) error {
 	for _, b := range r.brokers {
-		e := all.of(b.ID)
-		if err := e.rack.settle(b.Rack, r, func() string { return "the rack of " + words.Brokers([]int32{b.ID}) }); err != nil {
+		info := byID.of(b.ID)
+		if err := info.rack.merge(b.Rack, r, "the rack of broker ", strconv.Itoa(int(b.ID))); err != nil {
 			return err
 		}
-		e.listedBy = append(e.listedBy, r)
+		info.listedBy = append(info.listedBy, r)
 		switch {
 		case b.Down:
-			e.down = cmp.Or(e.down, r)
-		case slices.Contains(r.silent, b.ID):
-			e.silent = r
+			info.down = cmp.Or(info.down, r)
+		case slices.Contains(r.unreachable, b.ID):
+			info.unreachable = r
 		default:
-			e.up = cmp.Or(e.up, r)
+			info.up = cmp.Or(info.up, r)
 		}
-		e.Configs, e.CPU = overlay(b.Configs, e.Configs), cmp.Or(e.CPU, b.CPU)
+		info.Configs, info.CPU = overlay(b.Configs, info.Configs), cmp.Or(info.CPU, b.CPU)
 		for _, dir := range b.LogDirs {
-			e.addLogDir(dir)
+			info.addLogDir(dir)
 		}
 	}
 	return nil
 }
 
-func (e *evidence) addLogDir(dir cluster.LogDir) {
-	known := e.LogDir(dir.Path)
+func (info *brokerInfo) addLogDir(dir cluster.LogDir) {
+	known := info.LogDir(dir.Path)
 	if known == nil {
-		e.LogDirs = append(e.LogDirs, dir)
+		info.LogDirs = append(info.LogDirs, dir)
 		return
 	}
-	known.TotalBytes, known.UsableBytes = cmp.Or(known.TotalBytes, dir.TotalBytes), cmp.Or(known.UsableBytes, dir.UsableBytes)
+	known.TotalBytes = cmp.Or(known.TotalBytes, dir.TotalBytes)
+	known.UsableBytes = cmp.Or(known.UsableBytes, dir.UsableBytes)
 	known.Offline, known.Cordoned = known.Offline || dir.Offline, known.Cordoned || dir.Cordoned
 }
 
-// addPartitions reports whether the reading has ISRs.
-func (all evidenceByBroker) addPartitions(r *reading) (hasISRs bool) {
-	for i := 0; i < len(r.partitions) && len(all) <= cluster.MaxBrokers; i++ {
+// addPartitions reports whether the report has ISRs.
+func (byID brokerInfos) addPartitions(r *report) (hasISRs bool) {
+	for i := 0; i < len(r.partitions) && len(byID) <= cluster.MaxBrokers; i++ {
 		p := &r.partitions[i]
 		hasISRs = hasISRs || p.ISR != nil
 		for _, id := range p.Replicas {
-			e := all.of(id)
-			e.holdsReplicas = true
-			if !p.Leaderless() && slices.Contains(p.ISR, id) && !slices.Contains(e.inSync, r) {
-				e.inSync = append(e.inSync, r)
+			info := byID.of(id)
+			info.holdsReplicas = true
+			if !p.Leaderless() && slices.Contains(p.ISR, id) && !slices.Contains(info.inSync, r) {
+				info.inSync = append(info.inSync, r)
 			}
 		}
 	}
 	return hasISRs
 }
 
-// checkLiveness refuses a broker that is live by one reading and down by another.
+// checkLiveness refuses a broker that is live by one report and down by another.
 // A broker list that is cut short would otherwise pass for a cluster with dead brokers.
-func (m *merger) checkLiveness(e *evidence) error {
-	for _, r := range m.readings {
-		isDown, isMissing := r == e.down, r.listsBrokers && !slices.Contains(e.listedBy, r)
+func (info *brokerInfo) checkLiveness(all reports, w *warnings) error {
+	for _, r := range all {
+		isDown, isMissing := r == info.down, r.listsBrokers && !slices.Contains(info.listedBy, r)
 		if !isDown && !isMissing {
 			continue
 		}
@@ -122,73 +126,80 @@ func (m *merger) checkLiveness(e *evidence) error {
 			state = "missing from the brokers in"
 		}
 		switch {
-		case e.up != nil && isMissing && !e.holdsReplicas:
-			m.warn("broker %d is live in %s, and %s %s; it counts as live", e.ID, e.up.source, state, r.source)
-		case e.up != nil:
-			return contradiction("broker %d is live in %s, and %s %s", e.ID, e.up.source, state, r.source)
-		case len(e.inSync) > 0 && !slices.ContainsFunc(e.inSync, func(r *reading) bool { return r.listsBrokers }):
-			return contradiction("broker %d has replicas in sync in %s, and is %s %s", e.ID, e.inSync[0].source, state, r.source)
+		case info.up != nil && isMissing && !info.holdsReplicas:
+			w.add("broker %d is live in %s, and %s %s; it counts as live", info.ID, info.up.source, state, r.source)
+		case info.up != nil:
+			return contradiction("broker %d is live in %s, and %s %s", info.ID, info.up.source, state, r.source)
+		case len(info.inSync) > 0 && !slices.ContainsFunc(info.inSync, func(r *report) bool { return r.listsBrokers }):
+			return contradiction("broker %d has replicas in sync in %s, and is %s %s",
+				info.ID, info.inSync[0].source, state, r.source)
 		}
 	}
 	return nil
 }
 
 // markOffline lists in each partition the replicas that are on a broker that is down, or lost with a disk.
-func (m *merger) markOffline() {
-	troubled := map[int32]*cluster.Broker{}
-	for i := range m.snapshot.Brokers {
-		if b := &m.snapshot.Brokers[i]; b.Down || slices.ContainsFunc(b.LogDirs, func(dir cluster.LogDir) bool { return dir.Offline }) {
-			troubled[b.ID] = b
+func markOffline(s *cluster.Snapshot) {
+	failed := map[int32]*cluster.Broker{}
+	for i := range s.Brokers {
+		b := &s.Brokers[i]
+		if b.Down || slices.ContainsFunc(b.LogDirs, func(dir cluster.LogDir) bool { return dir.Offline }) {
+			failed[b.ID] = b
 		}
 	}
-	for i := 0; i < len(m.snapshot.Partitions) && len(troubled) > 0; i++ {
-		p := &m.snapshot.Partitions[i]
+	for i := 0; i < len(s.Partitions) && len(failed) > 0; i++ {
+		p := &s.Partitions[i]
 		for _, id := range p.Replicas {
-			if b := troubled[id]; b != nil && (b.Down || lostWithDisk(p, id)) && !slices.Contains(p.Offline, id) {
+			if b := failed[id]; b != nil && (b.Down || lostWithDisk(p, id)) && !slices.Contains(p.Offline, id) {
 				p.Offline = append(p.Offline, id)
 			}
 		}
 	}
 }
 
-// lostWithDisk judges a replica on a broker with a failed disk. That disk lists nothing, so its replicas are those found on no other.
+// lostWithDisk reports whether a replica was on its broker's failed disk.
+// Kafka lists nothing for such a disk, so its replicas are those that are on no other.
 func lostWithDisk(p *cluster.Partition, broker int32) bool {
 	working := slices.Contains(p.ISR, broker) && !p.Leaderless()
-	return !working && (p.LogDirs != nil || p.Leaderless()) && p.LogDirOn(broker) == "" && !slices.Contains(p.Adding, broker)
+	return !working && (p.LogDirs != nil || p.Leaderless()) && p.LogDirOn(broker) == "" &&
+		!slices.Contains(p.Adding, broker)
 }
 
-// applyHints adds the brokers and racks that the operator names. A kbal snapshot
-// knows every broker, so there an unknown one is a slip unless it is given a rack too.
-func (m *merger) applyHints(knowsBrokers bool) error {
-	s := m.snapshot
+// addNamedBrokers adds the brokers that the operator names and the snapshot lacks. A kbal snapshot
+// knows every broker, so there an unknown id is taken for a typing error unless it is given a rack too.
+func addNamedBrokers(s *cluster.Snapshot, hints Hints, knowsBrokers bool, w *warnings) error {
 	var added []int32
-	for _, id := range m.hints.Brokers {
-		if _, racked := m.hints.Racks[id]; s.Broker(id) == nil && !slices.Contains(added, id) && (racked || !knowsBrokers) {
+	for _, id := range hints.Brokers {
+		_, racked := hints.Racks[id]
+		if s.Broker(id) == nil && !slices.Contains(added, id) && (racked || !knowsBrokers) {
 			added = append(added, id)
 		}
 	}
-	if len(added) > 0 {
-		m.warn("the input does not show %s, which %s as live and empty", words.Brokers(added), words.Choose(len(added), "counts", "count"))
-		for _, id := range added {
-			s.Brokers = append(s.Brokers, cluster.Broker{ID: id})
-		}
-		if err := s.Normalize(); err != nil {
-			return err
-		}
+	if len(added) == 0 {
+		return nil
 	}
+	w.add("the input does not show %s, which %s as live and empty",
+		words.Brokers(added), words.Choose(len(added), "counts", "count"))
+	for _, id := range added {
+		s.Brokers = append(s.Brokers, cluster.Broker{ID: id})
+	}
+	return s.Normalize()
+}
+
+func addRacks(s *cluster.Snapshot, racks map[int32]string, w *warnings) {
 	var unknown []int32
-	for _, id := range slices.Sorted(maps.Keys(m.hints.Racks)) {
-		switch b, rack := s.Broker(id), m.hints.Racks[id]; {
+	for _, id := range slices.Sorted(maps.Keys(racks)) {
+		switch b, rack := s.Broker(id), racks[id]; {
 		case b == nil:
 			unknown = append(unknown, id)
 		case b.Rack == "":
 			b.Rack = rack
 		case b.Rack != rack:
-			m.warn("--racks puts broker %d in %s, and the input in %s; the input counts", id, rack, b.Rack)
+			w.add("--racks puts broker %d in %s, and the input in %s; the input counts", id, rack, b.Rack)
 		}
 	}
 	if len(unknown) > 0 {
-		m.warn("--racks names %s, which the input does not show; to plan with a new broker, name it in --brokers too", words.Brokers(unknown))
+		w.add("--racks names %s, which the input does not show; to plan with a new broker, name it in --brokers too",
+			words.Brokers(unknown))
 	}
-	return nil
 }

@@ -12,7 +12,7 @@ import (
 type cursor struct {
 	text []byte
 	at   int
-	// spare is room for lists of broker ids, which would otherwise be an allocation each.
+	// spare is a buffer for lists of broker ids, which saves an allocation for each.
 	spare []int32
 }
 
@@ -32,12 +32,12 @@ func (c *cursor) next() int {
 // done reports whether only blanks are left.
 func (c *cursor) done() bool { return c.next() == len(c.text) }
 
-// atLineEnd reports whether the present line has no more words.
+// atLineEnd reports whether the current line has no more words.
 func (c *cursor) atLineEnd() bool {
 	return c.done() || bytes.ContainsAny(c.text[c.at:c.next()], "\r\n")
 }
 
-// unterminated reports whether the text ends on the present line, with no line end.
+// unterminated reports whether the text ends on the current line, with no line end.
 func (c *cursor) unterminated() bool {
 	return c.done() && !bytes.ContainsAny(c.text[c.at:], "\r\n")
 }
@@ -65,7 +65,7 @@ func (c *cursor) word() []byte {
 	return word
 }
 
-// accept moves past phrase if the text goes on with it, in any case and with any blanks between its words.
+// accept moves past phrase if the text continues with it, in any case and with any blanks between its words.
 func (c *cursor) accept(phrase string) bool {
 	const caseBit = 0x20
 	start := c.at
@@ -84,8 +84,8 @@ func (c *cursor) accept(phrase string) bool {
 	return true
 }
 
-// sees reports whether accept would take phrase.
-func (c *cursor) sees(phrase string) bool {
+// lookingAt reports whether accept would take phrase.
+func (c *cursor) lookingAt(phrase string) bool {
 	ahead := *c
 	return ahead.accept(phrase)
 }
@@ -119,7 +119,8 @@ func (c *cursor) number() (int32, bool) {
 	for ; end < len(c.text) && isDigit(c.text[end]) && value <= math.MaxInt32; end++ {
 		value = value*10 + int64(c.text[end]-'0')
 	}
-	if end == start || value > math.MaxInt32 || (end < len(c.text) && !isSpace(c.text[end]) && c.text[end] != ',' && c.text[end] != '.') {
+	delimited := end == len(c.text) || isSpace(c.text[end]) || c.text[end] == ',' || c.text[end] == '.'
+	if end == start || value > math.MaxInt32 || !delimited {
 		return 0, false
 	}
 	c.at = end
@@ -139,7 +140,7 @@ func (c *cursor) ids() []int32 {
 			break
 		}
 		list, end = append(list, id), c.at
-		if !c.touches(',') {
+		if !c.atByte(',') {
 			break
 		}
 		c.at++
@@ -148,7 +149,7 @@ func (c *cursor) ids() []int32 {
 	return list[:len(list):len(list)]
 }
 
-// idsAmong is ids for a list that may be empty. It takes numbers from a later line only if they are all in known.
+// idsAmong is ids, but takes numbers from a later line only if they are all in known: the list may be empty.
 func (c *cursor) idsAmong(known []int32) []int32 {
 	start, wrapped := c.at, c.atLineEnd()
 	list := c.ids()
@@ -159,8 +160,17 @@ func (c *cursor) idsAmong(known []int32) []int32 {
 	return list
 }
 
-// touches reports whether mark comes next, with no blank before it.
-func (c *cursor) touches(mark byte) bool { return c.at < len(c.text) && c.text[c.at] == mark }
+// atByte reports whether mark comes next, with no blank before it.
+func (c *cursor) atByte(mark byte) bool { return c.at < len(c.text) && c.text[c.at] == mark }
 
 // line returns the number of the line that holds offset.
 func (c *cursor) line(offset int) int { return bytes.Count(c.text[:offset], []byte{'\n'}) + 1 }
+
+// leader moves past a leader's id. Kafka's tools write no leader as "none" or -1.
+func (c *cursor) leader() (cluster.Optional[int32], bool) {
+	if c.accept("none") || c.accept("-1") {
+		return cluster.Known(cluster.NoLeader), true
+	}
+	id, ok := c.number()
+	return cluster.Known(id), ok
+}

@@ -15,6 +15,8 @@ const (
 	minISRConfig = "min.insync.replicas"
 	// noTopicID is what kafka-topics prints for a topic that has no id.
 	noTopicID = "AAAAAAAAAAAAAAAAAAAAAA"
+
+	observersWarning = "some partitions have observers, which kbal counts as ordinary replicas that are out of sync"
 )
 
 var (
@@ -35,33 +37,35 @@ const (
 	brokenField
 )
 
-type describeState struct {
+// describeScanner reads the output of kafka-topics --describe.
+type describeScanner struct {
+	*scanner
 	// previous are the fields of the partition before this one.
 	previous     field
 	sawObservers bool
 }
 
-// describeRecord reads a topic's header or a partition's line from kafka-topics --describe.
-func (s *scanner) describeRecord() bool {
-	if !s.touches('T') || !s.accept("Topic:") {
-		return s.describeBreak()
+// record reads a topic's header or a partition's line.
+func (s *describeScanner) record() bool {
+	if !s.atByte('T') || !s.accept("Topic:") {
+		return s.earlyEnd()
 	}
 	name := s.word()
 	switch {
 	case s.accept("Partition:"):
-		s.describePartition(s.name(name))
-	case s.sees("TopicId:"), s.sees("PartitionCount:"):
-		s.describeHeader(s.name(name))
+		s.partition(s.name(name))
+	case s.lookingAt("TopicId:"), s.lookingAt("PartitionCount:"):
+		s.header(s.name(name))
 	case s.found(describeForm) != nil && (s.done() || s.endsWithin("TopicId:", "PartitionCount:", "Partition:")):
-		s.cutShort(s.reading(describeForm))
+		s.cutShort(s.report(describeForm))
 	default:
 		return false
 	}
 	return true
 }
 
-// describeBreak notices output that stops within a line's first word, or with the tool's own error.
-func (s *scanner) describeBreak() bool {
+// earlyEnd notices output that stops within a line's first word, or with the tool's own error.
+func (s *describeScanner) earlyEnd() bool {
 	r := s.found(describeForm)
 	switch {
 	case r == nil:
@@ -70,16 +74,16 @@ func (s *scanner) describeBreak() bool {
 		s.cutShort(r)
 		s.word()
 	case s.accept("Error while executing topic command"):
-		r.lacks = "ends in an error of kafka-topics"
+		r.whyIncomplete = "ends in an error of kafka-topics"
 	default:
 		return false
 	}
 	return true
 }
 
-func (s *scanner) describeHeader(name string) {
-	r, topic := s.reading(describeForm), cluster.Topic{Name: name}
-	if s.accept("TopicId:") && !s.sees("PartitionCount:") {
+func (s *describeScanner) header(name string) {
+	r, topic := s.report(describeForm), cluster.Topic{Name: name}
+	if s.accept("TopicId:") && !s.lookingAt("PartitionCount:") {
 		if id := s.name(s.word()); id != noTopicID {
 			topic.ID = id
 		}
@@ -104,10 +108,10 @@ func (s *scanner) describeHeader(name string) {
 	r.counts = append(r.counts, topicCount{name, int(count)})
 }
 
-// configs reads "a=1,b=x,y", and keeps the settings that kbal acts on. Their values have no blanks, though others' may.
-func (s *scanner) configs() map[string]string {
+// configs reads "a=1,b=x,y", and returns the keptConfigs. Their values have no blanks, though other values may.
+func (s *describeScanner) configs() map[string]string {
 	configs := map[string]string{}
-	for first := true; !s.sees("Topic:") && !s.sees("MarkedForDeletion:"); first = false {
+	for first := true; !s.lookingAt("Topic:") && !s.lookingAt("MarkedForDeletion:"); first = false {
 		if wrapped := first && bytes.ContainsRune(s.peek(), '='); s.atLineEnd() && !wrapped {
 			break
 		}
@@ -127,14 +131,14 @@ func (s *scanner) configs() map[string]string {
 	return configs
 }
 
-func (s *scanner) describePartition(topic string) {
-	r, p := s.reading(describeForm), cluster.Partition{PartitionID: cluster.PartitionID{Topic: topic}}
-	if !s.describeReplicas(&p) {
+func (s *describeScanner) partition(topic string) {
+	r, p := s.report(describeForm), cluster.Partition{PartitionID: cluster.PartitionID{Topic: topic}}
+	if !s.replicas(&p) {
 		s.brokenPartition(r, "Leader:", "none", "-1", "Replicas:")
 		return
 	}
-	has, previous := s.describeFields(r, &p), s.describe.previous
-	if s.breaksOff(&p, has, len(r.partitions) == 0) {
+	has, previous := s.fields(r, &p), s.previous
+	if s.truncated(&p, has, len(r.partitions) == 0) {
 		s.cutShort(r)
 		return
 	}
@@ -142,22 +146,22 @@ func (s *scanner) describePartition(topic string) {
 		s.refuse("this partition has in-sync replicas and the one before it has none, so that line is broken")
 	}
 	s.add(r, &p, "Partition:")
-	s.describe.previous = has
-	// Only a tool that asks the brokers prints these fields, and it marks every move.
-	r.tellsMoves = r.tellsMoves || has&(addingField|lastKnownELRField) != 0
+	s.previous = has
+	// kafka-topics prints these fields only without --zookeeper, and then it marks every move.
+	r.marksMoves = r.marksMoves || has&(addingField|lastKnownELRField) != 0
 	if has&lastKnownELRField == 0 {
 		s.checkLastLine(r, &p, previous&lastKnownELRField != 0)
 	}
 }
 
-// breaksOff reports whether a partition's line has lost something that a plan builds on.
-// Lines without an ISR pass if they are all so, as when someone has trimmed the columns.
-func (s *scanner) breaksOff(p *cluster.Partition, has field, first bool) bool {
+// truncated reports whether a partition's line has lost something that a plan depends on.
+// A line may lack the ISR if all lines do, as when someone has trimmed the columns.
+func (s *describeScanner) truncated(p *cluster.Partition, has field, first bool) bool {
 	switch {
 	case has&brokenField != 0:
 		return true
 	case has&isrField == 0:
-		return s.describe.previous&isrField != 0 || s.unterminated() || s.endsWithin("Isr:") || (first && s.done())
+		return s.previous&isrField != 0 || s.unterminated() || s.endsWithin("Isr:") || (first && s.done())
 	case has == isrField && s.done():
 		return !subset(p.ISR, p.Replicas) || (p.Leader.Known && !p.Leaderless() && !p.InSync(p.Leader.Value))
 	default:
@@ -165,20 +169,20 @@ func (s *scanner) breaksOff(p *cluster.Partition, has field, first bool) bool {
 	}
 }
 
-// checkLastLine looks for signs that the text breaks off within a line that reads well.
-func (s *scanner) checkLastLine(r *reading, p *cluster.Partition, lacksFields bool) {
-	doubtful := p.UnderReplicated() || p.Moving()
+// checkLastLine looks for signs that the text is cut within a line that is valid as it stands.
+func (s *describeScanner) checkLastLine(r *report, p *cluster.Partition, lacksFields bool) {
+	suspect := p.UnderReplicated() || p.Moving()
 	switch {
 	case s.endsWithin("Adding Replicas:", "Elr:", "LastKnownElr:", "MarkedForDeletion:", "Offline:", "Observers:"),
-		lacksFields && (s.unterminated() || (s.done() && doubtful)):
+		lacksFields && (s.unterminated() || (s.done() && suspect)):
 		s.cutShort(r)
-	case doubtful && s.unterminated():
+	case suspect && s.unterminated():
 		s.mayBeCutShort(p)
 	}
 }
 
-// describeReplicas reads a partition's number, leader and replicas.
-func (s *scanner) describeReplicas(p *cluster.Partition) (ok bool) {
+// replicas reads a partition's number, leader and replicas.
+func (s *describeScanner) replicas(p *cluster.Partition) (ok bool) {
 	if p.Number, ok = s.number(); !ok {
 		return false
 	}
@@ -191,56 +195,38 @@ func (s *scanner) describeReplicas(p *cluster.Partition) (ok bool) {
 		return false
 	}
 	p.Replicas = s.ids()
-	return len(p.Replicas) > 0 && !s.touches(',') && !s.touches('.')
+	return len(p.Replicas) > 0 && !s.atByte(',') && !s.atByte('.')
 }
 
-func (s *scanner) leader() (cluster.Optional[int32], bool) {
-	if s.accept("none") || s.accept("-1") {
-		return cluster.Known(cluster.NoLeader), true
-	}
-	id, ok := s.number()
-	return cluster.Known(id), ok
-}
-
-// brokenPartition tells a line that stops early, perhaps within one of its keys, from one that holds something else.
-func (s *scanner) brokenPartition(r *reading, keys ...string) {
-	if s.touches(',') {
-		s.at++
-	}
-	if s.atLineEnd() || s.endsWithin(keys...) {
-		s.cutShort(r)
-		return
-	}
-	s.refuse("a partition's line has %.40q where a number or the next field belongs", s.peek())
-}
-
-// describeFields reads what follows the replicas, in any order.
-func (s *scanner) describeFields(r *reading, p *cluster.Partition) (has field) {
-	for !s.sees("Topic:") {
+// fields reads what follows the replicas, in any order.
+func (s *describeScanner) fields(r *report, p *cluster.Partition) (has field) {
+	for !s.lookingAt("Topic:") {
 		switch {
 		case s.accept("Isr:"):
 			p.ISR, has = s.isr(p), has|isrField
 		case s.accept("Adding Replicas:"):
-			p.Adding, has = s.filledList(p), has|addingField
+			p.Adding, has = s.optionalIDs(p), has|addingField
 		case s.accept("Removing Replicas:"):
-			p.Removing, has = s.filledList(p), has|removingField
+			p.Removing, has = s.optionalIDs(p), has|removingField
 		case s.accept("Elr:"):
-			p.ELR = s.filledList(p)
+			p.ELR = s.optionalIDs(p)
 		case s.accept("LastKnownElr:"):
-			s.filledList(p)
+			s.optionalIDs(p)
 			has |= lastKnownELRField
 		case s.accept("Offline:"):
-			p.Offline = s.filledList(p)
+			p.Offline = s.optionalIDs(p)
 		case s.accept("Observers:"):
-			s.observers(p)
+			if s.optionalIDs(p) != nil && !s.sawObservers {
+				s.sawObservers, s.warnings = true, append(s.warnings, observersWarning)
+			}
 		case s.accept("MarkedForDeletion:"):
 			r.topics = append(r.topics, cluster.Topic{Name: p.Topic, Deleting: s.accept("true")})
 		case !s.atLineEnd() && s.match(otherField) != nil:
-			s.filledList(p)
+			s.optionalIDs(p)
 		default:
 			return has
 		}
-		if s.touches(',') {
+		if s.atByte(',') {
 			return has | brokenField
 		}
 	}
@@ -248,16 +234,17 @@ func (s *scanner) describeFields(r *reading, p *cluster.Partition) (has field) {
 }
 
 // isr reads the in-sync replicas. Only a partition without a leader has none.
-func (s *scanner) isr(p *cluster.Partition) []int32 {
+func (s *describeScanner) isr(p *cluster.Partition) []int32 {
 	isr := s.idsAmong(p.Replicas)
-	if len(isr) == 0 && !p.Leaderless() && !s.atLineEnd() && !bytes.HasSuffix(s.peek(), []byte{':'}) && !s.sees("Adding") {
+	if len(isr) == 0 && !p.Leaderless() && !s.atLineEnd() &&
+		!bytes.HasSuffix(s.peek(), []byte{':'}) && !s.lookingAt("Adding") {
 		s.refuse("a partition's line has %.40q where its in-sync replicas belong", s.peek())
 	}
 	return isr
 }
 
-// filledList reads a list of a partition's replicas, and returns nil for one that is empty or "N/A".
-func (s *scanner) filledList(p *cluster.Partition) []int32 {
+// optionalIDs reads a list of a partition's replicas, and returns nil for one that is empty or "N/A".
+func (s *describeScanner) optionalIDs(p *cluster.Partition) []int32 {
 	if s.accept("N/A") {
 		return nil
 	}
@@ -265,11 +252,4 @@ func (s *scanner) filledList(p *cluster.Partition) []int32 {
 		return list
 	}
 	return nil
-}
-
-func (s *scanner) observers(p *cluster.Partition) {
-	if s.filledList(p) != nil && !s.describe.sawObservers {
-		s.describe.sawObservers = true
-		s.warnings = append(s.warnings, "some partitions have observers, which kbal counts as ordinary replicas that are out of sync")
-	}
 }

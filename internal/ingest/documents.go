@@ -15,10 +15,11 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// knownOpening starts a document that is meant for kbal, whatever became of its quotes.
-var knownOpening = regexp.MustCompile(`^\{\s*[^\w\s]?(?:version|partitions|brokers|topics|cluster_id|kbal|originating_broker|query|controllerid)[^\w\s]?\s*:`)
+// knownOpening matches the start of a document that is meant for kbal, even with changed or missing quotes.
+var knownOpening = regexp.MustCompile(`^\{\s*[^\w\s]?` +
+	`(?:version|partitions|brokers|topics|cluster_id|kbal|originating_broker|query|controllerid)[^\w\s]?\s*:`)
 
-// block is the part of a tool's output that a JSON document stands in.
+// block is the part of a tool's output that a JSON document is in.
 type block int
 
 const (
@@ -37,23 +38,17 @@ type document struct {
 	block      block
 }
 
-type headingState struct {
-	// open is the block whose heading has come and whose document has not.
-	open block
-	at   int
-}
-
 // jsonRecord finds a JSON object, or the words that a tool prints around one.
 func (s *scanner) jsonRecord() bool {
 	switch {
-	case s.touches('{'):
+	case s.atByte('{'):
 		return s.document()
 	case s.accept("Current partition replica assignment"):
-		s.headings = headingState{currentBlock, s.start}
+		s.heading, s.headingAt = currentBlock, s.start
 	case s.accept("Proposed partition reassignment configuration"):
-		s.headings = headingState{proposedBlock, s.start}
+		s.heading, s.headingAt = proposedBlock, s.start
 	case s.accept("Querying brokers for log directories"), s.accept("Received log directory information"):
-		s.headings = headingState{logDirsBlock, s.start}
+		s.heading, s.headingAt = logDirsBlock, s.start
 	case s.accept("Save this to use as"):
 		if last := len(s.documents) - 1; last >= 0 && s.documents[last].block == currentBlock {
 			s.documents[last].block = rollbackBlock
@@ -70,36 +65,36 @@ func (s *scanner) document() bool {
 		return s.brokenDocument(err)
 	}
 	s.at += int(dec.InputOffset())
-	doc := document{s.start, s.at, shapeOf(s.text[s.start:s.at]), s.headings.open}
+	doc := document{s.start, s.at, shapeOf(s.text[s.start:s.at]), s.heading}
 	if doc.shape == otherShape {
 		return true
 	}
-	// A bracket too many ends the object early, and what follows is no mere noise.
+	// JSON punctuation after the object means that an extra bracket has ended it early.
 	if rest := s.peek(); len(rest) > 0 && bytes.ContainsAny(rest[:1], `,]}"`) {
 		s.err = s.syntaxError()
 	}
 	s.documents = append(s.documents, doc)
-	s.headings.open = bareBlock
+	s.heading = bareBlock
 	return true
 }
 
-// brokenDocument refuses JSON that was meant for kbal. Log lines have braces too, and it passes over those.
+// brokenDocument refuses JSON that was meant for kbal. It skips other text in braces, which log lines have too.
 func (s *scanner) brokenDocument(err error) bool {
 	if s.match(knownOpening) != nil {
 		s.err = s.syntaxError()
 		return true
 	}
-	if s.nearMiss == nil && s.atLineStart() {
-		s.nearMiss = s.syntaxError()
+	if s.fallbackErr == nil && s.atLineStart() {
+		s.fallbackErr = s.syntaxError()
 	}
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if !ok || !s.sees(`{ "`) {
+	if !ok || !s.lookingAt(`{ "`) {
 		return false
 	}
-	// The sound part is passed over at once, short of a later line, which may be another tool's.
-	sound, _, _ := bytes.Cut(s.text[s.start:s.start+int(syntax.ByteOffset)], []byte{'\n'})
-	s.at += len(sound)
-	return len(sound) > 0
+	// Skipping the valid part keeps the scan linear. Later lines are not skipped, as they may be another tool's.
+	valid, _, _ := bytes.Cut(s.text[s.start:s.start+int(syntax.ByteOffset)], []byte{'\n'})
+	s.at += len(valid)
+	return len(valid) > 0
 }
 
 func (s *scanner) syntaxError() error {
@@ -121,7 +116,7 @@ func parseDocument[T any](s *scanner, doc document, parse func([]byte) (T, error
 	return parse(slices.Concat(bytes.Repeat([]byte{'\n'}, s.line(doc.start)-1), bytes.Repeat([]byte{' '}, column), data))
 }
 
-// readDocuments adds a reading for each document that tells the cluster's state.
+// readDocuments adds a report for each document that describes the cluster's state.
 func (s *scanner) readDocuments() {
 	for _, doc := range s.documents {
 		if s.err != nil {
@@ -129,28 +124,29 @@ func (s *scanner) readDocuments() {
 		}
 		switch {
 		case doc.block == proposedBlock && doc.shape == assignmentShape:
-			s.nearMiss = fault.Refuse("the text holds a proposal, not the cluster's present state").
+			s.fallbackErr = fault.Refuse("the text holds a proposal, not the cluster's present state").
 				WithHint(`copy the block under "Current partition replica assignment" too`)
 		case doc.shape == topicsShape:
-			s.nearMiss = fault.Refuse("the text names topics to move, and does not show a cluster").
+			s.fallbackErr = fault.Refuse("the text names topics to move, and does not show a cluster").
 				WithHint("give it to --topics-to-move-json-file")
 		default:
-			var r *reading
+			var r *report
 			if r, s.err = parseDocument(s, doc, parsers[doc.shape]); s.err == nil {
-				s.readings = append(s.readings, r)
+				s.reports = append(s.reports, r)
 			}
 		}
 	}
-	if s.err == nil && s.headings.open != bareBlock && s.headings.open != proposedBlock {
+	if s.err == nil && s.heading != bareBlock && s.heading != proposedBlock {
 		s.err = s.missingDocument()
 	}
 }
 
 func (s *scanner) missingDocument() error {
-	return fault.Refuse("line %d: the JSON under this heading is missing, so the text is cut short", s.line(s.headings.at)).WithHint(copyAgain)
+	return fault.Refuse("line %d: the JSON under this heading is missing, so the text is cut short", s.line(s.headingAt)).
+		WithHint(copyAgain)
 }
 
-var parsers = map[shape]func([]byte) (*reading, error){
+var parsers = map[shape]func([]byte) (*report, error){
 	snapshotShape:      parseSnapshot,
 	brokerlessSnapshot: parseBrokerlessSnapshot,
 	assignmentShape:    parseAssignment,
@@ -158,17 +154,17 @@ var parsers = map[shape]func([]byte) (*reading, error){
 	kcatShape:          parseKcatJSON,
 }
 
-func parseSnapshot(data []byte) (*reading, error) {
+func parseSnapshot(data []byte) (*report, error) {
 	s, err := cluster.Parse(data)
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{
+	r := &report{
 		form: snapshotForm, clusterID: s.ClusterID, brokers: s.Brokers, listsBrokers: true,
 		topics: s.Topics, partitions: s.Partitions, dirMoves: s.DirMoves,
 	}
 	if s.Partial {
-		r.lacks = markedPartial
+		r.whyIncomplete = markedPartial
 		return r, nil
 	}
 	for _, topic := range s.Topics {
@@ -177,7 +173,7 @@ func parseSnapshot(data []byte) (*reading, error) {
 	return r, nil
 }
 
-func parseBrokerlessSnapshot(data []byte) (*reading, error) {
+func parseBrokerlessSnapshot(data []byte) (*report, error) {
 	r, err := parseSnapshot(data)
 	if err == nil {
 		r.brokers, r.listsBrokers = nil, false
@@ -185,13 +181,13 @@ func parseBrokerlessSnapshot(data []byte) (*reading, error) {
 	return r, err
 }
 
-// parseAssignment reads reassignment JSON as where the replicas are.
-func parseAssignment(data []byte) (*reading, error) {
+// parseAssignment reads reassignment JSON as the current placement.
+func parseAssignment(data []byte) (*report, error) {
 	plan, err := reassignment.Parse(data)
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{form: assignmentForm, partitions: make([]cluster.Partition, len(plan.Partitions))}
+	r := &report{form: assignmentForm, partitions: make([]cluster.Partition, len(plan.Partitions))}
 	for i, t := range plan.Partitions {
 		p := &r.partitions[i]
 		p.PartitionID, p.Replicas = t.PartitionID, t.Replicas

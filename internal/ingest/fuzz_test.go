@@ -59,7 +59,8 @@ func readsSoundly(t *testing.T, content []byte) {
 		if err != nil {
 			t.Fatalf("%v in:\n%s", err, &written)
 		}
-		same(t, "brokers and partitions", []int{len(again.Brokers), len(again.Partitions)}, []int{len(got.Brokers), len(got.Partitions)})
+		same(t, "brokers and partitions", []int{len(again.Brokers), len(again.Partitions)},
+			[]int{len(got.Brokers), len(got.Partitions)})
 	}
 }
 

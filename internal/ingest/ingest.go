@@ -1,15 +1,14 @@
 // Package ingest turns pasted and saved text into a snapshot or a plan.
 //
-// A scanner walks each input once. It recognizes the output of Kafka's tools by
-// content, wherever it stands, and passes over prompts and log lines. What one
-// tool told in one input is a reading, and the readings are then merged. Every
-// error is a refusal that names the input.
+// A scanner walks each input once. It recognizes the output of Kafka's tools by content, anywhere in
+// the text, and skips prompts and log lines. One tool's output in one input becomes a report, and the
+// reports are then merged. Every error is a refusal that names the input.
 package ingest
 
 import (
 	"bytes"
-	"fmt"
-	"strings"
+	"cmp"
+	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -33,22 +32,31 @@ type Hints struct {
 
 // Snapshot reads the inputs as one cluster. Where they are not a whole cluster,
 // the snapshot is marked partial and a warning says why.
-func Snapshot(inputs []Input, hints Hints) (snapshot *cluster.Snapshot, warnings []string, err error) {
-	m := &merger{hints: hints}
-	if snapshot = loneSnapshot(inputs); snapshot != nil {
-		err = m.adopt(inputs[0].Name, snapshot)
-	} else if err = m.read(inputs); err == nil {
-		err = m.merge()
+func Snapshot(inputs []Input, hints Hints) (*cluster.Snapshot, []string, error) {
+	var w warnings
+	snapshot, knowsBrokers := singleSnapshot(inputs), true
+	if snapshot == nil {
+		all, err := readAll(inputs, &w)
+		if err != nil {
+			return nil, nil, err
+		}
+		if snapshot, err = merge(all, hints, &w); err != nil {
+			return nil, nil, err
+		}
+		knowsBrokers = slices.ContainsFunc(all, func(r *report) bool { return r.form == snapshotForm && r.listsBrokers })
+	} else if snapshot.Partial {
+		w.partial(snapshot, inputs[0].Name+" "+markedPartial)
 	}
-	if err != nil {
+	if err := addNamedBrokers(snapshot, hints, knowsBrokers, &w); err != nil {
 		return nil, nil, err
 	}
-	return m.snapshot, m.warnings, nil
+	addRacks(snapshot, hints.Racks, &w)
+	return snapshot, w, nil
 }
 
-// loneSnapshot parses the inputs in one pass if they are a kbal snapshot and
-// nothing else. It leaves all other cases, broken ones too, to the scanner.
-func loneSnapshot(inputs []Input) *cluster.Snapshot {
+// singleSnapshot parses the inputs in one pass if they are a kbal snapshot and
+// nothing else. It returns nil in all other cases, and for a broken snapshot.
+func singleSnapshot(inputs []Input) *cluster.Snapshot {
 	if len(inputs) != 1 || shapeOf(inputs[0].Text) != snapshotShape {
 		return nil
 	}
@@ -56,56 +64,51 @@ func loneSnapshot(inputs []Input) *cluster.Snapshot {
 	return snapshot
 }
 
-func (m *merger) read(inputs []Input) error {
+func readAll(inputs []Input, w *warnings) (all reports, err error) {
 	for _, input := range inputs {
 		if len(bytes.TrimSpace(input.Text)) == 0 {
-			return fault.Refuse("%s is empty", input.Name).
+			return nil, fault.Refuse("%s is empty", input.Name).
 				WithHint("the command that was to write it may have failed, or its filter matched nothing")
 		}
 		s := scan(input)
 		s.readDocuments()
-		if s.err == nil && len(s.readings) == 0 {
-			s.err = s.unknownForm()
+		if s.err == nil && len(s.reports) == 0 {
+			s.err = unknownForm(s.fallbackErr)
 		}
 		if s.err != nil {
-			return fault.Refuse("%s: %w", input.Name, s.err)
+			return nil, fault.Refuse("%s: %w", input.Name, s.err)
 		}
-		for _, r := range s.readings {
-			if r.source = input.Name; len(s.readings) > 1 {
+		for _, r := range s.reports {
+			if r.source = input.Name; len(s.reports) > 1 {
 				r.source += " (" + string(r.form) + ")"
 			}
 		}
-		m.readings = append(m.readings, s.readings...)
+		all = append(all, s.reports...)
 		for _, warning := range s.warnings {
-			m.warn("%s: %s", input.Name, warning)
+			w.add("%s: %s", input.Name, warning)
 		}
 	}
-	return nil
+	return all, nil
 }
 
-// knownForms pairs what each form tells with the command that prints it.
-var knownForms = [][2]string{
-	{"everything", "kbal snapshot"},
-	{"partitions", "kafka-topics --bootstrap-server BROKER:9092 --describe"},
-	{"partitions, brokers", "kcat -b BROKER:9092 -L, with or without -J"},
-	{"reassignment JSON", "kafka-reassign-partitions --bootstrap-server BROKER:9092 --generate ..."},
-	{"running moves", "kafka-reassign-partitions --bootstrap-server BROKER:9092 --list"},
-	{"sizes", "kafka-log-dirs --bootstrap-server BROKER:9092 --describe"},
-	{"brokers, racks", "kafka-broker-api-versions --bootstrap-server BROKER:9092"},
-	{"brokers, racks", "kafka-cluster list-endpoints --bootstrap-server BROKER:9092"},
-}
+const knownForms = `--from reads what these commands print:
+  everything           kbal snapshot
+  partitions           kafka-topics --bootstrap-server BROKER:9092 --describe
+  partitions, brokers  kcat -b BROKER:9092 -L, with or without -J
+  reassignment JSON    kafka-reassign-partitions --bootstrap-server BROKER:9092 --generate ...
+  running moves        kafka-reassign-partitions --bootstrap-server BROKER:9092 --list
+  sizes                kafka-log-dirs --bootstrap-server BROKER:9092 --describe
+  brokers, racks       kafka-broker-api-versions --bootstrap-server BROKER:9092
+  brokers, racks       kafka-cluster list-endpoints --bootstrap-server BROKER:9092`
 
-func (s *scanner) unknownForm() error {
-	cause := s.nearMiss
+// unknownForm returns the error for an input that holds no report. The cause may be nil.
+func unknownForm(cause error) error {
 	if cause == nil {
 		cause = fault.Refuse("the text is of no form that kbal knows")
 	}
-	if fault.HintOf(cause) != "" {
-		return cause
-	}
-	var forms strings.Builder
-	for _, form := range knownForms {
-		fmt.Fprintf(&forms, "\n  %-20s %s", form[0], form[1])
-	}
-	return fault.Refuse("%w", cause).WithHint("--from reads what these commands print:%s", forms.String())
+	return withDefaultHint(cause, knownForms)
+}
+
+func withDefaultHint(err error, hint string) error {
+	return fault.Refuse("%w", err).WithHint("%s", cmp.Or(fault.HintOf(err), hint))
 }

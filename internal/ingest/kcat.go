@@ -19,102 +19,104 @@ var (
 	kcatTopic   = regexp.MustCompile(`^topic\s+(["“”„«])(\S+?)["“”»]\s+with\s+(\d+)\s+partitions:`)
 )
 
-type kcatState struct {
-	// brokersDue and topicsDue are announced and not yet seen.
-	brokersDue, topicsDue     int
+// kcatScanner reads the output of kcat -L.
+type kcatScanner struct {
+	*scanner
+	// brokersLeft and topicsLeft count those that kcat has announced and not yet listed.
+	brokersLeft, topicsLeft   int
 	sawBrokers, sawTopicCount bool
-	topic                     string
+	topicName                 string
 }
 
-// kcatRecord reads a line of kcat -L.
-func (s *scanner) kcatRecord() bool {
+func (s *kcatScanner) record() bool {
 	switch {
-	case s.touches('p') && s.accept("partition"):
-		return s.kcatPartition()
-	case s.touches('t'):
-		return s.kcatTopic()
-	case s.touches('M'):
-		return s.kcatHeading()
-	case s.touches('b') && s.kcat.brokersDue > 0:
-		return s.kcatBroker()
+	case s.atByte('p') && s.accept("partition"):
+		return s.partitionLine()
+	case s.atByte('t'):
+		return s.topicLine()
+	case s.atByte('M'):
+		return s.headingLine()
+	case s.atByte('b') && s.brokersLeft > 0:
+		return s.brokerLine()
 	default:
-		return isDigit(s.text[s.at]) && (s.atLineStart() || s.found(kcatForm) != nil) && s.kcatCount()
+		return isDigit(s.text[s.at]) && (s.atLineStart() || s.found(kcatForm) != nil) && s.countLine()
 	}
 }
 
-func (s *scanner) kcatHeading() bool {
+func (s *kcatScanner) headingLine() bool {
 	groups := s.match(kcatHeading)
 	if groups == nil {
 		return false
 	}
-	r, scope := s.reading(kcatForm), cursor{text: groups[1]}
+	r, scope := s.report(kcatForm), cursor{text: groups[1]}
 	if r.listsTopics = scope.accept("all topics"); !r.listsTopics {
-		r.lacks = askedForOneTopic
+		r.whyIncomplete = askedForOneTopic
 	}
 	return true
 }
 
-func (s *scanner) kcatCount() bool {
+func (s *kcatScanner) countLine() bool {
 	groups := s.match(kcatCount)
 	switch {
 	case groups == nil:
 		return false
-	case string(groups[2]) == "brokers" && (s.sees("broker") || s.found(kcatForm) != nil):
-		s.kcat.brokersDue, s.kcat.sawBrokers = s.kcat.brokersDue+s.digits(groups[1]), true
+	case string(groups[2]) == "brokers" && (s.lookingAt("broker") || s.found(kcatForm) != nil):
+		s.brokersLeft, s.sawBrokers = s.brokersLeft+s.digits(groups[1]), true
 	case string(groups[2]) == "topics" && s.found(kcatForm) != nil:
-		s.kcat.topicsDue, s.kcat.sawTopicCount = s.kcat.topicsDue+s.digits(groups[1]), true
+		s.topicsLeft, s.sawTopicCount = s.topicsLeft+s.digits(groups[1]), true
 	default:
 		return false
 	}
-	s.reading(kcatForm)
+	s.report(kcatForm)
 	return true
 }
 
-func (s *scanner) kcatBroker() bool {
+func (s *kcatScanner) brokerLine() bool {
 	groups := s.match(kcatBroker)
 	if groups == nil {
 		return false
 	}
-	r := s.reading(kcatForm)
+	r := s.report(kcatForm)
 	r.brokers = append(r.brokers, cluster.Broker{ID: int32(s.digits(groups[1]))})
-	s.kcat.brokersDue--
+	s.brokersLeft--
 	return true
 }
 
-func (s *scanner) kcatTopic() bool {
+func (s *kcatScanner) topicLine() bool {
 	groups := s.match(kcatTopic)
 	if groups == nil {
 		return false
 	}
 	if quote := string(groups[1]); quote != `"` {
-		s.err = fault.Refuse("line %d: typographic quote %s, which kcat does not print", s.line(s.start), quote).WithHint(words.StraightenQuotes)
+		s.err = fault.Refuse("line %d: typographic quote %s, which kcat does not print", s.line(s.start), quote).
+			WithHint(words.StraightenQuotes)
 	}
-	s.kcat.topic = s.name(groups[2])
-	s.kcat.topicsDue--
-	s.reading(kcatForm).addKcatTopic(s.kcat.topic, s.digits(groups[3]))
+	s.topicName = s.name(groups[2])
+	s.topicsLeft--
+	s.report(kcatForm).addKcatTopic(s.topicName, s.digits(groups[3]))
 	return true
 }
 
-// addKcatTopic notes a topic. One without partitions is one that the broker answered with an error.
-func (r *reading) addKcatTopic(name string, partitions int) {
+// addKcatTopic adds a topic. kcat shows no partitions where the broker answered with an error.
+func (r *report) addKcatTopic(name string, partitions int) {
 	if partitions == 0 {
-		r.lacks = fmt.Sprintf("shows no partitions of topic %q", name)
+		r.whyIncomplete = fmt.Sprintf("shows no partitions of topic %q", name)
 		return
 	}
 	r.counts = append(r.counts, topicCount{name, partitions})
 }
 
-// kcatPartition reads "0, leader 1, replicas: 1,2, isrs: 1".
-func (s *scanner) kcatPartition() bool {
+// partitionLine reads "0, leader 1, replicas: 1,2, isrs: 1".
+func (s *kcatScanner) partitionLine() bool {
 	number, ok := s.number()
 	if !ok || !s.accept(", leader") {
 		return false
 	}
-	p := cluster.Partition{PartitionID: cluster.PartitionID{Topic: s.kcat.topic, Number: number}}
+	p := cluster.Partition{PartitionID: cluster.PartitionID{Topic: s.topicName, Number: number}}
 	if p.Leader, ok = s.leader(); !ok || !s.accept(", replicas:") {
-		return false // The topic's count shows the loss, and a log line may start this way too.
+		return false // A log line may start this way too. A lost partition shows in the topic's count.
 	}
-	r := s.reading(kcatForm)
+	r := s.report(kcatForm)
 	if p.Replicas = s.ids(); len(p.Replicas) == 0 || !s.accept(", isrs:") {
 		s.brokenPartition(r, "isrs:")
 		return true
@@ -130,16 +132,16 @@ func (s *scanner) kcatPartition() bool {
 	return true
 }
 
-func (s *scanner) finishKcat() {
+func (s *kcatScanner) finish() {
 	r := s.found(kcatForm)
 	if r == nil {
 		return
 	}
-	r.listsBrokers = s.kcat.sawBrokers && s.kcat.brokersDue == 0
-	if !s.kcat.sawTopicCount {
-		r.lacks = "is cut short"
-	} else if s.kcat.topicsDue > 0 {
-		r.lacks = "is cut short by " + words.Count(s.kcat.topicsDue, "topic")
+	r.listsBrokers = s.sawBrokers && s.brokersLeft == 0
+	if !s.sawTopicCount {
+		r.whyIncomplete = "is cut short"
+	} else if s.topicsLeft > 0 {
+		r.whyIncomplete = "is cut short by " + words.Count(s.topicsLeft, "topic")
 	}
 }
 
@@ -164,14 +166,14 @@ type kcatID struct {
 }
 
 // parseKcatJSON reads the output of kcat -L -J.
-func parseKcatJSON(data []byte) (*reading, error) {
+func parseKcatJSON(data []byte) (*report, error) {
 	var doc kcatJSON
 	if err := jsondoc.Decode(data, &doc); err != nil {
 		return nil, err
 	}
-	r := &reading{form: kcatForm, listsBrokers: len(doc.Brokers) > 0, listsTopics: doc.Query.Topic == "*"}
+	r := &report{form: kcatForm, listsBrokers: len(doc.Brokers) > 0, listsTopics: doc.Query.Topic == "*"}
 	if doc.Query.Topic != "" && !r.listsTopics {
-		r.lacks = askedForOneTopic
+		r.whyIncomplete = askedForOneTopic
 	}
 	brokers, ok := kcatIDs(doc.Brokers)
 	if !ok {
@@ -188,8 +190,10 @@ func parseKcatJSON(data []byte) (*reading, error) {
 			if !p.Number.Known || !hasReplicas || !hasISR {
 				return nil, fault.Refuse(`a partition of topic %q lacks "partition" or a replica's "id"`, topic.Name)
 			}
-			id := cluster.PartitionID{Topic: topic.Name, Number: p.Number.Value}
-			r.partitions = append(r.partitions, cluster.Partition{PartitionID: id, Leader: p.Leader, Replicas: replicas, ISR: isr})
+			r.partitions = append(r.partitions, cluster.Partition{
+				PartitionID: cluster.PartitionID{Topic: topic.Name, Number: p.Number.Value},
+				Leader:      p.Leader, Replicas: replicas, ISR: isr,
+			})
 		}
 	}
 	return r, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// metadataLog is KRaft's own log, which lies in a log directory and is no topic.
+// metadataLog is KRaft's own log, which is in a log directory but is not a topic.
 const metadataLog = "__cluster_metadata"
 
 type logDirsJSON struct {
@@ -30,12 +30,12 @@ type logDirJSON struct {
 }
 
 // parseLogDirs reads the JSON of kafka-log-dirs --describe.
-func parseLogDirs(data []byte) (*reading, error) {
+func parseLogDirs(data []byte) (*report, error) {
 	var doc logDirsJSON
 	if err := jsondoc.Decode(data, &doc); err != nil {
 		return nil, err
 	}
-	r := &reading{form: logDirsForm}
+	r := &report{form: logDirsForm}
 	for i, entry := range doc.Brokers {
 		if !entry.ID.Known {
 			return nil, fault.Refuse(`entry %d of "brokers" lacks "broker"`, i+1)
@@ -56,7 +56,7 @@ func parseLogDirs(data []byte) (*reading, error) {
 	return r, nil
 }
 
-func (r *reading) addCopies(broker int32, dir logDirJSON) error {
+func (r *report) addCopies(broker int32, dir logDirJSON) error {
 	for _, entry := range dir.Partitions {
 		id, ok := splitPartitionName(entry.Name)
 		switch {
@@ -66,7 +66,8 @@ func (r *reading) addCopies(broker int32, dir logDirJSON) error {
 			return fault.Refuse(`broker %d lists %q with no "size", or a negative one`, broker, entry.Name)
 		case id.Topic == metadataLog:
 		case entry.Future:
-			r.dirMoves = append(r.dirMoves, cluster.DirMove{PartitionID: id, Broker: broker, LogDir: dir.Path, Bytes: *entry.Bytes})
+			move := cluster.DirMove{PartitionID: id, Broker: broker, LogDir: dir.Path, Bytes: *entry.Bytes}
+			r.dirMoves = append(r.dirMoves, move)
 		default:
 			r.copies = append(r.copies, replicaCopy{id, broker, dir.Path, *entry.Bytes})
 		}
@@ -74,72 +75,73 @@ func (r *reading) addCopies(broker int32, dir logDirJSON) error {
 	return nil
 }
 
-// partitionsFromCopies stands in for replica lists where sizes are all that was given.
-func (m *merger) partitionsFromCopies() {
+// partitionsFromCopies derives replica lists from kafka-log-dirs, for inputs that have no other.
+func partitionsFromCopies(all reports) (partitions []cluster.Partition) {
 	holders := map[cluster.PartitionID][]int32{}
-	for _, r := range m.readings {
+	for _, r := range all {
 		for _, c := range r.copies {
 			holders[c.PartitionID] = append(holders[c.PartitionID], c.broker)
 		}
 	}
 	for id, brokers := range holders {
 		slices.Sort(brokers)
-		m.snapshot.Partitions = append(m.snapshot.Partitions, cluster.Partition{PartitionID: id, Replicas: slices.Compact(brokers)})
+		partitions = append(partitions, cluster.Partition{PartitionID: id, Replicas: slices.Compact(brokers)})
 	}
-	sortPartitions(m.snapshot.Partitions)
+	sortPartitions(partitions)
+	return partitions
 }
 
 // mergeSizes gives each replica the size and directory of its copy.
-func (m *merger) mergeSizes() {
-	if !m.has(logDirsForm) {
+func mergeSizes(s *cluster.Snapshot, all reports, w *warnings) {
+	if !all.has(logDirsForm) {
 		return
 	}
-	for _, r := range m.readings {
-		m.placeCopies(r)
+	for _, r := range all {
+		mergeCopies(s, r, all, w)
 	}
 	var unsized []cluster.PartitionID
-	for i := range m.snapshot.Partitions {
-		p := &m.snapshot.Partitions[i]
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
 		if p.SizeBytes = sizeOf(p); !p.SizeBytes.Known && !p.Leaderless() {
 			unsized = append(unsized, p.PartitionID)
 		}
 	}
 	if len(unsized) > 0 {
-		m.warn("the output of kafka-log-dirs gives no size for %s", some("partition", unsized))
+		w.add("the output of kafka-log-dirs gives no size for %s", summarize("partition", unsized))
 	}
 }
 
-func (m *merger) placeCopies(r *reading) {
-	var unknown, stray, differing []cluster.PartitionID
+func mergeCopies(s *cluster.Snapshot, r *report, all reports, w *warnings) {
+	var unknown, unassigned, differing []cluster.PartitionID
 	var p *cluster.Partition
 	for i, c := range r.copies {
 		if i == 0 || c.PartitionID != r.copies[i-1].PartitionID {
-			p = m.snapshot.Partition(c.PartitionID)
+			p = s.Partition(c.PartitionID)
 		}
 		switch {
 		case p == nil:
 			unknown = append(unknown, c.PartitionID)
 		case !slices.Contains(p.Replicas, c.broker):
-			stray = append(stray, c.PartitionID)
-		case !placeCopy(p, c):
+			unassigned = append(unassigned, c.PartitionID)
+		case !mergeCopy(p, c):
 			differing = append(differing, c.PartitionID)
 		}
 	}
+	names := func(ids []cluster.PartitionID) string { return summarize("partition", slices.Compact(ids)) }
 	if len(unknown) > 0 {
-		m.snapshot.Partial = true
-		m.warn("this is not a whole cluster: %s has sizes for %s, which no other input lists", r.source, some("partition", slices.Compact(unknown)))
+		w.partial(s, r.source+" has sizes for "+names(unknown)+", which no other input lists")
 	}
-	if len(stray) > 0 {
-		m.warn("%s has copies of %s on brokers that the replica lists in %s lack, as a cancelled move can leave; those copies do not count",
-			r.source, some("partition", slices.Compact(stray)), m.firstWith(stray[0]).source)
+	if len(unassigned) > 0 {
+		w.add("%s has copies of %s on brokers that the replica lists in %s lack, as a cancelled move can leave; "+
+			"those copies do not count", r.source, names(unassigned), all.firstWith(unassigned[0]).source)
 	}
 	if len(differing) > 0 {
-		m.warn("%s and an earlier input differ on the size of %s; the larger counts", r.source, some("partition", slices.Compact(differing)))
+		w.add("%s and an earlier input differ on the size of %s; the larger counts", r.source, names(differing))
 	}
 }
 
-// placeCopy reports whether the copy agrees with what was known of its size.
-func placeCopy(p *cluster.Partition, c replicaCopy) bool {
+// mergeCopy records a copy, and reports whether its size agrees with what was known.
+func mergeCopy(p *cluster.Partition, c replicaCopy) bool {
 	if p.LogDirs == nil {
 		p.LogDirs = make([]string, len(p.Replicas))
 	}

@@ -6,16 +6,18 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// movesRecord reads a line of kafka-reassign-partitions --list.
-func (s *scanner) movesRecord() bool {
+// movesScanner reads the output of kafka-reassign-partitions --list.
+type movesScanner struct{ *scanner }
+
+func (s movesScanner) record() bool {
 	if s.accept("No partition reassignments found") {
-		s.reading(movesForm).tellsMoves = true
+		s.report(movesForm).marksMoves = true
 		return true
 	}
 	if s.accept("Current partition reassignments:") {
-		r := s.reading(movesForm)
-		if r.tellsMoves = true; s.done() {
-			s.cutMoves(r)
+		r := s.report(movesForm)
+		if r.marksMoves = true; s.done() {
+			s.cutShortList(r)
 		}
 		return true
 	}
@@ -24,16 +26,16 @@ func (s *scanner) movesRecord() bool {
 		return false
 	}
 	id, ok := splitPartitionName(string(name))
-	if !ok || (!s.sees("replicas:") && (s.found(movesForm) == nil || !s.endsWithin("replicas:"))) {
+	if !ok || (!s.lookingAt("replicas:") && (s.found(movesForm) == nil || !s.endsWithin("replicas:"))) {
 		return false
 	}
 	id.Topic = s.name([]byte(id.Topic))
-	s.move(s.reading(movesForm), &cluster.Partition{PartitionID: id})
+	s.move(s.report(movesForm), &cluster.Partition{PartitionID: id})
 	return true
 }
 
 // move reads "replicas: 1,3,2. adding: 3. removing: 2.", where an empty list is left out.
-func (s *scanner) move(r *reading, p *cluster.Partition) {
+func (s movesScanner) move(r *report, p *cluster.Partition) {
 	whole := true
 	list := func(key string) []int32 {
 		if !s.accept(key) {
@@ -45,7 +47,7 @@ func (s *scanner) move(r *reading, p *cluster.Partition) {
 	}
 	p.Replicas, p.Adding, p.Removing = list("replicas:"), list("adding:"), list("removing:")
 	if !whole || p.Replicas == nil || s.endsWithin("adding:", "removing:") {
-		s.cutMoves(r)
+		s.cutShortList(r)
 		return
 	}
 	s.add(r, p, "replicas:")
@@ -54,7 +56,7 @@ func (s *scanner) move(r *reading, p *cluster.Partition) {
 	}
 }
 
-func (s *scanner) cutMoves(r *reading) {
-	r.tellsMoves = false
+func (s movesScanner) cutShortList(r *report) {
+	r.marksMoves = false
 	s.cutShort(r)
 }

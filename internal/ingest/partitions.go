@@ -10,38 +10,39 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-func (m *merger) mergePartitions() error {
-	for _, r := range m.readings {
+func mergePartitions(all reports, needReplicas bool, w *warnings) (merged []cluster.Partition, err error) {
+	for _, r := range all {
 		sortPartitions(r.partitions)
-		var err error
-		if r.partitions, err = m.fold(r.partitions, r, func(cluster.PartitionID) *reading { return r }); err != nil {
-			return err
+		itself := func(cluster.PartitionID) *report { return r }
+		if r.partitions, err = deduplicate(r.partitions, itself, r, w); err != nil {
+			return nil, err
 		}
-		switch {
-		case len(m.snapshot.Partitions) == 0:
-			m.snapshot.Partitions = r.partitions
-		case len(r.partitions) > 0:
-			both := slices.Concat(m.snapshot.Partitions, r.partitions)
-			sortPartitions(both)
-			if m.snapshot.Partitions, err = m.fold(both, r, m.firstWith); err != nil {
-				return err
+		if len(merged) == 0 {
+			merged = r.partitions
+		} else if len(r.partitions) > 0 {
+			merged = slices.Concat(merged, r.partitions)
+			sortPartitions(merged)
+			if merged, err = deduplicate(merged, all.firstWith, r, w); err != nil {
+				return nil, err
 			}
 		}
 	}
-	hasReplicas := m.has(snapshotForm, describeForm, kcatForm, assignmentForm)
-	if m.hints.NeedReplicas && !hasReplicas {
-		return fault.Refuse("the cluster's replica lists are not in %s", m.sources()).
+	hasReplicas := all.has(snapshotForm, describeForm, kcatForm, assignmentForm)
+	if needReplicas && !hasReplicas {
+		return nil, fault.Refuse("the cluster's replica lists are not in %s", all.sources()).
 			WithHint("add the output of kafka-topics --describe with another --from")
 	}
-	if !hasReplicas && len(m.snapshot.Partitions) == 0 {
-		m.partitionsFromCopies()
+	if !hasReplicas && len(merged) == 0 {
+		return partitionsFromCopies(all), nil
 	}
-	return nil
+	return merged, nil
 }
 
-// fold makes one partition of each run with the same id, in place. The first
-// of a run comes from the reading that origin gives, and the rest from r.
-func (m *merger) fold(sorted []cluster.Partition, r *reading, origin func(cluster.PartitionID) *reading) ([]cluster.Partition, error) {
+// deduplicate makes one partition of each run with the same id, in place.
+// The first of a run comes from the report that origin returns, and the rest from r.
+func deduplicate(
+	sorted []cluster.Partition, origin func(cluster.PartitionID) *report, r *report, w *warnings,
+) ([]cluster.Partition, error) {
 	var differing []cluster.PartitionID
 	kept := 0
 	for i := range sorted {
@@ -55,25 +56,21 @@ func (m *merger) fold(sorted []cluster.Partition, r *reading, origin func(cluste
 		}
 		into := &sorted[kept-1]
 		if !sameReplicas(into, p) {
-			return nil, contradiction("partition %s %s in %s, and %s in %s", p.PartitionID, placement(into), origin(p.PartitionID).source, placement(p), r.source)
+			return nil, contradiction("partition %s %s in %s, and %s in %s",
+				p.PartitionID, placement(into), origin(p.PartitionID).source, placement(p), r.source)
 		}
 		if !combine(into, p) {
 			differing = append(differing, p.PartitionID)
 		}
 	}
 	if len(differing) > 0 {
-		m.warn("%s and %s differ on the leader or in-sync replicas of %s; the shorter ISR counts",
-			origin(differing[0]).source, r.source, some("partition", differing))
+		w.add("%s and %s differ on the leader or in-sync replicas of %s; the shorter ISR counts",
+			origin(differing[0]).source, r.source, summarize("partition", differing))
 	}
 	return sorted[:kept], nil
 }
 
-// firstWith returns the first reading that lists a partition of the merged list.
-func (m *merger) firstWith(id cluster.PartitionID) *reading {
-	return m.readings[slices.IndexFunc(m.readings, func(r *reading) bool { return r.partition(id) != nil })]
-}
-
-// sameReplicas allows for one of the two not to show a move.
+// sameReplicas compares the replica lists, and the moves if both partitions show one.
 func sameReplicas(a, b *cluster.Partition) bool {
 	sameMove := sameMembers(a.Adding, b.Adding) && sameMembers(a.Removing, b.Removing)
 	return slices.Equal(a.Replicas, b.Replicas) && (sameMove || !a.Moving() || !b.Moving())
@@ -97,41 +94,39 @@ func combine(into, from *cluster.Partition) (agree bool) {
 	if !into.Moving() {
 		into.Adding, into.Removing = from.Adding, from.Removing
 	}
-	fill(&into.ELR, from.ELR)
-	fill(&into.Offline, from.Offline)
-	fill(&into.LogDirs, from.LogDirs)
-	fill(&into.ReplicaBytes, from.ReplicaBytes)
+	setIfNil(&into.ELR, from.ELR)
+	setIfNil(&into.Offline, from.Offline)
+	setIfNil(&into.LogDirs, from.LogDirs)
+	setIfNil(&into.ReplicaBytes, from.ReplicaBytes)
 	into.SizeBytes = cmp.Or(into.SizeBytes, from.SizeBytes)
-	into.BytesInPerSec, into.BytesOutPerSec = cmp.Or(into.BytesInPerSec, from.BytesInPerSec), cmp.Or(into.BytesOutPerSec, from.BytesOutPerSec)
+	into.BytesInPerSec = cmp.Or(into.BytesInPerSec, from.BytesInPerSec)
+	into.BytesOutPerSec = cmp.Or(into.BytesOutPerSec, from.BytesOutPerSec)
 	into.CPU, into.FollowerCPU = cmp.Or(into.CPU, from.CPU), cmp.Or(into.FollowerCPU, from.FollowerCPU)
 	return agree
 }
 
 // compareHealth puts the worse state first, and breaks ties so that the order of the inputs does not matter.
 func compareHealth(a, b *cluster.Partition) int {
-	return cmp.Or(cmp.Compare(len(a.ISR), len(b.ISR)), cmp.Compare(a.Leader.Value, b.Leader.Value), slices.Compare(a.ISR, b.ISR))
+	return cmp.Or(len(a.ISR)-len(b.ISR), cmp.Compare(a.Leader.Value, b.Leader.Value), slices.Compare(a.ISR, b.ISR))
 }
 
-func fill[T any](into *[]T, from []T) {
+func setIfNil[T any](into *[]T, from []T) {
 	if *into == nil {
 		*into = from
 	}
 }
 
-// checkMoves refuses a move that another reading rules out, and warns of moves that no reading could show.
-func (m *merger) checkMoves() error {
-	if !m.has(snapshotForm) && !slices.ContainsFunc(m.readings, func(r *reading) bool { return r.tellsMoves }) {
-		m.warnOfUnmarkedMoves()
-	}
-	for _, r := range m.readings {
+// checkMoves refuses a move that another report rules out.
+func checkMoves(all reports) error {
+	for _, r := range all {
 		for i := range r.partitions {
 			p := &r.partitions[i]
 			if !p.Moving() {
 				continue
 			}
-			for _, other := range m.readings {
+			for _, other := range all {
 				same := other.partition(p.PartitionID)
-				if other.tellsMoves && ((same == nil && other.form == movesForm) || (same != nil && !same.Moving())) {
+				if other.marksMoves && ((same == nil && other.form == movesForm) || (same != nil && !same.Moving())) {
 					return contradiction("partition %s is moving in %s, and not in %s", p.PartitionID, r.source, other.source)
 				}
 			}
@@ -140,13 +135,15 @@ func (m *merger) checkMoves() error {
 	return nil
 }
 
-// warnOfUnmarkedMoves names the partitions that look like the union of two replica lists: longer than the topic's others, and not all in sync.
-func (m *merger) warnOfUnmarkedMoves() {
-	if !m.has(describeForm, kcatForm, assignmentForm) {
+// warnOfUnmarkedMoves looks for moves where no report marks them. During a move Kafka lists the old
+// and new replicas together, so the list is longer than the topic's others and not all of it is in sync.
+func warnOfUnmarkedMoves(partitions []cluster.Partition, all reports, w *warnings) {
+	marksMoves := slices.ContainsFunc(all, func(r *report) bool { return r.marksMoves || r.form == snapshotForm })
+	if marksMoves || !all.has(describeForm, kcatForm, assignmentForm) {
 		return
 	}
 	var suspects []cluster.PartitionID
-	for topic := range byTopic(m.snapshot.Partitions) {
+	for topic := range byTopic(partitions) {
 		shortest := len(topic[0].Replicas)
 		for i := range topic {
 			shortest = min(shortest, len(topic[i].Replicas))
@@ -158,8 +155,9 @@ func (m *merger) warnOfUnmarkedMoves() {
 		}
 	}
 	if len(suspects) > 0 {
-		m.warn("%s may be in mid-move: %s more replicas than others of the same topic; add the output of kafka-reassign-partitions --list to tell",
-			some("partition", suspects), words.Choose(len(suspects), "it has", "they have"))
+		w.add("%s may be in mid-move: %s more replicas than others of the same topic; "+
+			"add the output of kafka-reassign-partitions --list to tell",
+			summarize("partition", suspects), words.Choose(len(suspects), "it has", "they have"))
 	}
 }
 

@@ -16,8 +16,10 @@ import (
 )
 
 const logLines = `SLF4J: Class path contains multiple SLF4J bindings.
-[2025-01-02 03:04:05,678] WARN [AdminClient clientId=adminclient-1] Bootstrap broker k1:9092 (id: -1 rack: null) disconnected (org.apache.kafka.clients.NetworkClient)
-[2025-01-02 03:04:05,679] WARN Error connecting to node k9:9092 (id: 9 rack: az-x) (org.apache.kafka.clients.NetworkClient)
+[2025-01-02 03:04:05,678] WARN [AdminClient clientId=adminclient-1] ` +
+	`Bootstrap broker k1:9092 (id: -1 rack: null) disconnected (org.apache.kafka.clients.NetworkClient)
+[2025-01-02 03:04:05,679] WARN Error connecting to node k9:9092 (id: 9 rack: az-x) ` +
+	`(org.apache.kafka.clients.NetworkClient)
 2025-01-02 03:04:05 WARN Error while fetching metadata with correlation id 3 : {orders=LEADER_NOT_AVAILABLE}
 {"level":"WARN","version":1,"message":"Connection to node 2 could not be established"}
 %3|1735787045.678|FAIL|rdkafka#producer-1| [thrd:k3:9092/3]: k3:9092/3: Connect to ipv4#10.0.0.3:9092 failed
@@ -33,16 +35,21 @@ var pastings = map[string]func(string) string{
 	"byte-order mark": func(text string) string { return "\ufeff" + text },
 	"CRLF":            replacing("\n", "\r\n"),
 	"UTF-16": func(text string) string {
-		saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+		saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().
+			String(strings.ReplaceAll(text, "\n", "\r\n"))
 		return saved
 	},
-	"one space":        replacing("\t", " "),
-	"eight spaces":     replacing("\t", "        "),
-	"no-break spaces":  replacing("\t", "\u00a0\u00a0 "),
-	"trimmed":          func(text string) string { return regexp.MustCompile(`(?m)^[ \t]+|[ \t]+$`).ReplaceAllString(text, "") },
-	"indented":         func(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") },
-	"blank lines":      replacing("\n", "\n\n \n"),
-	"one line":         func(text string) string { return strings.TrimSpace(blanks.ReplaceAllString(text, " ")) + "\n" },
+	"one space":       replacing("\t", " "),
+	"eight spaces":    replacing("\t", "        "),
+	"no-break spaces": replacing("\t", "\u00a0\u00a0 "),
+	"trimmed": func(text string) string {
+		return regexp.MustCompile(`(?m)^[ \t]+|[ \t]+$`).ReplaceAllString(text, "")
+	},
+	"indented":    func(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") },
+	"blank lines": replacing("\n", "\n\n \n"),
+	"one line": func(text string) string {
+		return strings.TrimSpace(blanks.ReplaceAllString(text, " ")) + "\n"
+	},
 	"upper-case ISR":   replacing("Isr: 2", "ISR: 2"),
 	"log lines around": func(text string) string { return logLines + text + "\n" + logLines },
 	"log lines within": replacing("\n", "\n"+logLines),
@@ -52,7 +59,8 @@ var pastings = map[string]func(string) string{
 	},
 	"twice": func(text string) string { return text + "\n" + text },
 	"prompts": func(text string) string {
-		return "ops@k1:~$ bin/kafka-topics.sh --bootstrap-server k1:9092 --describe | grep -v 'Topic: x'\n" + text + "ops@k1:~$ "
+		return "ops@k1:~$ bin/kafka-topics.sh --bootstrap-server k1:9092 --describe | grep -v 'Topic: x'\n" +
+			text + "ops@k1:~$ "
 	},
 }
 
@@ -89,7 +97,8 @@ func TestPastedTextReadsAsTheOriginal(t *testing.T) {
 }
 
 func TestOwnFilesReadAsTheOriginal(t *testing.T) {
-	want, _ := mustRead(t, ingest.Hints{}, sample(t, "4.4.0/dead-topics.txt"), sample(t, "4.4.0/dead-log-dirs.txt"), sample(t, "4.4.0/dead-endpoints.txt"))
+	want, _ := mustRead(t, ingest.Hints{},
+		sample(t, "4.4.0/dead-topics.txt"), sample(t, "4.4.0/dead-log-dirs.txt"), sample(t, "4.4.0/dead-endpoints.txt"))
 	var saved bytes.Buffer
 	if err := want.Write(&saved); err != nil {
 		t.Fatal(err)
@@ -102,9 +111,11 @@ func TestOwnFilesReadAsTheOriginal(t *testing.T) {
 			got, warnings := mustRead(t, ingest.Hints{}, pasted(t, text(saved.String()), paste))
 			same(t, "snapshot", got, want)
 			same(t, "warnings", warnings, nil)
-			plan := pasted(t, text("{\"version\":1,\n\t\"partitions\":[{\"topic\":\"a\",\"partition\":0,\"replicas\":[2,1]}]}\n"), paste)
+			plan := pasted(t, text("{\"version\":1,\n\t"+
+				"\"partitions\":[{\"topic\":\"a\",\"partition\":0,\"replicas\":[2,1]}]}\n"), paste)
 			same(t, "plan", targets(t, plan), map[string][]int32{"a-0": {2, 1}})
-			topics, err := ingest.Topics(pasted(t, text("{\"topics\":[\n\t{\"topic\":\"b\"},{\"topic\":\"a\"},{\"topic\":\"b\"}]}\n"), paste))
+			list := text("{\"topics\":[\n\t{\"topic\":\"b\"},{\"topic\":\"a\"},{\"topic\":\"b\"}]}\n")
+			topics, err := ingest.Topics(pasted(t, list, paste))
 			same(t, "error", err, nil)
 			same(t, "topics", topics, []string{"b", "a"})
 		})

@@ -13,18 +13,18 @@ import (
 // Plan reads reassignment JSON: on its own, as the proposed block of --generate,
 // or as the block that --execute prints for a rollback.
 func Plan(input Input) (*reassignment.Plan, error) {
-	plan, err := scan(input).plan()
+	plan, err := findPlan(scan(input))
 	if err != nil {
 		return nil, fault.Refuse("%s: %w", input.Name, err)
 	}
 	return plan, nil
 }
 
-func (s *scanner) plan() (*reassignment.Plan, error) {
+func findPlan(s *scanner) (*reassignment.Plan, error) {
 	if s.err != nil {
 		return nil, s.err
 	}
-	if s.headings.open != bareBlock {
+	if s.heading != bareBlock {
 		return nil, s.missingDocument()
 	}
 	plans := slices.DeleteFunc(slices.Clone(s.documents), func(doc document) bool {
@@ -32,32 +32,34 @@ func (s *scanner) plan() (*reassignment.Plan, error) {
 	})
 	switch len(plans) {
 	case 0:
-		return nil, s.noPlan()
+		return nil, noPlanError(s)
 	case 1:
 		return parseDocument(s, plans[0], reassignment.Parse)
 	default:
-		return nil, fault.Refuse("the text holds more than one plan, on lines %d and %d", s.line(plans[0].start), s.line(plans[1].start)).
-			WithHint("save the one that you mean in a file of its own")
+		return nil, fault.Refuse("the text holds more than one plan, on lines %d and %d",
+			s.line(plans[0].start), s.line(plans[1].start)).WithHint("save the one that you mean in a file of its own")
 	}
 }
 
-func (s *scanner) noPlan() error {
-	const makeOne = "make one with kbal plan > reassign.json"
+func noPlanError(s *scanner) error {
+	notTopics := func(doc document) bool { return doc.shape != topicsShape }
 	text := bytes.TrimSpace(s.text)
 	switch {
 	case slices.ContainsFunc(s.documents, func(doc document) bool { return doc.block == currentBlock }):
 		return fault.Refuse("the text holds the current assignment and no proposal, so it may be cut short").
 			WithHint("%s; to go back to this assignment, keep its JSON alone", copyAgain)
-	case len(s.readings) > 0, slices.ContainsFunc(s.documents, func(doc document) bool { return doc.shape != topicsShape }):
-		return fault.Refuse("this is not a plan: it describes a cluster").WithHint("make one with kbal plan --from FILE > reassign.json")
+	case len(s.reports) > 0, slices.ContainsFunc(s.documents, notTopics):
+		return fault.Refuse("this is not a plan: it describes a cluster").
+			WithHint("make one with kbal plan --from FILE > reassign.json")
 	case len(text) == 0, text[0] == '{', text[0] == '[':
 		if _, err := reassignment.Parse(s.text); err != nil {
 			return err
 		}
-	case s.nearMiss != nil:
-		return s.nearMiss
+	case s.fallbackErr != nil:
+		return s.fallbackErr
 	}
-	return fault.Refuse("this is not a plan: it holds no reassignment JSON").WithHint(makeOne)
+	return fault.Refuse("this is not a plan: it holds no reassignment JSON").
+		WithHint("make one with kbal plan > reassign.json")
 }
 
 // Topics reads the names in a topics-to-move file, in their order and without repeats.
@@ -86,10 +88,7 @@ func parseTopics(data []byte) ([]string, error) {
 		} `json:"topics"`
 	}
 	if err := jsondoc.Decode(data, &doc); err != nil {
-		if fault.HintOf(err) == "" {
-			err = fault.Refuse("%w", err).WithHint(example)
-		}
-		return nil, err
+		return nil, withDefaultHint(err, example)
 	}
 	if version := doc.Version.Or(1); version != 1 {
 		return nil, fault.Refuse("the list of topics has version %d, and this kbal reads version 1", version)

@@ -10,7 +10,8 @@ import (
 func TestSavedOutputOfExecuteIsThePlanThatGoesBack(t *testing.T) {
 	same(t, "4.4.0", targets(t, sample(t, "4.4.0/healthy-execute.txt")),
 		map[string][]int32{"orders-0": {1, 2, 3}, "pay.events-v2-0": {1, 2}, "pay.events-v2-1": {2, 3}})
-	same(t, "through ZooKeeper", targets(t, sample(t, "2.8.2/dead-execute-zk.txt")), map[string][]int32{"audit-2024-1-1": {2}})
+	same(t, "through ZooKeeper", targets(t, sample(t, "2.8.2/dead-execute-zk.txt")),
+		map[string][]int32{"audit-2024-1-1": {2}})
 }
 
 func TestEmptyPlanIsAPlan(t *testing.T) {
@@ -27,7 +28,8 @@ func TestOutputOfGenerateCutAtAnyByteIsNoPlan(t *testing.T) {
 }
 
 func TestBadPlansAreRefused(t *testing.T) {
-	const current, proposed = "Current partition replica assignment\n", "\n\nProposed partition reassignment configuration\n"
+	const current = "Current partition replica assignment\n"
+	const proposed = "\n\nProposed partition reassignment configuration\n"
 	for content, want := range map[string]string{
 		"":                         "a.txt: the plan is empty",
 		"hello":                    "a.txt: this is not a plan: it holds no reassignment JSON",

@@ -131,7 +131,8 @@ func TestSamplesReadToTheirStatedResults(t *testing.T) {
 				topics := map[string]topicState{}
 				for _, topic := range got.Topics {
 					topics[topic.Name] = topicState{topic.ID, topic.Configs}
-					if minISR, ok := topic.Configs["min.insync.replicas"]; ok != topic.MinISR.Known || (ok && minISR != fmt.Sprint(topic.MinISR.Value)) {
+					minISR, ok := topic.Configs["min.insync.replicas"]
+					if ok != topic.MinISR.Known || (ok && minISR != fmt.Sprint(topic.MinISR.Value)) {
 						t.Errorf("topic %s has the minimum ISR %v", topic.Name, topic.MinISR)
 					}
 				}
@@ -143,7 +144,8 @@ func TestSamplesReadToTheirStatedResults(t *testing.T) {
 			same(t, "warned of a part", warned, !whole)
 			switch {
 			case whole && c.tells("sizes") && c.State == "2.8.2/dead":
-				same(t, "warned of stray copies", len(warnings) == 1 && strings.Contains(warnings[0], "has copies of partitions orders-0,"), true)
+				same(t, "warned of stray copies",
+					len(warnings) == 1 && strings.Contains(warnings[0], "has copies of partitions orders-0,"), true)
 			case whole && (c.tells("moves") || !strings.HasSuffix(c.State, "moving")):
 				same(t, "warnings", warnings, nil)
 			}
@@ -173,7 +175,8 @@ func checkPartitions(t *testing.T, c sampleCase, got *cluster.Snapshot, state cl
 	listed := 0
 	for _, want := range state.Partitions {
 		name, p := want.String(), got.Partition(want.PartitionID)
-		if (c.Only != nil && !slices.Contains(c.Only, name)) || (!c.tells("replicas") && (!c.tells("sizes") || len(want.Sizes) == 0)) {
+		if (c.Only != nil && !slices.Contains(c.Only, name)) ||
+			(!c.tells("replicas") && (!c.tells("sizes") || len(want.Sizes) == 0)) {
 			continue
 		}
 		if listed++; p == nil {

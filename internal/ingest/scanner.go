@@ -15,97 +15,87 @@ import (
 
 const copyAgain = "copy the tool's output again, whole and unchanged"
 
-// terminalCodes set colours and window titles. A recorded session has them in its prompts, and grep puts them within words.
+// terminalCodes matches the escape sequences for colours and window titles.
+// A recorded terminal has them in its prompts, and grep puts them within words.
 var terminalCodes = regexp.MustCompile(`\x1b(?:\[[0-9;?]*[A-Za-z]|\][^\a\n]*\a)`)
 
-// scanner reads one input. It stops at the first error.
+// scanner holds what the scanners of all forms share for one input. It stops at the first error.
 type scanner struct {
 	cursor
-	// start is the offset of the record that is being read.
+	// start is the offset of the current record.
 	start int
 
-	readings  []*reading
+	reports   reports
 	documents []document
-	warnings  []string
-	err       error
-	// nearMiss is the error to give if the input turns out to hold nothing else.
-	nearMiss error
+	// heading is the block whose heading has come, at headingAt, and whose document has not.
+	heading   block
+	headingAt int
 
-	// lastName saves a string for each partition of a topic.
-	lastName string
+	warnings []string
 	wasCut   bool
+	err      error
+	// fallbackErr is the error to give if the input turns out to hold no report.
+	fallbackErr error
 
-	describe describeState
-	kcat     kcatState
-	brokers  brokerListState
-	headings headingState
-}
-
-// recognizers each move past a record and report true, if the next word starts one of theirs.
-var recognizers = []func(*scanner) bool{
-	(*scanner).describeRecord,
-	(*scanner).kcatRecord,
-	(*scanner).jsonRecord,
-	(*scanner).movesRecord,
-	(*scanner).apiVersionsRecord,
-	(*scanner).endpointsRecord,
+	// lastName lets the partitions of a topic share one string.
+	lastName string
 }
 
 // scan reads the text forms in the input, and finds its JSON documents.
 func scan(input Input) *scanner {
 	s := &scanner{cursor: cursor{text: input.Text}}
-	// Web pages and chat tools keep indents as spaces that do not break.
+	// Web pages and chat tools turn indents into no-break spaces.
 	if noBreak := []byte("\u00a0"); bytes.Contains(s.text, noBreak) {
 		s.text = bytes.ReplaceAll(s.text, noBreak, []byte{' '})
 	}
 	if bytes.IndexByte(s.text, '\x1b') >= 0 {
 		s.text = terminalCodes.ReplaceAll(s.text, nil)
 	}
-	for s.err == nil && !s.done() {
-		s.record()
+	describe, kcat, brokers := &describeScanner{scanner: s}, &kcatScanner{scanner: s}, &brokerListScanner{scanner: s}
+	// Each recognizer moves past a record and reports true, if the next word starts one of its form.
+	recognizers := []func() bool{
+		describe.record, kcat.record, s.jsonRecord, movesScanner{s}.record, brokers.apiVersions, brokers.endpoints,
 	}
-	s.finishKcat()
-	s.finishBrokerLists()
+	for s.err == nil && !s.done() {
+		s.start = s.next()
+		if !slices.ContainsFunc(recognizers, func(recognize func() bool) bool { s.at = s.start; return recognize() }) {
+			s.at = s.start
+			s.word()
+		}
+	}
+	kcat.finish()
+	brokers.finish()
 	return s
 }
 
-func (s *scanner) record() {
-	s.start = s.next()
-	for _, recognize := range recognizers {
-		if s.at = s.start; recognize(s) {
-			return
-		}
-	}
-	s.at = s.start
-	s.word()
-}
-
-// found returns the input's reading of a form, or nil.
-func (s *scanner) found(f form) *reading {
-	if i := slices.IndexFunc(s.readings, func(r *reading) bool { return r.form == f }); i >= 0 {
-		return s.readings[i]
+// found returns the input's report of a form, or nil.
+func (s *scanner) found(f form) *report {
+	if i := slices.IndexFunc(s.reports, func(r *report) bool { return r.form == f }); i >= 0 {
+		return s.reports[i]
 	}
 	return nil
 }
 
-// reading returns the input's reading of a text form, which it starts if need be.
-func (s *scanner) reading(f form) *reading {
+// report returns the input's report of a text form, and creates it on first use.
+func (s *scanner) report(f form) *report {
 	r := s.found(f)
 	if r == nil {
-		r = &reading{form: f}
-		s.readings = append(s.readings, r)
+		r = &report{form: f}
+		s.reports = append(s.reports, r)
 	}
 	return r
 }
 
-// add appends a partition. The first makes room for one at each marker, as growing a list of a million would copy it often.
-func (s *scanner) add(r *reading, p *cluster.Partition, marker string) {
+// add appends a partition. The first call reserves room for one partition at each
+// occurrence of marker, because growing a list of a million would copy it often.
+func (s *scanner) add(r *report, p *cluster.Partition, marker string) {
 	count := len(r.partitions) + 1
 	if r.partitions == nil {
 		count = bytes.Count(s.text[s.start:], []byte(marker))
 	}
 	if count > cluster.MaxPartitions {
-		s.err = fault.Refuse("the text has more than %s, which is kbal's limit", words.Count(cluster.MaxPartitions, "partition"))
+		s.err = fault.Refuse("the text has more than %s, which is kbal's limit",
+			words.Count(cluster.MaxPartitions, "partition"))
 		return
 	}
 	if r.partitions == nil {
@@ -114,7 +104,7 @@ func (s *scanner) add(r *reading, p *cluster.Partition, marker string) {
 	r.partitions = append(r.partitions, *p)
 }
 
-// name returns a topic's or rack's name as a string.
+// name returns the text as a string, and refuses it unless it is UTF-8.
 func (s *scanner) name(text []byte) string {
 	if string(text) != s.lastName {
 		if !utf8.Valid(text) {
@@ -134,23 +124,36 @@ func (s *scanner) digits(text []byte) int {
 	return int(number)
 }
 
-// refuse ends the scan with an error about the present record.
+// refuse ends the scan with an error about the current record.
 func (s *scanner) refuse(format string, args ...any) {
 	if s.err == nil {
 		s.err = fault.Refuse("line %d: %s", s.line(s.start), fmt.Sprintf(format, args...)).WithHint(copyAgain)
 	}
 }
 
-// cutShort notes that the present record is not all there. It warns once for an input.
-func (s *scanner) cutShort(r *reading) {
-	r.lacks = "is cut short"
+// cutShort notes that the current record is incomplete. It warns once for an input.
+func (s *scanner) cutShort(r *report) {
+	r.whyIncomplete = "is cut short"
 	if !s.wasCut {
 		s.warnings = append(s.warnings, fmt.Sprintf("line %d is cut short; %s", s.line(s.start), copyAgain))
 	}
 	s.wasCut = true
 }
 
-// mayBeCutShort warns of a last record that reads well and would do so too if it had lost its end.
+// mayBeCutShort warns of a last record that is valid, but would also be valid if it had lost its end.
 func (s *scanner) mayBeCutShort(p *cluster.Partition) {
-	s.warnings = append(s.warnings, fmt.Sprintf("the text stops without a line end, so it may be cut short; check partition %s", words.Printable(p.String())))
+	const warning = "the text stops without a line end, so it may be cut short; check partition "
+	s.warnings = append(s.warnings, warning+words.Printable(p.String()))
+}
+
+// brokenPartition warns if the line stops early, perhaps within one of the keys, and otherwise refuses it.
+func (s *scanner) brokenPartition(r *report, keys ...string) {
+	if s.atByte(',') {
+		s.at++
+	}
+	if s.atLineEnd() || s.endsWithin(keys...) {
+		s.cutShort(r)
+		return
+	}
+	s.refuse("a partition's line has %.40q where a number or the next field belongs", s.peek())
 }

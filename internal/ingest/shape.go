@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// shape is the kind of a JSON object, as its keys tell it.
+// shape is the kind of a JSON object, going by its keys.
 type shape int
 
 const (
@@ -25,7 +25,7 @@ func newDecoder(data []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 }
 
-// shapeOf tells the kind of the object that data starts with. It reads no further than the list of brokers.
+// shapeOf returns the kind of the object that data starts with. It reads no further than the list of brokers.
 func shapeOf(data []byte) shape {
 	dec := newDecoder(data)
 	if !enter(dec, '{') {
@@ -56,12 +56,15 @@ func shapeOf(data []byte) shape {
 
 func shapeWithoutBrokers(entries map[string][]string) shape {
 	has := func(key string) bool { _, ok := entries[key]; return ok }
+	partitions := entries["partitions"]
+	hasState := hasAny(partitions, "leader", "isr", "size_bytes", "replica_bytes")
 	switch {
 	case hasAny(entries["topics"], "partitions"):
 		return kcatShape
-	case has("partitions") && has("version") && (has("brokers") || hasAny(entries["partitions"], "leader", "isr", "size_bytes", "replica_bytes")):
+	case has("partitions") && has("version") && (has("brokers") || hasState):
 		return brokerlessSnapshot
-	case has("partitions") && (has("version") || len(entries) == 1 || hasAny(entries["partitions"], "replicas")) && !has("logDir") && !has("topic"):
+	case has("partitions") && !has("logDir") && !has("topic") &&
+		(has("version") || len(entries) == 1 || hasAny(partitions, "replicas")):
 		return assignmentShape
 	case has("topics") && (has("version") || hasAny(entries["topics"], "topic")):
 		return topicsShape

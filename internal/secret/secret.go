@@ -9,7 +9,7 @@ import (
 const mask = "********"
 
 // Text is a password, key, token or private URL. It prints and encodes as a
-// mask, so only Reveal can give it away.
+// mask, so only Reveal returns the real value.
 type Text string
 
 // Reveal returns the secret itself.

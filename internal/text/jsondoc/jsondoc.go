@@ -42,8 +42,8 @@ func explain(data []byte, err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return syntaxError(data, syntax)
 	}
-	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fault.Refuse("%s: %s", position(data, meaning.ByteOffset), mismatch(meaning))
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fault.Refuse("%s: %s", position(data, semantic.ByteOffset), mismatch(semantic))
 	}
 	return fault.Refuse("%w", err)
 }
@@ -51,17 +51,19 @@ func explain(data []byte, err error) error {
 func syntaxError(data []byte, err *jsontext.SyntacticError) error {
 	if offset, found := typographicQuote(data, int(err.ByteOffset)); found {
 		r, _ := utf8.DecodeRune(data[offset:])
-		return fault.Refuse("%s: typographic quote %c, which JSON does not allow", position(data, int64(offset)), r).WithHint(words.StraightenQuotes)
+		return fault.Refuse("%s: typographic quote %c, which JSON does not allow", position(data, int64(offset)), r).
+			WithHint(words.StraightenQuotes)
 	}
 	at := position(data, err.ByteOffset)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return fault.Refuse("%s: the JSON ends too early", at).WithHint("the text may have been cut short; copy it again, whole")
+		return fault.Refuse("%s: the JSON ends too early", at).
+			WithHint("the text may have been cut short; copy it again, whole")
 	}
 	return fault.Refuse("%s: broken JSON: %w", at, err.Err)
 }
 
-// typographicQuote finds one at a syntax error, or in the string before it: a
-// string that such a quote was to close runs on, and breaks the JSON only later.
+// typographicQuote finds a typographic quote at a syntax error, or in the string before it.
+// Such a quote does not close a string, so the syntax error comes only after the next plain one.
 func typographicQuote(data []byte, broken int) (offset int, found bool) {
 	broken = min(broken, len(data))
 	if r, _ := utf8.DecodeRune(data[broken:]); strings.ContainsRune(words.TypographicQuotes, r) {

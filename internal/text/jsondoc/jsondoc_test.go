@@ -42,7 +42,8 @@ func TestErrorsGiveThePlaceAndTheCause(t *testing.T) {
 		`{"share":"1"}`:              "share must be a number",
 		`{"on":"yes"}`:               "on must be true or false",
 	} {
-		if err := jsondoc.Decode([]byte(text), new(document)); fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), want) {
+		err := jsondoc.Decode([]byte(text), new(document))
+		if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want a refusal with %q", text, err, want)
 		}
 	}

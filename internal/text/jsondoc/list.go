@@ -12,7 +12,7 @@ import (
 )
 
 // List stands for a long list in a document. [Decode] only notes where its
-// items are, so that [DecodeItems] can share them out among the processors.
+// items are, so that [DecodeItems] can decode them in parallel.
 type List struct {
 	pointer jsontext.Pointer
 	spans   []span
@@ -43,8 +43,8 @@ func (l *List) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// DecodeItems decodes a list of the document in data. Each item starts as
-// blank, which must hold no list or map. The error is that of the first bad item, as Decode words it.
+// DecodeItems decodes a list of the document in data. Each item starts as a copy of
+// blank, which must hold no slice or map. The error is the one that Decode would give for the first bad item.
 func DecodeItems[T any](data []byte, list List, blank T, options ...json.Options) ([]T, error) {
 	items, joined := make([]T, list.Len()), withRules(options)
 	errs := make([]error, runtime.GOMAXPROCS(0))
@@ -65,9 +65,9 @@ func DecodeItems[T any](data []byte, list List, blank T, options ...json.Options
 
 // locate turns the place of an error in an item into its place in the document.
 func (l *List) locate(item int, err error) error {
-	if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		meaning.ByteOffset += l.spans[item].start
-		meaning.JSONPointer = l.pointer.AppendToken(strconv.Itoa(item)) + meaning.JSONPointer
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		semantic.ByteOffset += l.spans[item].start
+		semantic.JSONPointer = l.pointer.AppendToken(strconv.Itoa(item)) + semantic.JSONPointer
 	}
 	return err
 }

@@ -95,7 +95,7 @@ func (r *Rate) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// ParseShare reads a percentage above 0% and up to 100%. A bare number is refused: 0.5 could mean two things.
+// ParseShare reads a percentage above 0% and up to 100%. A bare number is refused: 0.5 could be 0.5% or 50%.
 func ParseShare(text string) (Share, error) {
 	number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)

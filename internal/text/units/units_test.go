@@ -27,10 +27,12 @@ func check[T comparable](t *testing.T, parse func(string) (T, error), good map[s
 
 func TestParseBytes(t *testing.T) {
 	check(t, units.ParseBytes, map[string]units.Bytes{
-		"0": 0, "1B": 1, "1000": 1000, "1,048,576": 1 << 20, "50MB": 50e6, "50 MB": 50e6, "50MiB": 50 << 20, "1.5GB": 15e8, "4TB": 4e12, "50M": 50e6,
+		"0": 0, "1B": 1, "1000": 1000, "1,048,576": 1 << 20, "50MB": 50e6, "50 MB": 50e6,
+		"50MiB": 50 << 20, "1.5GB": 15e8, "4TB": 4e12, "50M": 50e6,
 	}, map[string]string{
-		"": "not a size", "MB": "not a size", "-1MB": "not a size", "1,5GB": "not a size", "5 apples": "not a size", "10EB": "not a size",
-		"50": "no unit", "999": "no unit", "50Mb": "bits", "50mb": "bits", "50Mbit": "bits", "1Gbps": "bits",
+		"": "not a size", "MB": "not a size", "-1MB": "not a size", "1,5GB": "not a size", "5 apples": "not a size",
+		"10EB": "not a size",
+		"50":   "no unit", "999": "no unit", "50Mb": "bits", "50mb": "bits", "50Mbit": "bits", "1Gbps": "bits",
 	})
 }
 
@@ -44,12 +46,15 @@ func TestParseRate(t *testing.T) {
 
 func TestParseShare(t *testing.T) {
 	check(t, units.ParseShare, map[string]units.Share{"5%": 0.05, "0.5 %": 0.005, "100%": 1}, map[string]string{
-		"0.5": "not a percentage", "0%": "not a percentage", "101%": "not a percentage", "NaN%": "not a percentage", "%": "not a percentage",
+		"0.5": "not a percentage", "0%": "not a percentage", "101%": "not a percentage",
+		"NaN%": "not a percentage", "%": "not a percentage",
 	})
 }
 
 func TestParseSpan(t *testing.T) {
-	check(t, units.ParseSpan, map[string]time.Duration{"0": 0, "90s": 90 * time.Second, "1h30m": 90 * time.Minute}, map[string]string{
+	check(t, units.ParseSpan, map[string]time.Duration{
+		"0": 0, "90s": 90 * time.Second, "1h30m": 90 * time.Minute,
+	}, map[string]string{
 		"15": "not a duration", "-1m": "not a duration", "": "not a duration",
 	})
 }
@@ -83,7 +88,8 @@ func FuzzParseRate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		// Only the word lifts the limit: no slip in a number may.
-		if rate, err := units.ParseRate(text); err == nil && rate <= 0 && !strings.EqualFold(strings.TrimSpace(text), "none") {
+		rate, err := units.ParseRate(text)
+		if err == nil && rate <= 0 && !strings.EqualFold(strings.TrimSpace(text), "none") {
 			t.Errorf("%q gives the rate %d", text, rate)
 		}
 	})

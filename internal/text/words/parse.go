@@ -9,10 +9,11 @@ import (
 	"unicode"
 )
 
-// TypographicQuotes are what web pages and word processors make of plain quotes, and StraightenQuotes the hint for text that has one.
 const (
+	// TypographicQuotes are what web pages and word processors turn plain quotes into.
 	TypographicQuotes = "“”„‘’«»"
-	StraightenQuotes  = `a web page or word processor changed the quotes; replace them with "`
+	// StraightenQuotes is the hint for text that has one of them.
+	StraightenQuotes = `a web page or word processor changed the quotes; replace them with "`
 )
 
 // ParseList splits text at commas and spaces. An empty list is an error, since

@@ -53,7 +53,7 @@ func List[T any](items []T) string {
 	return english.WordSeries(named, "and")
 }
 
-// Printable escapes what a terminal would obey rather than show, line breaks included.
+// Printable escapes control characters, line breaks included, so that text cannot send commands to a terminal.
 func Printable(text string) string {
 	text = strings.ToValidUTF8(text, string(unicode.ReplacementChar))
 	if !strings.ContainsFunc(text, unprintable) {
@@ -87,14 +87,14 @@ func ShellWord(text string) string {
 func Nearest(text string, candidates []string) string {
 	best, fewest := "", len(text)/2+1
 	for _, candidate := range candidates {
-		if edits := distance(strings.ToLower(text), strings.ToLower(candidate)); edits < fewest {
+		if edits := editDistance(strings.ToLower(text), strings.ToLower(candidate)); edits < fewest {
 			best, fewest = candidate, edits
 		}
 	}
 	return best
 }
 
-func distance(a, b string) int {
+func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -52,7 +52,8 @@ func TestParseIDs(t *testing.T) {
 		t.Errorf("got %v and %v", got, err)
 	}
 	for text, want := range map[string]string{
-		"": "empty", ", ,": "empty", "1,x": `"x" is not`, "-1": `"-1" is not`, "1-3": `"1-3" is not`, "2147483648": "is not", "1,2,1": "broker 1 is listed twice",
+		"": "empty", ", ,": "empty", "1,x": `"x" is not`, "-1": `"-1" is not`, "1-3": `"1-3" is not`,
+		"2147483648": "is not", "1,2,1": "broker 1 is listed twice",
 	} {
 		if _, err := words.ParseIDs(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", text, err, want)

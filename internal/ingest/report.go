@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -23,8 +24,8 @@ const (
 	endpointsForm   form = "list-endpoints"
 )
 
-// reading is what one tool's output tells about a cluster.
-type reading struct {
+// report is what one tool's output says about a cluster.
+type report struct {
 	form      form
 	source    string
 	clusterID string
@@ -32,23 +33,23 @@ type reading struct {
 	brokers []cluster.Broker
 	// listsBrokers says that every live broker is among brokers.
 	listsBrokers bool
-	// silent are the brokers that the tool knew of and could not reach.
-	silent []int32
+	// unreachable lists the brokers that the tool knew of and got no answer from.
+	unreachable []int32
 
 	topics []cluster.Topic
-	// counts are the numbers of partitions that topics are said to have.
+	// counts are the numbers of partitions that the tool states for its topics.
 	counts     []topicCount
 	partitions []cluster.Partition
-	// tellsMoves says that a partition which shows no move has none.
-	tellsMoves bool
+	// marksMoves says that the tool marks every running move.
+	marksMoves bool
 	// listsTopics says that every topic is among counts.
 	listsTopics bool
 
 	copies   []replicaCopy
 	dirMoves []cluster.DirMove
 
-	// lacks says why partitions may be missing. It is empty where nothing points to that.
-	lacks string
+	// whyIncomplete says why partitions may be missing. It is empty if there is no sign of that.
+	whyIncomplete string
 }
 
 type topicCount struct {
@@ -64,8 +65,27 @@ type replicaCopy struct {
 	bytes  int64
 }
 
+type reports []*report
+
+func (all reports) has(forms ...form) bool {
+	return slices.ContainsFunc(all, func(r *report) bool { return slices.Contains(forms, r.form) })
+}
+
+func (all reports) sources() string {
+	var names []string
+	for _, r := range all {
+		names = append(names, r.source)
+	}
+	return words.List(slices.Compact(names))
+}
+
+// firstWith returns the first report that lists a partition. One of them must.
+func (all reports) firstWith(id cluster.PartitionID) *report {
+	return all[slices.IndexFunc(all, func(r *report) bool { return r.partition(id) != nil })]
+}
+
 // partition returns the partition with this id, or nil. The partitions must be sorted.
-func (r *reading) partition(id cluster.PartitionID) *cluster.Partition {
+func (r *report) partition(id cluster.PartitionID) *cluster.Partition {
 	return (&cluster.Snapshot{Partitions: r.partitions}).Partition(id)
 }
 
