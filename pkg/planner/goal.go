@@ -1,23 +1,33 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/goals"
 )
 
 // Goal is something that a plan sets out to reach. [ParseGoals] returns the
 // built-in ones, and a program can add its own.
+//
+// All that the planner knows of a goal besides its name is in its [Rule]. So a goal that wraps another, for example
+// by embedding it, acts as that goal does for as long as it returns that goal's Rule.
 type Goal interface {
 	// Name is how the goal appears in a [Standing]. It tells the goals of one list apart.
 	Name() string
 	// Rule says what the goal asks of this cluster. The options have their
 	// defaults filled in. It must change neither argument.
+	// [GoalOptions.NeedsLoad] calls it with an empty snapshot.
 	Rule(s *cluster.Snapshot, options *Options) Rule
 }
 
 // Rule is what a goal asks. Load and Misfit can be set alone or together. The
 // functions are called often, and must always give the same answer to the same question.
+// In the Rule of a built-in goal, changes to any field but Hard and NeedsLoad have no effect.
 type Rule struct {
 	// Load returns what the partition puts on the broker that leads it, and on
 	// each that follows. Where too many are not known, the goal is skipped.
@@ -31,8 +41,13 @@ type Rule struct {
 	// Skip, if not empty, says why the goal cannot be judged on this cluster.
 	Skip string
 
-	// build stands in for the rest where a built-in goal needs the planner's own model.
-	build func(pl *planning) pursuit
+	// Hard refuses a plan that leaves the goal unmet, unless [GoalOptions.HardGoals] names the hard goals.
+	Hard bool
+	// NeedsLoad says that the goal reads traffic or CPU figures, for [GoalOptions.NeedsLoad].
+	NeedsLoad bool
+
+	// builtIn takes the place of Load, Limits, Misfit and Skip.
+	builtIn *goals.Goal
 }
 
 // The values that a zero in [GoalOptions] stands for.
@@ -49,7 +64,8 @@ type GoalOptions struct {
 	// rule always comes first. Nil stands for rack, topics, replicas, disk, leaders.
 	Goals []Goal
 	// HardGoals are those without which there is to be no plan. Any that Goals
-	// lacks are put at its front. Nil stands for the rack and capacity goals of the list.
+	// lacks are put at its front. Nil stands for the goals of the list whose Rule is Hard,
+	// which among the built-in ones are the rack and capacity goals.
 	HardGoals []Goal
 
 	// BrokerSets lists the brokers of each named set, for the goal broker-sets.
@@ -68,39 +84,132 @@ type GoalOptions struct {
 
 // NeedsLoad reports whether any of the goals is judged by traffic or CPU, which a snapshot has only from samples.
 func (o *GoalOptions) NeedsLoad() bool {
-	return slices.ContainsFunc(o.ordered(), func(g Goal) bool { return traitsOf(g).needsLoad })
+	// A goal may expect brokers and partitions, and panic without them. It then counts as needing no load.
+	needsLoad := func(g Goal) bool {
+		defer func() { _ = recover() }()
+		options := &Options{GoalOptions: *o}
+		options.fillDefaults()
+		return g.Rule(&cluster.Snapshot{}, options).NeedsLoad
+	}
+	return slices.ContainsFunc(o.ordered(), needsLoad)
 }
 
-// ordered returns the goals to pursue, each once.
+// ordered returns each goal once: the rack rules, the hard goals that are not listed, and then the list.
 func (o *GoalOptions) ordered() []Goal {
 	listed := o.Goals
 	if listed == nil {
-		listed = builtIns(defaultGoals)
+		listed = builtIns(goals.DefaultList...)
 	}
 	unlisted := slices.DeleteFunc(slices.Clone(o.HardGoals), func(g Goal) bool { return hasGoal(listed, g.Name()) })
-	all := slices.Concat(unlisted, listed)
-	var goals []Goal
-	if hasGoal(all, goalRackStrict) {
-		goals = builtIns([]string{goalRackStrict})
+	all, first := slices.Concat(unlisted, listed), []Goal(nil)
+	if hasGoal(all, goals.Rack) || !hasGoal(all, goals.RackStrict) {
+		first = builtIns(goals.Rack)
 	}
-	if len(goals) == 0 || hasGoal(all, goalRack) {
-		goals = slices.Insert(goals, 0, builtIns([]string{goalRack})...)
+	if hasGoal(all, goals.RackStrict) {
+		first = append(first, builtIns(goals.RackStrict)...)
 	}
-	for _, g := range all {
-		if !hasGoal(goals, g.Name()) {
-			goals = append(goals, g)
+	return appendGoals(first, all)
+}
+
+func hasGoal(list []Goal, name string) bool {
+	return slices.ContainsFunc(list, func(g Goal) bool { return g.Name() == name })
+}
+
+// appendGoals appends the goals whose names the list lacks.
+func appendGoals(list, more []Goal) []Goal {
+	for _, g := range more {
+		if !hasGoal(list, g.Name()) {
+			list = append(list, g)
 		}
 	}
-	return goals
+	return list
 }
 
-func (o *GoalOptions) isHard(g Goal) bool {
-	if o.HardGoals != nil {
-		return hasGoal(o.HardGoals, g.Name())
+// resolveGoals asks each goal of prepared options for its rule.
+func resolveGoals(s *cluster.Snapshot, o *Options) (resolved []goals.Goal) {
+	for _, g := range o.ordered() {
+		rule := g.Rule(s, o)
+		own := goals.Rule{Load: rule.Load, Limits: rule.Limits, Misfit: rule.Misfit, Skip: rule.Skip}
+		goal := *cmp.Or(rule.builtIn, own.Goal())
+		goal.Name, goal.Hard, goal.NeedsLoad = g.Name(), rule.Hard, rule.NeedsLoad
+		if o.HardGoals != nil {
+			goal.Hard = hasGoal(o.HardGoals, goal.Name)
+		}
+		resolved = append(resolved, goal)
 	}
-	return traitsOf(g).hard
+	return resolved
 }
 
-func hasGoal(goals []Goal, name string) bool {
-	return slices.ContainsFunc(goals, func(g Goal) bool { return g.Name() == name })
+// builtIn is a goal of the catalog.
+type builtIn struct{ goal *goals.Goal }
+
+func (g builtIn) Name() string { return g.goal.Name }
+
+func (g builtIn) Rule(*cluster.Snapshot, *Options) Rule {
+	return Rule{Hard: g.goal.Hard, NeedsLoad: g.goal.NeedsLoad, builtIn: g.goal}
+}
+
+func builtIns(names ...string) (list []Goal) {
+	for _, name := range names {
+		list = append(list, builtIn{goals.Named(name)})
+	}
+	return list
+}
+
+// GoalInfo describes a built-in goal.
+type GoalInfo struct {
+	Name string `json:"goal"`
+	// Aliases are Cruise Control's names for it, less their ending "Goal".
+	Aliases []string `json:"aliases"`
+	// Asks says in a few words when the goal is met.
+	Asks string `json:"asks"`
+}
+
+// KnownGoals describes every built-in goal.
+func KnownGoals() []GoalInfo {
+	var known []GoalInfo
+	for _, g := range goals.Catalog {
+		known = append(known, GoalInfo{Name: g.Name, Aliases: strings.Fields(g.Aliases), Asks: g.Asks})
+	}
+	return known
+}
+
+// ParseGoals returns the built-in goals with these names, in order. It takes short names and Cruise Control's, the
+// latter also with the ending "Goal" and as full class names, in any case. "default" and "load" stand for several
+// goals, and "none" for none. The list is nil only where there are no names.
+func ParseGoals(names ...string) ([]Goal, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	list := []Goal{}
+	for _, name := range names {
+		named, err := expandName(strings.TrimSpace(name))
+		if err != nil {
+			return nil, err
+		}
+		list = appendGoals(list, builtIns(named...))
+	}
+	return list, nil
+}
+
+// expandName returns the short names of the goals that a name stands for.
+func expandName(name string) ([]string, error) {
+	plain := strings.ToLower(name[strings.LastIndex(name, ".")+1:])
+	if list, ok := map[string][]string{"default": goals.DefaultList, "load": goals.LoadList, "none": nil}[plain]; ok {
+		return list, nil
+	}
+	isAlias := func(alias string) bool { return strings.EqualFold(alias, strings.TrimSuffix(plain, "goal")) }
+	var short, spellings []string
+	for _, g := range KnownGoals() {
+		if g.Name == plain || slices.ContainsFunc(g.Aliases, isAlias) {
+			return []string{g.Name}, nil
+		}
+		short, spellings = append(short, g.Name), append(append(spellings, g.Name), g.Aliases...)
+	}
+	unknown := fault.Refuse("there is no goal %q", name)
+	if nearest := words.Nearest(plain, append(spellings, "load")); nearest != "" {
+		unknown = fault.Refuse("%w; did you mean %s?", unknown, nearest)
+	}
+	return nil, unknown.WithHint("the goals are %s; default and load stand for several, "+
+		"and Cruise Control's names work too", strings.Join(short, ", "))
 }

@@ -1,6 +1,14 @@
 package planner
 
-import "github.com/kbal/kbal/pkg/cluster"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+)
 
 // Strategy is what a plan sets out to do.
 type Strategy string
@@ -33,8 +41,8 @@ type Options struct {
 	Brokers []int32
 	// RemoveBrokers are to end with no replica, and DemoteBrokers with no leadership.
 	RemoveBrokers, DemoteBrokers []int32
-	// KeepEmpty and KeepDemoted are standing wishes of the same kind. Brokers
-	// overrides them, and ids that the cluster lacks are ignored.
+	// KeepEmpty and KeepDemoted are the same, for brokers that an earlier change or the config has set aside.
+	// Naming a broker in Brokers overrides them, and ids that the cluster lacks are ignored.
 	KeepEmpty, KeepDemoted []int32
 	// AwaitBrokers are down brokers that may yet return. A repair leaves their
 	// replicas in place, except in a partition that it mends for another loss:
@@ -84,4 +92,106 @@ type Capacity struct {
 	NetworkOutBytesPerSec float64
 	// CPU is the broker's processing power, in any unit that all brokers share.
 	CPU float64
+}
+
+// prepare fills in the defaults, and refuses options that are wrong or that name a broker which the cluster lacks.
+func (o *Options) prepare(s *cluster.Snapshot) error {
+	o.fillDefaults()
+	return cmp.Or(o.check(), checkBrokers(s, "--brokers", o.Brokers),
+		checkBrokers(s, "--remove-brokers", o.RemoveBrokers), checkBrokers(s, "--demote-brokers", o.DemoteBrokers))
+}
+
+func (o *Options) fillDefaults() {
+	switch {
+	case o.Strategy != "":
+	case o.ReplicationFactor != 0:
+		o.Strategy = Repair
+	case len(o.DemoteBrokers) > 0 && len(o.RemoveBrokers) == 0 && len(o.Brokers) == 0:
+		o.Strategy = Leaders
+	default:
+		o.Strategy = Balance
+	}
+	o.Tolerance = cmp.Or(o.Tolerance, DefaultTolerance)
+	o.ToleranceBytes = cmp.Or(o.ToleranceBytes, DefaultToleranceBytes)
+	o.MaxDiskUsage = cmp.Or(o.MaxDiskUsage, DefaultMaxDiskUsage)
+	o.MaxReplicasPerBroker = cmp.Or(o.MaxReplicasPerBroker, DefaultMaxReplicasPerBroker)
+	o.MaxNetworkUsage = cmp.Or(o.MaxNetworkUsage, DefaultMaxNetworkUsage)
+	o.MaxCPUUsage = cmp.Or(o.MaxCPUUsage, DefaultMaxCPUUsage)
+	o.MinTopicLeaders = cmp.Or(o.MinTopicLeaders, DefaultMinTopicLeaders)
+	for _, ids := range []*[]int32{&o.Brokers, &o.RemoveBrokers, &o.DemoteBrokers} {
+		*ids = slices.Compact(slices.Sorted(slices.Values(*ids)))
+	}
+}
+
+// check refuses options that are wrong for any cluster.
+func (o *Options) check() error {
+	if strategies := []Strategy{Balance, RoundRobin, Repair, Leaders}; !slices.Contains(strategies, o.Strategy) {
+		return fault.Refuse("there is no strategy %q", o.Strategy).WithHint("the strategies are %s", words.List(strategies))
+	}
+	for _, option := range []struct {
+		name  string
+		value float64
+	}{
+		{"replication-factor", float64(o.ReplicationFactor)}, {"topic-slack", float64(o.TopicSlack.Value)},
+		{"max-moves", float64(o.MaxMoves.Value)}, {"max-bytes", float64(o.MaxBytes.Value)},
+		{"tolerance", o.Tolerance}, {"tolerance-bytes", float64(o.ToleranceBytes)},
+		{"max-disk-usage", o.MaxDiskUsage}, {"keep-larger-than", float64(o.KeepLargerThan)},
+	} {
+		if !(option.value >= 0) {
+			return fault.Refuse("%s cannot be %v", option.name, option.value).WithHint("give a figure that is not negative")
+		}
+	}
+	switch {
+	case o.MaxDiskUsage > 1:
+		return fault.Refuse("max-disk-usage cannot be above 100%%").WithHint("give a share of the disk, such as 85%%")
+	case o.Strategy == Leaders && o.ReplicationFactor != 0:
+		return fault.Refuse("--strategy leaders moves no data, so it cannot change the replication factor").
+			WithHint("leave out --strategy")
+	case o.Strategy == Leaders && len(o.RemoveBrokers) > 0:
+		return fault.Refuse("--strategy leaders moves no data, so it cannot empty %s", words.Brokers(o.RemoveBrokers)).
+			WithHint("leave out --strategy, or take only the leaderships away with --demote-brokers %s",
+				words.IDs(o.RemoveBrokers))
+	case slices.Contains(o.Goals, nil) || slices.Contains(o.HardGoals, nil):
+		return fault.Refuse("a goal is nil")
+	case o.MaxReplicasPerBroker < 0 || o.MinTopicLeaders < 0 || o.MaxNetworkUsage < 0 || o.MaxCPUUsage < 0:
+		return fault.Refuse("a goal's limit is negative")
+	}
+	return nil
+}
+
+// checkBrokers refuses a flag that names a broker which the cluster lacks.
+func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
+	known := make([]int32, len(s.Brokers))
+	for i := range known {
+		known[i] = s.Brokers[i].ID
+	}
+	unknown := model.Without(ids, known)
+	if len(unknown) == 0 {
+		return nil
+	}
+	refusal := fault.Refuse("%s names %s, which the cluster does not have", flag, words.Brokers(unknown))
+	if len(known) == 0 {
+		return refusal.WithHint("the cluster lists no brokers")
+	}
+	return refusal.WithHint("the cluster has %s: see kbal brokers", words.Brokers(known))
+}
+
+// internal returns the options in the type that the steps take. They cannot import this package.
+func (o *Options) internal() model.Options {
+	capacities := make(map[int32]model.Capacity, len(o.Capacities))
+	for id, c := range o.Capacities {
+		capacities[id] = model.Capacity(c)
+	}
+	return model.Options{
+		Strategy: model.Strategy(o.Strategy), ReplicationFactor: o.ReplicationFactor, TopicSlack: o.TopicSlack,
+		Brokers: o.Brokers, RemoveBrokers: o.RemoveBrokers, DemoteBrokers: o.DemoteBrokers,
+		KeepEmpty: o.KeepEmpty, KeepDemoted: o.KeepDemoted, AwaitBrokers: o.AwaitBrokers,
+		Topics: o.Topics, ExcludeTopics: o.ExcludeTopics, ManualTopics: o.ManualTopics, Skip: o.Skip,
+		Force: o.Force, IgnoreRacks: o.IgnoreRacks, IgnoreSizes: o.IgnoreSizes,
+		Tolerance: o.Tolerance, ToleranceBytes: o.ToleranceBytes, KeepLargerThan: o.KeepLargerThan,
+		MaxMoves: o.MaxMoves, MaxBytes: o.MaxBytes, MaxDiskUsage: o.MaxDiskUsage,
+		Capacities: capacities, BrokerSets: o.BrokerSets, DrainLogDirs: o.DrainLogDirs,
+		MaxReplicasPerBroker: o.MaxReplicasPerBroker, MaxNetworkUsage: o.MaxNetworkUsage, MaxCPUUsage: o.MaxCPUUsage,
+		MinTopicLeaders: o.MinTopicLeaders, MinTopicLeadersOf: o.MinTopicLeadersOf,
+	}
 }

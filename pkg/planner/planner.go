@@ -1,122 +1,229 @@
-// Package planner turns a snapshot and options into a reassignment plan. It
-// does no I/O and reads no clock, and the same cluster gives the same plan
-// whatever the order of its description.
+// Package planner turns a snapshot and options into a reassignment plan. It does no I/O and reads no clock, and the
+// same cluster gives the same plan whatever the order of its description.
+//
+// No function changes the snapshot that it is given. Each reads it as [cluster.Snapshot.Normalize] would leave it,
+// and returns the error of that method for a snapshot that contradicts itself.
 package planner
 
 import (
-	"fmt"
+	"cmp"
+	"context"
+	"slices"
 
+	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/budget"
+	"github.com/kbal/kbal/pkg/planner/internal/explain"
+	"github.com/kbal/kbal/pkg/planner/internal/goals"
+	"github.com/kbal/kbal/pkg/planner/internal/holds"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/logdirs"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+	"github.com/kbal/kbal/pkg/planner/internal/place"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// planning is one call of [Plan].
-type planning struct {
-	snapshot *cluster.Snapshot
-	// options has its defaults filled in.
-	options Options
-	layout  *layout.Layout
-	// index finds a broker of the layout by its id, and roles says what each is to the plan.
-	index map[int32]int32
-	roles []role
-	// chosen says for each topic of the layout whether the options let it change.
-	chosen []bool
-	// sizesKnown says that the snapshot has sizes, whether or not they are to be evened out.
-	sizesKnown bool
-	left       leftAlone
-
-	// counts says which counts the flow evens out.
-	counts countGoals
-	// replicaBounds is what the flow proved, and a later search must keep.
-	replicaBounds layout.Bounds
-	goals         goalState
-	// keepOrder says that a goal has settled the order of the followers.
-	keepOrder bool
-	// searchReason explains the changes that the counts do not.
-	searchReason string
-
-	result *Result
-}
-
-// countGoals are the goals that the flow can enforce besides the rack rule.
-type countGoals struct{ topics, replicas, leaders bool }
-
-// Plan returns the plan for a normalized snapshot, which it leaves as it is.
-// An error is a refusal, and has a method Hint() string that gives the way out.
+// Plan is [PlanContext] without a way to cancel it.
 func Plan(s *cluster.Snapshot, options Options) (*Result, error) {
-	return planBySets(s, options)
+	return PlanContext(context.Background(), s, options)
 }
 
-func plan(s *cluster.Snapshot, options Options) (*Result, error) {
-	pl, err := newPlanning(s, options)
+// PlanContext returns the plan for a snapshot. Once ctx ends, it soon returns ctx.Err().
+// Any other error is a refusal, and has a method Hint() string that says what to do about it.
+func PlanContext(ctx context.Context, s *cluster.Snapshot, options Options) (*Result, error) {
+	s, err := normalized(s)
 	if err != nil {
 		return nil, err
 	}
-	if err := pl.chooseGoals(); err != nil {
+	result, err := planBySets(ctx, s, options)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
-	pl.arrange()
-	pl.converge()
-	pl.writePlan()
-	pl.explain()
-	if err := pl.finishGoals(); err != nil {
+	return result, nil
+}
+
+// Standings is [StandingsContext] without a way to cancel it.
+func Standings(s *cluster.Snapshot, options Options) ([]Standing, error) {
+	return StandingsContext(context.Background(), s, options)
+}
+
+// StandingsContext returns how the cluster fares, as it is now, on each goal of the options, which it reads as [Plan]
+// does for [Balance]. Where that would refuse the cluster, as while a broker is down, the goals that compare brokers
+// are skipped. Once ctx ends, it soon returns ctx.Err().
+func StandingsContext(ctx context.Context, s *cluster.Snapshot, options Options) ([]Standing, error) {
+	s, err := normalized(s)
+	if err != nil {
 		return nil, err
 	}
-	return pl.result, nil
+	options.Strategy, options.ReplicationFactor, options.DrainLogDirs = Balance, 0, nil
+	options.MaxMoves, options.MaxBytes = cluster.Optional[int64]{}, cluster.Optional[int64]{}
+	standings, err := judgeBySets(ctx, s, options, nil)
+	if err != nil {
+		// The Leaders strategy accepts brokers that are down, and racks on only some brokers.
+		options.Strategy, options.RemoveBrokers = Leaders, nil
+		standings, err = judgeBySets(ctx, s, options, err)
+	}
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
+	}
+	return standings, nil
+}
+
+// normalized returns a normalized copy of the snapshot. The copy shares the partitions if they are in order,
+// because Normalize then only reads them.
+func normalized(s *cluster.Snapshot) (*cluster.Snapshot, error) {
+	if s == nil {
+		return nil, fault.Refuse("the snapshot is nil").WithHint("read one with cluster.Parse")
+	}
+	own := *s
+	own.Brokers, own.Topics = slices.Clone(s.Brokers), slices.Clone(s.Topics)
+	for i := 1; i < len(s.Partitions); i++ {
+		if s.Partitions[i-1].Compare(s.Partitions[i].PartitionID) > 0 {
+			own.Partitions = slices.Clone(s.Partitions)
+			break
+		}
+	}
+	return &own, own.Normalize()
+}
+
+// job is one cluster or broker set on its way through the steps.
+type job struct {
+	options *Options
+	model   *model.Model
+	report  *model.Report
+	goals   *goals.List
+	// topicBounds is what [place.Replicas] returned.
+	topicBounds *layout.Cells
+	// refusal names a hard goal that the search could not meet, before any limit cut the plan.
+	refusal error
+}
+
+// newJob takes prepared options, and returns a job in which nothing has moved yet.
+func newJob(ctx context.Context, s *cluster.Snapshot, o *Options) (*job, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	m, err := model.New(s, o.internal(), func() bool { return ctx.Err() != nil })
+	if err != nil {
+		return nil, err
+	}
+	budget.SetByteLimits(m)
+	j := &job{options: o, model: m, report: &model.Report{Unfixed: map[int32]string{}, Listed: map[int32]string{}}}
+	if err := holds.Apply(m, j.report); err != nil {
+		return nil, err
+	}
+	if j.goals, err = goals.NewList(m, j.report, resolveGoals(s, o)); err != nil {
+		return nil, err
+	}
+	return j, cmp.Or(logdirs.CheckDrains(s, o.DrainLogDirs), ctx.Err())
+}
+
+// plan runs all steps for one cluster or broker set.
+func plan(ctx context.Context, s *cluster.Snapshot, o *Options) (*Result, error) {
+	j, err := newJob(ctx, s, o)
+	if err != nil {
+		return nil, err
+	}
+	m, optimizer := j.model, goals.NewOptimizer(j.goals)
+	if j.arrange(optimizer); !m.Stop() {
+		j.converge(ctx, optimizer)
+	}
+	if m.Stop() {
+		return nil, ctx.Err()
+	}
+	if j.refusal != nil && j.goals.MayRefuse() {
+		return nil, j.refusal
+	}
+	m.Compact()
+	explain.Notes(m, j.report)
+	dirs, err := logdirs.Plan(m, j.report, j.goals.OfLogDirs())
+	if err != nil {
+		return nil, err
+	}
+	standings, err := j.goals.JudgePlan(dirs.Brokers)
+	if err != nil {
+		return nil, err
+	}
+	reasons := explain.NewReasons(m, j.goals.Counts(), j.topicBounds, j.goals.OnlyDefaults())
+	return newResult(m, j.report, dirs, reasons, standings), nil
 }
 
 // arrange settles every replica list of the layout.
-func (pl *planning) arrange() {
-	switch pl.options.Strategy {
+func (j *job) arrange(optimizer *goals.Optimizer) {
+	m, counts := j.model, j.goals.Counts()
+	switch j.options.Strategy {
 	case RoundRobin:
-		pl.roundRobin()
-		pl.keepWithinLimits()
+		place.RoundRobin(m)
+		budget.Trim(m, j.report)
 		return
 	case Balance:
-		pl.flowReplicas()
-		pl.searchReplicas()
-		pl.flowLeaders()
-		pl.searchLeaders()
-		if pl.keepWithinLimits() {
-			pl.flowLeaders()
-			pl.changeLeaders()
+		if j.topicBounds = place.Replicas(m, counts); m.Stop() {
+			return
+		}
+		optimizer.MoveReplicas(j.topicBounds)
+		place.Leaders(m, counts)
+		optimizer.Reorder()
+		optimizer.MoveForLeaders()
+		j.refusal = j.goals.Refusal()
+		if budget.Trim(m, j.report) {
+			place.Leaders(m, counts)
+			optimizer.Reorder()
 		}
 	case Repair:
-		pl.repair()
-		pl.keepWithinLimits()
-		pl.flowLeaders()
+		place.Repair(m)
+		budget.Trim(m, j.report)
+		place.Leaders(m, counts)
 	case Leaders:
-		pl.flowLeaders()
-		pl.searchLeaders()
+		place.Leaders(m, counts)
+		optimizer.Reorder()
 	}
-	if !pl.keepOrder {
-		pl.orderFollowers()
+	if !optimizer.OrdersFollowers && !m.Stop() {
+		place.Followers(m)
 	}
 }
 
-// source returns the snapshot's description of a partition of the layout.
-func (pl *planning) source(p int32) *cluster.Partition {
-	return &pl.snapshot.Partitions[pl.layout.Partitions[p].Source]
-}
-
-// topicOf returns the snapshot's description of a partition's topic.
-func (pl *planning) topicOf(p int32) *cluster.Topic {
-	return &pl.snapshot.Topics[pl.layout.Topics[pl.layout.Partitions[p].Topic].Source]
-}
-
-// ids returns the ids of brokers of the layout.
-func (pl *planning) ids(brokers []int32) []int32 {
-	ids := make([]int32, len(brokers))
-	for i, b := range brokers {
-		ids[i] = pl.layout.Brokers[b].ID
+// converge adds to a best effort what planning again would find, until that is nothing. It does so only on a small
+// cluster, where searching is quick and a second search can find by chance what the first did not.
+func (j *job) converge(ctx context.Context, optimizer *goals.Optimizer) {
+	const mostReplicas, mostTurns = 3000, 6
+	m, searched := j.model, j.options.Strategy == Balance || j.options.Strategy == Leaders
+	whole := !j.report.Capped && j.refusal == nil && len(j.report.Unfixed) == 0
+	if !searched || !whole || len(m.Slots) > mostReplicas || optimizer.MeetsAll() {
+		return
 	}
-	return ids
+	for turn := 0; turn < mostTurns && m.Any(m.Changed); turn++ {
+		next := j.arrangeAgain(ctx)
+		if next == nil || !next.Any(next.Changed) {
+			return
+		}
+		kept := slices.Clone(m.Slots)
+		for p := range int32(len(m.Partitions)) {
+			copy(m.Replicas(p), next.Replicas(p))
+		}
+		if !budget.Allows(m) {
+			copy(m.Slots, kept)
+			return
+		}
+	}
 }
 
-func (pl *planning) note(format string, args ...any) {
-	pl.result.Notes = append(pl.result.Notes, fmt.Sprintf(format, args...))
-}
-
-func (pl *planning) warn(format string, args ...any) {
-	pl.result.Warnings = append(pl.result.Warnings, fmt.Sprintf(format, args...))
+// arrangeAgain arranges the cluster as the layout would leave it. It returns nil if that is refused or stopped.
+func (j *job) arrangeAgain(ctx context.Context) *model.Model {
+	var planned reassignment.Plan
+	for _, p := range j.model.Where(j.model.Changed) {
+		planned.Partitions = append(planned.Partitions,
+			reassignment.Target{PartitionID: j.model.Source(p).PartitionID, Replicas: j.model.IDs(j.model.Replicas(p))})
+	}
+	after, err := planned.Apply(j.model.Snapshot)
+	if err != nil {
+		return nil
+	}
+	next, err := newJob(ctx, after, j.options)
+	if err != nil {
+		return nil
+	}
+	if next.arrange(goals.NewOptimizer(next.goals)); next.refusal != nil || next.model.Stop() {
+		return nil
+	}
+	return next.model
 }

@@ -1,7 +1,16 @@
 package planner
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/explain"
+	"github.com/kbal/kbal/pkg/planner/internal/goals"
+	"github.com/kbal/kbal/pkg/planner/internal/logdirs"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -39,7 +48,7 @@ type Unfixed struct {
 // Status is how a goal fares.
 type Status string
 
-// A goal is Improved where the plan brings it closer without meeting it, and Skipped where the snapshot lacks its figures.
+// A goal is Improved if the plan brings it closer without meeting it, and Skipped if the snapshot lacks its figures.
 const (
 	Met      Status = "met"
 	Improved Status = "improved"
@@ -54,4 +63,77 @@ type Standing struct {
 	Status Status `json:"status"`
 	// Reason says what is short, unless the goal is met.
 	Reason string `json:"reason,omitzero"`
+}
+
+// newResult writes down a finished layout.
+func newResult(
+	m *model.Model, report *model.Report, dirs *logdirs.Result, reasons *explain.Reasons, standings []goals.Standing,
+) *Result {
+	o, listed := &m.Options, m.Where(func(p int32) bool { return m.Changed(p) || report.Listed[p] != "" })
+	r := &Result{
+		Strategy: Strategy(o.Strategy), Reasons: make([]string, len(listed)),
+		Plan: &reassignment.Plan{Partitions: make([]reassignment.Target, len(listed)), Intent: reassignment.Intent{
+			ClusterID: m.Snapshot.ClusterID, Removed: o.RemoveBrokers, ReplicationFactor: o.ReplicationFactor,
+		}},
+		DirMoves: int(dirs.Cost.Moves), Bytes: cluster.Optional[int64]{Value: dirs.Cost.Bytes, Known: m.SizesKnown},
+		Capped: report.Capped, Goals: publicStandings(standings), Notes: report.Notes, Warnings: report.Warnings,
+		Unfixed: listUnfixed(m, report.Unfixed, dirs.Stranded),
+	}
+	for i, p := range listed {
+		replicas, origin, moves := m.Replicas(p), m.Origin(p), m.Moves(p)
+		r.Plan.Partitions[i] = reassignment.Target{
+			PartitionID: m.Source(p).PartitionID, Replicas: m.IDs(replicas), From: m.IDs(origin), TopicID: m.TopicOf(p).ID,
+		}
+		if r.Reasons[i] = report.Listed[p]; m.Changed(p) {
+			r.Reasons[i] = reasons.Of(p)
+		}
+		r.Moves += moves
+		r.Bytes.Value += int64(moves) * m.Partitions[p].Size
+		if replicas[0] != origin[0] {
+			r.LeaderChanges++
+		}
+	}
+	for _, placed := range dirs.Placed {
+		i, _ := slices.BinarySearch(listed, placed.Partition)
+		target := &r.Plan.Partitions[i]
+		if target.LogDirs == nil {
+			target.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(target.Replicas))
+		}
+		target.LogDirs[slices.Index(target.Replicas, placed.Broker)] = placed.Path
+	}
+	return r
+}
+
+// listUnfixed groups by topic and reason the partitions that have a reason, those that a demoted broker still leads,
+// and those that stay in a drained directory.
+func listUnfixed(m *model.Model, reasons map[int32]string, stranded []logdirs.Location) (groups []Unfixed) {
+	add := func(p int32, reason string) {
+		id := m.Source(p).PartitionID
+		if n := len(groups); n == 0 || groups[n-1].Topic != id.Topic || groups[n-1].Reason != reason {
+			groups = append(groups, Unfixed{Topic: id.Topic, Reason: reason})
+		}
+		last := &groups[len(groups)-1]
+		last.Partitions = append(last.Partitions, id.Number)
+	}
+	for p := range int32(len(m.Partitions)) {
+		if !m.Partitions[p].Frozen && m.MustResign(p) && m.Brokers[m.Replicas(p)[0]].Demoted && reasons[p] == "" {
+			reasons[p] = "no other replica can lead; raise the replication factor, or empty the broker with --remove-brokers"
+		}
+	}
+	for _, p := range slices.SortedFunc(maps.Keys(reasons), func(a, b int32) int {
+		return cmp.Or(int(m.Partitions[a].Topic-m.Partitions[b].Topic), cmp.Compare(reasons[a], reasons[b]), int(a-b))
+	}) {
+		add(p, reasons[p])
+	}
+	for _, s := range stranded {
+		add(s.Partition, fmt.Sprintf("it may not move now, and stays in %s on broker %d", s.Path, s.Broker))
+	}
+	return groups
+}
+
+func publicStandings(standings []goals.Standing) (public []Standing) {
+	for _, s := range standings {
+		public = append(public, Standing{Goal: s.Goal, Hard: s.Hard, Status: Status(s.Status), Reason: s.Reason})
+	}
+	return public
 }

@@ -1,0 +1,136 @@
+// Package budget keeps a plan within the caps on moves and bytes, and within the room on the brokers' disks.
+package budget
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+	"github.com/kbal/kbal/pkg/planner/internal/search"
+)
+
+// Cost is a number of replicas to copy, and their size.
+type Cost struct{ Moves, Bytes int64 }
+
+// Covers reports whether other is no more than c, in both figures.
+func (c Cost) Covers(other Cost) bool { return other.Moves <= c.Moves && other.Bytes <= c.Bytes }
+
+// Add adds so many copies of one size, or subtracts them if moves is negative.
+func (c *Cost) Add(moves int, size int64) {
+	c.Moves += int64(moves)
+	c.Bytes += int64(moves) * size
+}
+
+func caps(m *model.Model) Cost {
+	return Cost{m.Options.MaxMoves.Or(math.MaxInt64), m.Options.MaxBytes.Or(math.MaxInt64)}
+}
+
+// Left returns what the caps allow beyond the layout's moves.
+func Left(m *model.Model) Cost {
+	left := caps(m)
+	for p := range int32(len(m.Partitions)) {
+		left.Add(-m.Moves(p), m.Partitions[p].Size)
+	}
+	return left
+}
+
+// Allows reports whether the layout keeps the caps, and leaves each broker that gets a copy within its byte limit.
+func Allows(m *model.Model) bool {
+	var total Cost
+	bytes, receives := make([]int64, len(m.Brokers)), make([]bool, len(m.Brokers))
+	for p := range int32(len(m.Partitions)) {
+		for _, b := range m.Replicas(p) {
+			bytes[b] += m.Partitions[p].Size
+			if m.IsNew(p, b) {
+				receives[b] = true
+				total.Add(1, m.Partitions[p].Size)
+			}
+		}
+	}
+	for b, broker := range m.Brokers {
+		if receives[b] && bytes[b] > broker.ByteLimit {
+			return false
+		}
+	}
+	return caps(m).Covers(total)
+}
+
+// DiskSpace returns the size of all of a broker's disks, or 0 if that is unknown, and how much of it is in use.
+// It is the one place where the planner reads a whole broker's disks.
+func DiskSpace(m *model.Model, b int32) (capacity int64, used cluster.Optional[int64]) {
+	id := m.Brokers[b].ID
+	total, usable := m.Snapshot.Broker(id).Space()
+	configured := m.Options.Capacities[id]
+	if capacity = configured.DiskBytes; capacity == 0 {
+		for _, bytes := range configured.LogDirBytes {
+			capacity += bytes
+		}
+	}
+	if capacity <= 0 {
+		capacity = total.Value
+	}
+	return capacity, cluster.Optional[int64]{Value: total.Value - usable.Value, Known: usable.Known}
+}
+
+// SetByteLimits turns each candidate's known capacity into a limit on the sum of its partitions' sizes.
+func SetByteLimits(m *model.Model) {
+	present := sync.OnceValue(func() []int64 { return presentBytes(m) })
+	for b := range m.Candidates {
+		capacity, used := DiskSpace(m, b)
+		if capacity <= 0 {
+			continue
+		}
+		m.Brokers[b].ByteLimit = int64(m.Options.MaxDiskUsage * float64(capacity))
+		if used.Known {
+			// What is in use beyond the partitions, such as other files, leaves that much less for them.
+			m.Brokers[b].ByteLimit -= max(used.Value-present()[b], 0)
+		}
+	}
+}
+
+// presentBytes returns the sizes of the partitions that each broker already holds.
+func presentBytes(m *model.Model) []int64 {
+	bytes := make([]int64, len(m.Brokers))
+	for p := range int32(len(m.Partitions)) {
+		source := m.Source(p)
+		for _, b := range m.Origin(p) {
+			if id := m.Brokers[b].ID; !slices.Contains(source.Adding, id) && !slices.Contains(source.Offline, id) {
+				bytes[b] += m.Partitions[p].Size
+			}
+		}
+	}
+	return bytes
+}
+
+// HasByteLimits reports whether sizes count and some candidate's capacity is known.
+func HasByteLimits(m *model.Model) bool {
+	limited := func(b layout.Broker) bool { return b.ByteLimit != layout.Unlimited }
+	return m.Sized && slices.ContainsFunc(m.Brokers[:m.Candidates], limited)
+}
+
+// DiskGauge returns the search term that no broker fills past its byte limit, and that one past it does not grow.
+func DiskGauge(m *model.Model) *search.Gauge {
+	// The limits are on the partitions' sizes, not on each replica's own.
+	sizes, held := make([]search.Carried, len(m.Partitions)), make([]float64, len(m.Brokers))
+	for p, part := range m.Partitions {
+		sizes[p] = search.Carried{Leader: float64(part.Size), Follower: float64(part.Size)}
+		for _, b := range m.Origin(int32(p)) {
+			held[b] += float64(part.Size)
+		}
+	}
+	return Ceiling(search.NewLoad(m.Layout, sizes, nil), m.Candidates, func(b int32) float64 {
+		return max(float64(m.Brokers[b].ByteLimit), held[b])
+	})
+}
+
+// Ceiling returns a gauge that sets only an upper limit on the load of each of so many candidates.
+func Ceiling(load *search.Load, candidates int32, limit func(b int32) float64) *search.Gauge {
+	gauge := &search.Gauge{Load: load}
+	for b := range candidates {
+		gauge.Limits = append(gauge.Limits, search.Band{Lo: math.Inf(-1), Hi: limit(b)})
+	}
+	return gauge
+}

@@ -1,0 +1,143 @@
+// Package explain words the notes, warnings and reasons for a finished layout.
+package explain
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+	"github.com/kbal/kbal/pkg/planner/internal/share"
+)
+
+// Notes adds the notes and warnings about a finished layout to the report.
+func Notes(m *model.Model, r *model.Report) {
+	noteBrokers(m, r)
+	noteLeftAlone(m, r)
+	if m.Options.Strategy == model.Leaders {
+		stuck := m.Where(func(p int32) bool { return m.Chosen[m.Partitions[p].Topic] && m.AnyUnusable(p, m.Origin(p)) })
+		tell(r.Note, "not reordered while a replica is offline or on a cordoned broker: %s", stuck, m.NamePartitions)
+		return
+	}
+	repairs := m.Options.Strategy == model.Repair && m.Any(m.Changed)
+	if repairs || m.Options.Strategy.Rebalances() {
+		noteUnevenRacks(m, r)
+	}
+	estimated := m.Where(func(p int32) bool { return m.SizesKnown && !model.SizeOf(m.Source(p)).Known })
+	tell(r.Note, "of unknown size, so taken for average: %s", estimated, m.NamePartitions)
+	warnOfLeftovers(m, r)
+	blocked := m.Where(func(p int32) bool { return m.UnderMinISR(p) && m.Moves(p) > 0 })
+	tell(r.Warn, blocksWrites+", so these go first and alone: %s", blocked, m.NamePartitions)
+	exposed := m.Where(func(p int32) bool { return dependsOnOneRack(m, p) })
+	tell(r.Warn, "if one rack were lost, %s would fall under min.insync.replicas", exposed, m.NameTopics)
+	if repairs {
+		crowded := m.Where(func(p int32) bool { return m.Changed(p) && m.CrowdsARack(p) })
+		tell(r.Warn, "a repair moves only what it must, so the racks could be better spread for %s; follow it with kbal plan",
+			crowded, m.NamePartitions)
+		suggestLeaders(m, r)
+	}
+}
+
+const blocksWrites = "a partition with fewer replicas than min.insync.replicas " +
+	"takes no write with acks=all while it moves"
+
+// tell adds a note or a warning that names the items, unless there are none.
+func tell[T any](add func(string, ...any), format string, items []T, name func([]T) string) {
+	if len(items) > 0 {
+		add(format, name(items))
+	}
+}
+
+// brokersAre returns "broker 4 is" or "brokers 4 and 5 are".
+func brokersAre(ids []int32) string {
+	return words.Brokers(ids) + words.Choose(len(ids), " is", " are")
+}
+
+func noteBrokers(m *model.Model, r *model.Report) {
+	if ids := m.IDsIn(model.KeptEmpty); len(ids) > 0 {
+		r.Note("%s kept empty; to undo that, run kbal brokers --release %s, or take keep-empty out of the config",
+			brokersAre(ids), words.IDs(ids))
+	}
+	demoted := m.IDsWhere(func(b int32) bool { return b < m.Candidates && m.Brokers[b].Demoted })
+	if ids := model.Without(demoted, m.Options.DemoteBrokers); len(ids) > 0 {
+		r.Note("%s demoted; to undo that, run kbal brokers --release %s", brokersAre(ids), words.IDs(ids))
+	}
+	tell(r.Note, "%s cordoned, which counts as removed: Kafka takes no replica list that names a cordoned broker",
+		m.IDsIn(model.Cordoned), brokersAre)
+	named := slices.DeleteFunc(m.IDsIn(model.Down), func(id int32) bool { return !slices.Contains(m.Options.Brokers, id) })
+	tell(r.Note, "%s named in --brokers but down, and left out", named, brokersAre)
+}
+
+func noteLeftAlone(m *model.Model, r *model.Report) {
+	var deleting []string
+	for _, topic := range m.Snapshot.Topics {
+		if topic.Deleting {
+			deleting = append(deleting, topic.Name)
+		}
+	}
+	manual := m.Where(func(p int32) bool { return m.Manual[m.Partitions[p].Topic] })
+	leaderless := slices.DeleteFunc(slices.Clone(r.Leaderless), func(p int32) bool { return r.Unfixed[p] != "" })
+	tell(r.Note, "left out because of a pending deletion: %s", deleting, model.QuoteTopics)
+	tell(r.Note, "left in place as manual: %s", manual, m.NameTopics)
+	tell(r.Note, "already moving, so left alone and counted at the target: %s", r.Moving, m.NamePartitions)
+	tell(r.Warn, "left alone for want of a leader: %s", leaderless, m.NamePartitions)
+	tell(r.Note, "left alone, because "+blocksWrites+": %s", r.UnderMinISR, m.NameTopics)
+	tell(r.Note, "larger than "+units.Size(m.Options.KeepLargerThan)+", so moved only if need be: %s",
+		r.Large, m.NamePartitions)
+}
+
+// noteUnevenRacks says why the rack rule keeps the brokers from holding equally many replicas.
+func noteUnevenRacks(m *model.Model, r *model.Report) {
+	fair := share.Replicas(m.Layout)
+	most, least := slices.Max(fair), slices.Min(fair)
+	if most-least < 1+1e-6 {
+		return
+	}
+	small, large := m.Racks[m.Brokers[slices.Index(fair, most)].Rack], m.Racks[m.Brokers[slices.Index(fair, least)].Rack]
+	r.Note("the racks rule out even brokers: every partition is spread over them, and rack %q has %s to the %d of "+
+		"rack %q, so a broker's fair share is about %s there and %s in %q; equal racks would cure it",
+		small.Name, words.Count(int(small.Size()), "broker"), large.Size(), large.Name,
+		words.Count(int(math.Round(most)), "replica"), humanize.Comma(int64(math.Round(least))), large.Name)
+}
+
+// warnOfLeftovers names the topics that the options keep on brokers that are to be emptied.
+func warnOfLeftovers(m *model.Model, r *model.Report) {
+	var brokers []int32
+	left := m.Where(func(p int32) (stays bool) {
+		for _, b := range m.Replicas(p) {
+			if b >= m.Candidates && m.Roles[b] != model.Awaited && m.Excluded(p) {
+				brokers, stays = append(brokers, b), true
+			}
+		}
+		return stays
+	})
+	if len(left) > 0 {
+		r.Warn("%s will still hold replicas of %s, which --topics or --exclude-topics leaves out",
+			m.NameBrokers(brokers), m.NameTopics(left))
+	}
+}
+
+// dependsOnOneRack reports whether writes to a chosen partition would stop if one of several racks went down.
+func dependsOnOneRack(m *model.Model, p int32) bool {
+	replicas := m.Replicas(p)
+	spare := int32(len(replicas)) - m.TopicOf(p).MinISR.Or(math.MaxInt32)
+	return len(m.Racks) > 1 && spare >= 0 && m.Chosen[m.Partitions[p].Topic] &&
+		slices.ContainsFunc(replicas, func(b int32) bool { return b < m.Candidates && m.InRackOf(replicas, b) > spare })
+}
+
+// suggestLeaders points to the leaders strategy where a repair leaves them uneven.
+func suggestLeaders(m *model.Model, r *model.Report) {
+	least, most := math.MaxInt, 0
+	for b, led := range m.Count(m.Leader)[:m.Candidates] {
+		if !m.Brokers[b].Demoted {
+			least, most = min(least, int(led)), max(most, int(led))
+		}
+	}
+	if most-least > 1 {
+		r.Note("brokers end with %s to %s; kbal plan --strategy leaders evens those out as far as reordering can, "+
+			"and moves no data", humanize.Comma(int64(least)), words.Count(most, "preferred leader"))
+	}
+}

@@ -1,0 +1,121 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+	"github.com/kbal/kbal/pkg/planner/internal/place"
+)
+
+// Reasons says why partitions change. It is quickest when asked about them in order.
+type Reasons struct {
+	m           *model.Model
+	even        place.Counts
+	topicBounds *layout.Cells
+	// bySearch is the reason for a change that no count explains. It is empty unless the strategy is Balance.
+	bySearch string
+	// before and after are each broker's replicas, and held is what it had of topic.
+	before, after, held []int32
+	topic               int32
+}
+
+// NewReasons explains a finished layout, given the counts that were evened out, the bounds that [place.Replicas]
+// returned, and whether all goals are default ones.
+func NewReasons(m *model.Model, even place.Counts, topicBounds *layout.Cells, defaultGoals bool) *Reasons {
+	r := &Reasons{
+		m: m, even: even, topicBounds: topicBounds,
+		before: m.Count(m.Origin), after: m.Count(m.Replicas), held: make([]int32, len(m.Brokers)), topic: -1,
+	}
+	if m.Options.Strategy == model.Balance && defaultGoals {
+		r.bySearch = "evens out disk usage"
+	} else if m.Options.Strategy == model.Balance {
+		r.bySearch = "brings the brokers closer to the goals"
+	}
+	return r
+}
+
+// Of returns why a partition's list changes.
+func (r *Reasons) Of(p int32) string {
+	m := r.m
+	origin, replicas := m.Origin(p), m.Replicas(p)
+	var forced []string
+	if len(origin) != len(replicas) {
+		forced = append(forced, fmt.Sprintf("replication factor goes from %d to %d", len(origin), len(replicas)))
+	}
+	for _, b := range origin {
+		switch {
+		case slices.Contains(replicas, b):
+		case b >= m.Candidates:
+			forced = append(forced, m.DescribeBroker(b))
+		case m.HoldOn(p, b) == layout.Lost && len(replicas) < len(origin):
+			forced = append(forced, fmt.Sprintf("the copy on broker %d is out of sync", m.Brokers[b].ID))
+		case m.HoldOn(p, b) == layout.Lost:
+			forced = append(forced, fmt.Sprintf("its disk on broker %d has failed", m.Brokers[b].ID))
+		}
+	}
+	switch {
+	case len(forced) > 0:
+		return strings.Join(forced, "; ")
+	case m.Options.Strategy == model.RoundRobin:
+		return "takes its place in the round-robin layout"
+	case m.Moves(p) > 0:
+		return r.ofMove(p)
+	case replicas[0] == origin[0]:
+		return "evens out the order of followers"
+	case origin[0] >= m.Candidates:
+		return m.DescribeBroker(origin[0])
+	case m.Brokers[origin[0]].Demoted:
+		return fmt.Sprintf("broker %d is demoted", m.Brokers[origin[0]].ID)
+	case r.even.Leaders:
+		return "evens out leaders"
+	}
+	return cmp.Or(r.bySearch, "evens out load")
+}
+
+// ofMove returns the reason for a move that nothing forces. Only the Balance strategy makes such moves.
+func (r *Reasons) ofMove(p int32) string {
+	m := r.m
+	origin, replicas := m.Origin(p), m.Replicas(p)
+	if !m.KeepsRackRule(origin) {
+		return "spreads its replicas over the racks"
+	}
+	var leavesShrinking, entersGrowing, evensTopic bool
+	bounds, topic := r.topicBounds, m.Partitions[p].Topic
+	r.countTopic(topic)
+	for _, b := range origin {
+		if !slices.Contains(replicas, b) {
+			leavesShrinking = leavesShrinking || r.after[b] < r.before[b]
+			evensTopic = evensTopic || (bounds != nil && r.held[b] > bounds.Of(topic, b).Hi)
+		}
+	}
+	for _, b := range replicas {
+		if m.IsNew(p, b) {
+			entersGrowing = entersGrowing || r.after[b] > r.before[b]
+			evensTopic = evensTopic || (bounds != nil && r.held[b] < bounds.Of(topic, b).Lo)
+		}
+	}
+	switch {
+	case evensTopic:
+		return "evens out its topic over the brokers"
+	case r.even.Replicas && leavesShrinking && entersGrowing:
+		return "evens out replicas per broker"
+	}
+	return r.bySearch
+}
+
+func (r *Reasons) countTopic(topic int32) {
+	if topic == r.topic {
+		return
+	}
+	r.topic = topic
+	clear(r.held)
+	for p := r.m.Topics[topic].First; p < r.m.Topics[topic].End; p++ {
+		for _, b := range r.m.Origin(p) {
+			r.held[b]++
+		}
+	}
+}

@@ -1,0 +1,233 @@
+// Package holds decides, before anything is placed, which partitions may change and which replicas must stay or go.
+package holds
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+)
+
+// Apply freezes partitions and marks replicas as pinned or lost. It leaves the layout compact.
+func Apply(m *model.Model, report *model.Report) error {
+	skipped := map[cluster.PartitionID]bool{}
+	for _, id := range m.Options.Skip {
+		skipped[id] = true
+	}
+	failed := failedDirs(m)
+	for p := range int32(len(m.Partitions)) {
+		source := m.Source(p)
+		for i, b := range m.Origin(p) {
+			id := m.Brokers[b].ID
+			onFailedDir := failed[b] != nil && slices.Contains(failed[b], source.LogDirOn(id))
+			if b < m.Candidates && (onFailedDir || slices.Contains(source.Offline, id)) {
+				m.Holds(p)[i] = layout.Lost
+			}
+		}
+		if skipped[source.PartitionID] || m.Excluded(p) {
+			m.Freeze(p)
+		} else if err := hold(m, report, p); err != nil {
+			return err
+		}
+	}
+	m.Compact()
+	return checkMinISR(m, report)
+}
+
+// failedDirs returns the paths of each broker's offline log directories.
+func failedDirs(m *model.Model) [][]string {
+	failed := make([][]string, len(m.Brokers))
+	for b, broker := range m.Brokers {
+		for _, dir := range m.Snapshot.Broker(broker.ID).LogDirs {
+			if dir.Offline {
+				failed[b] = append(failed[b], dir.Path)
+			}
+		}
+	}
+	return failed
+}
+
+func hold(m *model.Model, report *model.Report, p int32) error {
+	source, mustMove := m.Source(p), mustMove(m, p)
+	giveUp := func(reason string) {
+		if mustMove || m.MustResign(p) {
+			report.Unfixed[p] = reason
+		}
+		m.Freeze(p)
+	}
+	switch rf, open := int(m.Partitions[p].RF), openBrokers(m, p); {
+	case m.Manual[m.Partitions[p].Topic]:
+		giveUp("the topic is manual, so kbal never changes it")
+	case source.Moving():
+		report.Moving = append(report.Moving, p)
+		giveUp("a move is under way; plan again once it ends")
+	case source.Leaderless() || m.CopiesInSync(p) == 0:
+		report.Leaderless = append(report.Leaderless, p)
+		giveUp("no in-sync replica is left to copy from; bring back " + words.Brokers(source.Replicas))
+	case !mustMove && m.AnyUnusable(p, m.Origin(p)):
+		giveUp("a replica is offline or on a cordoned broker; run kbal plan --strategy repair first")
+	case m.Options.Strategy == model.Leaders:
+		pinAll(m, p)
+	case rf > open:
+		if drained := m.IDsIn(model.Removed); rf <= open+len(drained) {
+			return fault.Refuse("cannot drain %s: topic %q needs %s, and %d would remain",
+				words.Brokers(drained), source.Topic, words.Count(rf, "broker"), open).
+				WithHint("add a broker, or first lower the topic's replication factor: "+
+					"kbal plan --topics %s --replication-factor %d", words.ShellWord(source.Topic), open)
+		}
+		giveUp(fmt.Sprintf("its replication factor is %d, and only %s can hold it; add a broker",
+			rf, words.Count(open, "broker")))
+	case m.Options.Strategy == model.Repair:
+		holdForRepair(m, p)
+	default:
+		holdForBalance(m, report, p, mustMove)
+	}
+	return nil
+}
+
+// mustMove reports whether the partition cannot keep the replicas that it has.
+func mustMove(m *model.Model, p int32) bool {
+	if m.Options.Strategy == model.Leaders {
+		return false
+	}
+	origin := m.Origin(p)
+	hasRole := func(role model.Role) bool {
+		return slices.ContainsFunc(origin, func(b int32) bool { return m.Roles[b] == role })
+	}
+	if hasRole(model.Down) || hasRole(model.Diskless) || slices.Contains(m.Holds(p), layout.Lost) {
+		return true
+	}
+	// A drain or a new replication factor waits for a broker that may yet return.
+	return (len(origin) != int(m.Partitions[p].RF) || slices.Max(origin) >= m.Candidates) && !hasRole(model.Awaited)
+}
+
+// openBrokers counts the candidates that the partition may use.
+func openBrokers(m *model.Model, p int32) int {
+	open := int(m.Candidates)
+	for _, hold := range m.Holds(p) {
+		if hold == layout.Lost {
+			open--
+		}
+	}
+	return open
+}
+
+// pinWhere pins the original replicas that can stay and that the test accepts.
+func pinWhere(m *model.Model, p int32, test func(b int32) bool) {
+	for i, b := range m.Origin(p) {
+		if hold := &m.Holds(p)[i]; b < m.Candidates && *hold == layout.Free && test(b) {
+			*hold = layout.Pinned
+		}
+	}
+}
+
+func pinAll(m *model.Model, p int32) { pinWhere(m, p, func(int32) bool { return true }) }
+
+func holdForBalance(m *model.Model, report *model.Report, p int32, mustMove bool) {
+	dropLagging(m, p)
+	switch {
+	case m.UnderMinISR(p) && !mustMove:
+		report.UnderMinISR = append(report.UnderMinISR, p)
+		m.Freeze(p)
+	case m.UnderMinISR(p):
+		pinWithinRackRule(m, p)
+	case m.Options.IsLarge(m.Partitions[p].Size):
+		report.Large = append(report.Large, p)
+		pinWithinRackRule(m, p)
+	}
+}
+
+// pinWithinRackRule pins as many original replicas as the rack rule allows.
+func pinWithinRackRule(m *model.Model, p int32) {
+	quota := model.NewRackQuota(m.RackBounds(m.Partitions[p].RF), m.Partitions[p].RF)
+	pinWhere(m, p, func(b int32) bool { return quota.Take(m.Brokers[b].Rack) })
+}
+
+// holdForRepair pins every replica that can stay. Where a lower replication factor makes some go, it pins those in
+// sync, then the preferred leader, and then the current leader unless that costs rack spread.
+func holdForRepair(m *model.Model, p int32) {
+	dropLagging(m, p)
+	rf, survivors := int(m.Partitions[p].RF), survivors(m, p)
+	if len(survivors) <= rf {
+		pinAll(m, p)
+		return
+	}
+	var pinned []int32
+	pin := func(b int32) {
+		if len(pinned) < rf && slices.Contains(survivors, b) && !slices.Contains(pinned, b) {
+			pinned = append(pinned, b)
+		}
+	}
+	// A lagging replica survives dropLagging only if too few are in sync, and then all of those must stay.
+	if lagging := lagging(m, p, survivors); len(lagging) > 0 {
+		for _, b := range model.Without(survivors, lagging) {
+			pin(b)
+		}
+	}
+	pin(m.Origin(p)[0])
+	if leader := m.Source(p).Leader; leader.Known {
+		if b, ok := m.Index[leader.Value]; ok && bestSpreadAdmits(m, b, pinned, survivors, rf) {
+			pin(b)
+		}
+	}
+	pinWhere(m, p, func(b int32) bool { return slices.Contains(pinned, b) })
+}
+
+// survivors returns the original replicas that may stay.
+func survivors(m *model.Model, p int32) []int32 {
+	mustGo := func(b int32) bool { return b >= m.Candidates || m.HoldOn(p, b) == layout.Lost }
+	return slices.DeleteFunc(slices.Clone(m.Origin(p)), mustGo)
+}
+
+func lagging(m *model.Model, p int32, brokers []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(brokers), func(b int32) bool { return m.InSync(p, b) })
+}
+
+// dropLagging gives up the replicas that are out of sync, if a lower replication factor can do without them all.
+func dropLagging(m *model.Model, p int32) {
+	rf := int(m.Partitions[p].RF)
+	if rf >= len(m.Origin(p)) {
+		return
+	}
+	survivors := survivors(m, p)
+	if lagging := lagging(m, p, survivors); len(survivors)-len(lagging) >= rf {
+		for _, b := range lagging {
+			m.Holds(p)[slices.Index(m.Origin(p), b)] = layout.Lost
+		}
+	}
+}
+
+// bestSpreadAdmits reports whether some best way to extend the kept brokers to rf of the survivors includes b.
+func bestSpreadAdmits(m *model.Model, b int32, kept, survivors []int32, rf int) bool {
+	kept = slices.Clone(kept)
+	for len(kept) < rf {
+		next := m.LeastCrowded(kept, model.Without(survivors, kept))
+		if m.InRackOf(kept, b) == m.InRackOf(kept, next) {
+			return true
+		}
+		kept = append(kept, next)
+	}
+	return false
+}
+
+// checkMinISR refuses to lower a replication factor under min.insync.replicas.
+func checkMinISR(m *model.Model, report *model.Report) error {
+	rf := m.Options.ReplicationFactor
+	lowered := m.Where(func(p int32) bool {
+		return rf != 0 && !m.Partitions[p].Frozen && rf < len(m.Origin(p)) && rf < int(m.TopicOf(p).MinISR.Value)
+	})
+	if len(lowered) == 0 {
+		return nil
+	}
+	problem := fmt.Sprintf("a replication factor of %d is under the min.insync.replicas of %s, so writes with acks=all",
+		rf, m.NameTopics(lowered))
+	if !m.Options.Force {
+		return fault.Refuse("%s would fail", problem).WithHint("lower min.insync.replicas first, or add --force")
+	}
+	report.Warn("%s can fail", problem)
+	return nil
+}

@@ -1,0 +1,96 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// Strategy is what a plan sets out to do. The values are those of the public planner.Strategy.
+type Strategy string
+
+// The strategies.
+const (
+	Balance    Strategy = "balance"
+	RoundRobin Strategy = "round-robin"
+	Repair     Strategy = "repair"
+	Leaders    Strategy = "leaders"
+)
+
+// Rebalances reports whether the strategy also moves replicas that could stay where they are.
+func (s Strategy) Rebalances() bool { return s == Balance || s == RoundRobin }
+
+// Options are the public planner.Options, which documents the fields, after they are checked and given defaults.
+type Options struct {
+	Strategy                              Strategy
+	Brokers, RemoveBrokers, DemoteBrokers []int32
+	KeepEmpty, KeepDemoted, AwaitBrokers  []int32
+	Topics, ExcludeTopics, ManualTopics   []string
+	Skip                                  []cluster.PartitionID
+	ReplicationFactor                     int
+	TopicSlack                            cluster.Optional[int32]
+	Force, IgnoreRacks, IgnoreSizes       bool
+	Tolerance, MaxDiskUsage               float64
+	ToleranceBytes, KeepLargerThan        int64
+	MaxMoves, MaxBytes                    cluster.Optional[int64]
+	Capacities                            map[int32]Capacity
+	BrokerSets                            map[string][]int32
+	MaxReplicasPerBroker, MinTopicLeaders int
+	MaxNetworkUsage, MaxCPUUsage          float64
+	MinTopicLeadersOf                     []string
+	DrainLogDirs                          map[int32][]string
+}
+
+// Capacity has the fields of the public planner.Capacity.
+type Capacity struct {
+	DiskBytes                                        int64
+	LogDirBytes                                      map[string]int64
+	NetworkInBytesPerSec, NetworkOutBytesPerSec, CPU float64
+}
+
+// Role is how a plan treats a broker.
+type Role uint8
+
+// Only a Candidate takes replicas. Removed and KeptEmpty brokers work, but are to end with no replica.
+// No replica list that is sent to Kafka may name a broker in the role Cordoned or a later one.
+// An Awaited broker is down and may yet return.
+const (
+	Candidate Role = iota
+	Removed
+	KeptEmpty
+	Cordoned
+	Diskless
+	Down
+	Awaited
+)
+
+func (o *Options) roleOf(b *cluster.Broker) Role {
+	awaited := o.Strategy == Repair && slices.Contains(o.AwaitBrokers, b.ID) && !slices.Contains(o.RemoveBrokers, b.ID)
+	switch {
+	case b.Down && awaited:
+		return Awaited
+	case b.Down:
+		return Down
+	case len(b.LogDirs) > 0 && !slices.ContainsFunc(b.LogDirs, func(d cluster.LogDir) bool { return !d.Offline }):
+		return Diskless
+	case b.Cordoned():
+		return Cordoned
+	case o.leavesOut(b.ID):
+		return Removed
+	case len(o.Brokers) == 0 && slices.Contains(o.KeepEmpty, b.ID):
+		return KeptEmpty
+	}
+	return Candidate
+}
+
+// leavesOut reports whether a flag says that the broker is to end with no replica.
+func (o *Options) leavesOut(id int32) bool {
+	return slices.Contains(o.RemoveBrokers, id) || (len(o.Brokers) > 0 && !slices.Contains(o.Brokers, id))
+}
+
+func (o *Options) demotes(id int32) bool {
+	return slices.Contains(o.DemoteBrokers, id) || (slices.Contains(o.KeepDemoted, id) && !slices.Contains(o.Brokers, id))
+}
+
+// IsLarge reports whether a replica of this size moves only if it must.
+func (o *Options) IsLarge(size int64) bool { return o.KeepLargerThan > 0 && size > o.KeepLargerThan }

@@ -1,0 +1,224 @@
+package place
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/flow"
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/model"
+	"github.com/kbal/kbal/pkg/planner/internal/share"
+)
+
+// Counts says which counts are to be even: each topic's replicas, all replicas, and preferred leaders.
+type Counts struct{ Topics, Replicas, Leaders bool }
+
+// Replicas meets the rack rule and evens out the counts by the fewest moves. Among equally few, small replicas move
+// before large ones and followers before leaders. If topics are to be even, it returns the bounds that they keep.
+func Replicas(m *model.Model, even Counts) *layout.Cells {
+	bounds := func(layout.Topic, *[][]layout.Range) (row, slack int32) { return flow.Unbounded, 0 }
+	if even.Topics {
+		bounds = topicBounds(m, m.Options.TopicSlack)
+	}
+	small := smallSize(m)
+	pr := newProblem(m, func(p int32, c *choice) {
+		replicaChoice(m, p, c)
+		anchor(m, p, c, small)
+	}, bounds)
+	if m.Sized {
+		pr.Order = smallestFirst(m, pr.partitions)
+	}
+	fair := share.Replicas(m.Layout)
+	pr.Hopeful = !even.Replicas || slices.Max(fair)-slices.Min(fair) < 1
+	solution := pr.Balance(even.Replicas)
+	if adopt(m, pr, solution); solution == nil || !even.Topics {
+		return nil
+	}
+	cells := &layout.Cells{Rows: solution.Rows, RowOf: make([]int32, len(pr.groupOf))}
+	for t, group := range pr.groupOf {
+		cells.RowOf[t] = solution.RowOf[group]
+	}
+	return cells
+}
+
+// Repair replaces the replicas that cannot stay, and adds or drops those that a new replication factor calls for.
+func Repair(m *model.Model) {
+	pr := newProblem(m, func(p int32, c *choice) { replicaChoice(m, p, c) }, topicBounds(m, cluster.Known[int32](0)))
+	adopt(m, pr, pr.Spread())
+}
+
+func replicaChoice(m *model.Model, p int32, c *choice) {
+	part, held := &m.Partitions[p], m.Holds(p)
+	usable := int32(0)
+	for i, b := range m.Origin(p) {
+		switch {
+		case b >= m.Candidates:
+		case part.Frozen || held[i] == layout.Pinned:
+			c.fix(b)
+			usable++
+		case held[i] == layout.Lost:
+			c.offer(b, flow.Barred)
+		default:
+			c.offer(b, flow.Free)
+			usable++
+		}
+	}
+	if !part.Frozen {
+		c.count, c.anyBroker = part.RF, m.Options.Strategy != model.Repair || usable < part.RF
+	}
+}
+
+// anchor marks the replicas that should be the last to move: the large ones, and leaders.
+func anchor(m *model.Model, p int32, c *choice, small int64) {
+	size := small
+	if m.Sized {
+		size = m.Partitions[p].Size
+	}
+	for i, option := range c.options {
+		if option.Terms == flow.Free && (size > small || (size == small && option.Broker == m.Origin(p)[0])) {
+			c.options[i].Terms = flow.Anchored
+		}
+	}
+}
+
+// smallSize returns the size of the largest of the smallest 30% of the partitions. Those are the first to move.
+func smallSize(m *model.Model) int64 {
+	var sizes []int64
+	for i := 0; m.Sized && i < len(m.Partitions); i++ {
+		if part := &m.Partitions[i]; !part.Frozen {
+			sizes = append(sizes, part.Size)
+		}
+	}
+	if len(sizes) == 0 {
+		return 0
+	}
+	slices.Sort(sizes)
+	return sizes[int(0.3*float64(len(sizes)))]
+}
+
+// smallestFirst returns the indexes of the partitions by size. Equal ones are ordered by a multiplicative hash, so that
+// no topic is always first.
+func smallestFirst(m *model.Model, partitions []int32) []int32 {
+	type entry struct {
+		size  int64
+		index int32
+	}
+	entries := make([]entry, len(partitions))
+	for i, p := range partitions {
+		entries[i] = entry{m.Partitions[p].Size, int32(i)}
+	}
+	const hashFactor = 0x9e3779b1
+	slices.SortFunc(entries, func(a, b entry) int {
+		if a.size != b.size {
+			return cmp.Compare(a.size, b.size)
+		}
+		return cmp.Compare(uint32(a.index)*hashFactor, uint32(b.index)*hashFactor)
+	})
+	order := make([]int32, len(entries))
+	for i, e := range entries {
+		order[i] = e.index
+	}
+	return order
+}
+
+// topicBounds keeps each broker within the slack of its fair share of a topic. The default slack is 1 for a topic with
+// fewer partitions than candidates, and otherwise 0. Topics with the same replication factors share a row.
+func topicBounds(m *model.Model, topicSlack cluster.Optional[int32]) boundsFunc {
+	rowByShape := map[string]int32{}
+	var byRF []int32
+	var shape []byte
+	return func(topic layout.Topic, rows *[][]layout.Range) (int32, int32) {
+		partitions, slack := topic.End-topic.First, int32(0)
+		if partitions < m.Candidates {
+			slack = 1
+		}
+		slack = min(topicSlack.Or(slack), cluster.MaxPartitions)
+		byRF, shape = share.CountByRF(m.Layout, m.Partitions[topic.First:topic.End], byRF), shape[:0]
+		for _, count := range byRF {
+			shape = binary.AppendUvarint(shape, uint64(count))
+		}
+		row, known := rowByShape[string(shape)]
+		if !known {
+			row = addRow(rows, share.Topic(m.Layout, byRF, slack), partitions)
+			rowByShape[string(shape)] = row
+		}
+		return row, slack
+	}
+}
+
+// adopt puts a solution into the layout. The solution is nil if the flow was stopped.
+func adopt(m *model.Model, pr *problem, solution *flow.Solution) {
+	if solution == nil {
+		return
+	}
+	// A partition that had no choice is not in the problem, and keeps only its pinned replicas.
+	for p := range int32(len(m.Partitions)) {
+		if !m.Partitions[p].Frozen {
+			keepPinned(m, p)
+		}
+	}
+	for i, p := range pr.partitions {
+		if !m.Partitions[p].Frozen {
+			copy(m.Replicas(p), solution.Replicas(int32(i)))
+			m.Align(p)
+		}
+	}
+}
+
+// keepPinned writes the partition's pinned replicas at the start of its planned list, and returns that part.
+func keepPinned(m *model.Model, p int32) []int32 {
+	replicas := m.Replicas(p)[:0]
+	for i, b := range m.Origin(p) {
+		if m.Holds(p)[i] == layout.Pinned {
+			replicas = append(replicas, b)
+		}
+	}
+	return replicas
+}
+
+// RoundRobin deals the partitions out along a line that takes one broker from each rack in turn.
+// Each topic that may move starts where the last one ended.
+func RoundRobin(m *model.Model) {
+	line, boundsByRF := make([]int32, 0, m.Candidates), map[int32][]layout.Range{}
+	for turn := int32(0); len(line) < int(m.Candidates); turn++ {
+		for _, rack := range m.Racks {
+			if turn < rack.Size() {
+				line = append(line, rack.First+turn)
+			}
+		}
+	}
+	position := 0
+	for p, part := range m.Partitions {
+		if !m.Chosen[part.Topic] {
+			continue
+		}
+		if !part.Frozen {
+			if boundsByRF[part.RF] == nil {
+				boundsByRF[part.RF] = m.RackBounds(part.RF)
+			}
+			deal(m, int32(p), line, position, model.NewRackQuota(boundsByRF[part.RF], part.RF))
+		}
+		position++
+	}
+}
+
+// deal walks the line from position, and skips a broker after which the rack rule could not be met.
+func deal(m *model.Model, p int32, line []int32, position int, quota model.RackQuota) {
+	replicas := keepPinned(m, p)
+	for _, b := range replicas {
+		quota.Take(m.Brokers[b].Rack)
+	}
+	for step := 0; len(replicas) < int(m.Partitions[p].RF); step++ {
+		b := line[(position+step)%len(line)]
+		usable := m.HoldOn(p, b) != layout.Lost && !slices.Contains(replicas, b)
+		// Only a failed disk can make a second pass along the line necessary, and then any rack will do.
+		if usable && (quota.Take(m.Brokers[b].Rack) || step >= len(line)) {
+			replicas = append(replicas, b)
+		}
+	}
+	if first := slices.IndexFunc(replicas, func(b int32) bool { return !m.Brokers[b].Demoted }); first > 0 {
+		m.Lead(p, replicas[first])
+	}
+}
