@@ -32,11 +32,13 @@ func TestAProposalCanBePostedAsItIs(t *testing.T) {
 	if plan, err := reassignment.Parse([]byte(proposal)); err != nil || plan.Intent.ClusterID != "c1" {
 		t.Fatalf("the proposal is no plan of this cluster: %v", err)
 	}
-	f.finish(f.want(http.StatusAccepted, "POST /v1/execute?dry-run=false&throttle=80MB", proposal, `"throttle_bytes_per_sec":80000000`))
+	f.finish(f.want(http.StatusAccepted, "POST /v1/execute?dry-run=false&throttle=80MB", proposal,
+		`"throttle_bytes_per_sec":80000000`))
 	if got := f.replicas(); got != "[4 4 4 4]" {
 		t.Errorf("replicas are %s", got)
 	}
-	if idle := f.want(http.StatusOK, "POST /v1/rebalance?dry-run=false", "", `"partitions":[]`); strings.Contains(idle.body, `"change"`) {
+	idle := f.want(http.StatusOK, "POST /v1/rebalance?dry-run=false", "", `"partitions":[]`)
+	if strings.Contains(idle.body, `"change"`) {
 		t.Errorf("a balanced cluster got a change: %s", idle.body)
 	}
 }
@@ -50,7 +52,8 @@ func TestBrokersAreRemovedAddedAndDemoted(t *testing.T) {
 	f.want(http.StatusOK, "GET /v1/proposal", "", `"partitions":[]`)
 	f.finish(f.want(http.StatusAccepted, "POST /v1/add-brokers?brokers=1&dry-run=false", ""))
 	f.want(http.StatusOK, "GET /v1/proposal", "", `"partitions":[]`)
-	f.finish(f.want(http.StatusAccepted, "POST /v1/replication-factor?topics=orders&replication-factor=3&dry-run=false", ""))
+	f.finish(f.want(http.StatusAccepted,
+		"POST /v1/replication-factor?topics=orders&replication-factor=3&dry-run=false", ""))
 	f.finish(f.want(http.StatusAccepted, "POST /v1/demote-brokers?brokers=2&dry-run=false", ""))
 	leaders := strings.Fields(f.usage(func(u cluster.Usage) int { return u.Leaders }))
 	if got := f.replicas(); got != "[6 6 6 6]" || leaders[1] != "0" {

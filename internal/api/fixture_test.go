@@ -149,7 +149,8 @@ func (f *fixture) finish(started reply) {
 	f.Helper()
 	f.await("the change to end", func() bool {
 		f.model.Advance(10 * time.Second)
-		return decode[executor.Change](f.T, f.want(http.StatusOK, "GET "+started.header.Get("Location"), "")).State == executor.Done
+		polled := f.want(http.StatusOK, "GET "+started.header.Get("Location"), "")
+		return decode[executor.Change](f.T, polled).State == executor.Done
 	})
 }
 

@@ -52,7 +52,8 @@ func TestOtherAddressesThanLoopbackNeedAToken(t *testing.T) {
 	for _, address := range []string{":9090", "0.0.0.0:9090", "[::]:9090", "kbal.example:9090"} {
 		// New only checks the address. Nothing listens on it.
 		session, _ := newSession(t, func(s *config.Serve) { s.Listen = address })
-		if _, err := New(session, nil); fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), "needs a token") {
+		_, err := New(session, nil)
+		if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), "needs a token") {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
@@ -95,7 +96,8 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 		{400, "GET /v1/proposal?goals=speed", "", "leader-bytes-in"},
 		{400, "GET /v1/proposal?max-bytes=5", "", "parameter max-bytes"},
 		{400, "POST /v1/execute?dry-run=false", `{"partitions":[}`, "the body"},
-		{400, "POST /v1/execute?dry-run=false", `{"partitions":[{"topic":"orders","partition":0,"replicas":[1]}]}`, "orders-0"},
+		{400, "POST /v1/execute?dry-run=false", `{"partitions":[{"topic":"orders","partition":0,"replicas":[1]}]}`,
+			"orders-0"},
 		{404, "GET /v1/changes/7", "", "7"},
 		{404, "GET /kafkacruisecontrol/state", "", "openapi.yaml"},
 		{405, "GET /v1/cancel", "", "takes POST"},
@@ -110,7 +112,8 @@ func TestBadRequestsAreRefusedByName(t *testing.T) {
 }
 
 func TestSlowAndEndlessClientsAreCutOff(t *testing.T) {
-	f := newFixture(t, func(s *config.Serve) { s.MaxBody = 1000 }, func(s *Server) { s.headerTimeout, s.bodyTimeout = time.Second, time.Second })
+	f := newFixture(t, func(s *config.Serve) { s.MaxBody = 1000 },
+		func(s *Server) { s.headerTimeout, s.bodyTimeout = time.Second, time.Second })
 	const post = "POST /v1/execute HTTP/1.1\r\nHost: localhost\r\n"
 	for sent, want := range map[string]string{
 		post:                                "",

@@ -236,7 +236,7 @@ paths:
       summary: Whether this process answers. It does not ask Kafka
       security: []
       responses:
-        "200": {description: It does, content: {application/json: {schema: {type: object, properties: {status: {type: string}}}}}}
+        "200": {description: OK, content: {application/json: {schema: {type: object, properties: {status: {type: string}}}}}}
   /openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -292,7 +292,7 @@ components:
   schemas:
     Problem:
       type: object
-      properties: {error: {type: string}, hint: {type: string, description: The way out}}
+      properties: {error: {type: string}, hint: {type: string, description: What to do next}}
     Plan:
       type: object
       required: [partitions]
@@ -312,7 +312,7 @@ components:
         topic_id: {type: string}
     Outcome:
       type: object
-      description: A valid plan, with what it costs and what became of it
+      description: A valid plan, with its summary and any change that it started
       properties:
         dry_run: {type: boolean}
         change: {$ref: "#/components/schemas/Change"}
@@ -337,7 +337,7 @@ components:
         goals: {type: array, items: {type: object}}
         notes: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
-        unfixed: {type: array, items: {type: object}, description: What was left out and why; with any the plan is partial}
+        unfixed: {type: array, items: {type: object}, description: What was left out and why. If it is not empty the plan is partial}
     Change:
       type: object
       properties:
@@ -373,7 +373,7 @@ components:
         pending: {allOf: [{$ref: "#/components/schemas/Change"}], nullable: true}
         paused: {type: boolean}
         paused_until: {type: string, format: date-time}
-        held_until: {type: string, format: date-time, description: Until when a cancel holds auto}
+        held_until: {type: string, format: date-time, description: After a cancel auto moves nothing until this time}
         owed: {type: array, items: {type: string}, description: Clean-ups that wait for a broker}
         partitions: {type: array, items: {type: object}, description: Those of the pending change}
         others_moving: {type: integer}

@@ -14,6 +14,40 @@ import (
 	"github.com/kbal/kbal/internal/text/jsondoc"
 )
 
+func (a *app) checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "List what is wrong with the cluster",
+		Long: `List the cluster's anomalies: lost brokers and disks, partitions in trouble,
+violated goals, topics with the wrong replication factor, stalled moves and
+throttles left behind. It changes nothing.
+
+It exits 4 if an anomaly is critical, and 0 if there are only warnings, so it
+can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
+		Example: `  kbal check
+  kbal check -o json | jq -r '.anomalies[].message'
+  kbal check --from describe.txt`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			result, err := interruptible(ctx, func() (*ops.CheckResult, error) { return s.Check(ctx) })
+			if err != nil {
+				return err
+			}
+			if err := show(a, result, render.Anomalies); err != nil {
+				return err
+			}
+			if !a.json {
+				render.AnomalyNotes(a.err, result)
+			}
+			return reported(result.Err())
+		}),
+	}
+	addOptions(cmd, option.Goals()...)
+	a.fromFlags(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
 func (a *app) autoCommand() *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
@@ -101,4 +135,39 @@ func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
 		Progress: render.NewProgress(a.err),
 		Finished: func(change executor.Change) { render.Ending(a.err, change, s.Clock.Now()) },
 	}
+}
+
+// manualCommand is what --mode=manual becomes. It keeps the command line of a bash balancer script working.
+func (a *app) manualCommand() *cobra.Command {
+	var request ops.PlanRequest
+	cmd := &cobra.Command{
+		Use:     "manual",
+		Hidden:  true,
+		Short:   "Finish the pending change, then plan and execute",
+		Example: "  kbal --mode=manual --brokers=1,2,3",
+		Args:    cobra.NoArgs,
+	}
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+		standing, err := s.Standing(ctx)
+		if err == nil && standing.Pending != nil {
+			err = a.runChange(ctx, s, ops.ExecuteRequest{})
+		}
+		if err != nil {
+			return err
+		}
+		proposal, err := interruptible(ctx, func() (*ops.Proposal, error) { return s.Plan(ctx, request) })
+		if err != nil {
+			return err
+		}
+		render.Proposal(a.err, proposal)
+		if proposal.Partitions > 0 {
+			if err := a.runChange(ctx, s, ops.ExecuteRequest{Request: executor.Request{Plan: proposal.Plan}}); err != nil {
+				return err
+			}
+		}
+		return proposal.Err()
+	})
+	addOptions(cmd, option.Brokers(&request.Brokers, "brokers", "use only these brokers, and empty the others"))
+	throttleFlag(cmd.Flags())
+	return cmd
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -14,8 +16,100 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
+
+func (a *app) verifyCommand() *cobra.Command {
+	var request ops.VerifyRequest
+	cmd := &cobra.Command{
+		Use:   "verify [FILE|-]",
+		Short: "Show how far a plan has come, and clean up once it is done",
+		Long: `Show each partition of a plan as done, running, queued or diverged. Once none is
+running or queued, elect the preferred leaders and restore the throttles.
+
+With no FILE, it checks the pending change, or else reassign.json, or else the
+last change. It exits 3 while the plan is unfinished, and 4 if a partition has
+diverged.`,
+		Example: `  kbal verify
+  kbal verify drain.json -o json`,
+	}
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) error {
+		chosen, unnamed := a.choosePlan(ctx, s, cmd, args)
+		if unnamed != nil && !errors.Is(unnamed, executor.ErrNothingPending) {
+			return unnamed
+		}
+		if chosen.idle {
+			return show(a, &executor.Verdict{}, render.Verdict)
+		}
+		if err := a.announce(ctx, s); err != nil {
+			return err
+		}
+		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
+		verdict, err := s.Verify(ctx, request)
+		if errors.Is(err, executor.ErrNothingPending) {
+			return cmp.Or(unnamed, err)
+		}
+		if err != nil {
+			return err
+		}
+		if err := show(a, verdict, render.Verdict); err != nil {
+			return err
+		}
+		return verdict.Err()
+	})
+	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
+	takesPlan(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rollback [ID]",
+		Short: "Print the plan that undoes a change",
+		Long: `Print the plan that returns the partitions of a finished or cancelled change to
+their earlier replicas, in the same order. It changes nothing. With no ID, it
+undoes the last change that a person started; kbal status lists them all.
+
+It exits 4 if it leaves out partitions that have changed again since.`,
+		Example: `  kbal rollback > undo.json && kbal execute undo.json
+  kbal rollback 12 | kbal execute -`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
+		id := 0
+		if len(args) > 0 {
+			if id, err = strconv.Atoi(args[0]); err != nil || id < 1 {
+				return fault.Refuse("%q is not the id of a change", args[0]).WithHint("kbal status lists the changes")
+			}
+		}
+		back, err := s.Rollback(ctx, id)
+		if err != nil {
+			return err
+		}
+		id = back.Change.ID
+		if err := back.Plan.Write(a.out); err != nil {
+			return err
+		}
+		if back.Gone != nil {
+			a.err.Note("left out, since the topic is gone: " + words.List(back.Gone))
+		}
+		if n := len(back.Plan.Partitions); n == 0 {
+			a.err.Cells(render.Bold(fmt.Sprintf("Change %d has left nothing to undo.", id)))
+		} else {
+			a.err.Cells(render.Bold(fmt.Sprintf("This plan undoes change %d in %s.", id, words.Count(n, "partition"))))
+			a.suggestExecute(cmd)
+		}
+		if back.Changed != nil {
+			return fault.Escalate("left out, since changed again after change %d: %s", id, words.List(back.Changed)).
+				WithHint("roll back the later changes first; kbal status lists them")
+		}
+		return nil
+	})
+	return cmd
+}
 
 const planFileFlag = "reassignment-json-file"
 

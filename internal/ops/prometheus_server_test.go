@@ -46,7 +46,8 @@ func (s *metricStore) gauge(name string, labels map[string]string, value func(sc
 	}
 	for scrape := range scrapes + 1 {
 		sample := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(value(scrape)))
-		sample = protowire.AppendVarint(protowire.AppendTag(sample, 2, protowire.VarintType), uint64(scrapeTime(scrape).UnixMilli()))
+		sample = protowire.AppendVarint(protowire.AppendTag(sample, 2, protowire.VarintType),
+			uint64(scrapeTime(scrape).UnixMilli()))
 		series = message(series, 2, sample)
 	}
 	s.request = message(s.request, 1, series)

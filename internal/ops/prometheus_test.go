@@ -38,7 +38,8 @@ func watchedCluster(t *testing.T) *cluster.Snapshot {
 			leader := number%4 + 1
 			s.Partitions = append(s.Partitions, cluster.Partition{
 				PartitionID: cluster.PartitionID{Topic: fmt.Sprint("topic-", topic), Number: number},
-				Replicas:    []int32{leader, (leader+topic%3)%4 + 1}, Leader: cluster.Known(leader), SizeBytes: cluster.Known[int64](1e6),
+				Replicas:    []int32{leader, (leader+topic%3)%4 + 1}, Leader: cluster.Known(leader),
+				SizeBytes: cluster.Known[int64](1e6),
 			})
 		}
 	}
@@ -48,7 +49,7 @@ func watchedCluster(t *testing.T) *cluster.Snapshot {
 	return s
 }
 
-// trueTraffic returns a partition's bytes in and out per second. Each topic's producers and consumers keep their own hours.
+// trueTraffic returns a partition's bytes in and out per second. Each topic has its own busy hours.
 func trueTraffic(p *cluster.Partition, scrape int) (in, out float64) {
 	topic := float64(p.Topic[len(p.Topic)-1] - '0')
 	heat := 0.5e6 * (1 + topic/5)
@@ -105,7 +106,9 @@ func (h *metricStore) add(s *cluster.Snapshot, at site) {
 				return total
 			}
 		}
-		for direction, name := range []string{"kafka_server_brokertopicmetrics_bytesin_total", "kafka_server_brokertopicmetrics_bytesout_total"} {
+		for direction, name := range []string{
+			"kafka_server_brokertopicmetrics_bytesin_total", "kafka_server_brokertopicmetrics_bytesout_total",
+		} {
 			h.counter(name, labels, led(s.Partitions, direction))
 			for _, topic := range s.Topics {
 				h.counter(name, with("topic", topic.Name), led(s.PartitionsOf(topic.Name), direction))
@@ -114,7 +117,8 @@ func (h *metricStore) add(s *cluster.Snapshot, at site) {
 		h.counter("process_cpu_seconds_total", labels, func(scrape int) float64 { return at.cpu(b.ID, scrape) })
 		h.counter("process_cpu_seconds_total", with("job", "another-exporter"), func(int) float64 { return 3 })
 		h.gauge("java_lang_operatingsystem_availableprocessors", labels, func(int) float64 { return trueCores })
-		h.gauge("kafka_log_logflushstats_logflushrateandtimems", with("quantile", "0.99"), func(scrape int) float64 { return at.flushTime(b.ID, scrape) })
+		h.gauge("kafka_log_logflushstats_logflushrateandtimems", with("quantile", "0.99"),
+			func(scrape int) float64 { return at.flushTime(b.ID, scrape) })
 	}
 }
 
@@ -171,7 +175,10 @@ func watcher(t *testing.T, url, site string) (*Session, *warningLog) {
 	settings.Load.Prometheus.URL = secret.Text(url)
 	settings.Load.Prometheus.Interval = 2 * time.Minute
 	settings.Load.Prometheus.Labels = []config.Label{{Name: "site", Value: site}}
-	return &Session{Settings: settings, Clock: stillClock{scrapeTime(scrapes)}, Log: log, Backend: &Backend{}, Offline: watchedCluster(t)}, log
+	return &Session{
+		Settings: settings, Clock: stillClock{scrapeTime(scrapes)}, Log: log, Backend: &Backend{},
+		Offline: watchedCluster(t),
+	}, log
 }
 
 func loadOf(t *testing.T, s *Session) (*cluster.Snapshot, Coverage) {
@@ -222,11 +229,14 @@ func historyGivesLoad(t *testing.T, url string) {
 	}
 	for i := range loaded.Partitions {
 		p := &loaded.Partitions[i]
-		wantClose(t, p.String()+" in", p.BytesInPerSec.Value, meanOverHistory(func(i int) float64 { in, _ := trueTraffic(p, i); return in }), 0.05)
-		wantClose(t, p.String()+" out", p.BytesOutPerSec.Value, meanOverHistory(func(i int) float64 { _, out := trueTraffic(p, i); return out }), 0.05)
+		wantClose(t, p.String()+" in", p.BytesInPerSec.Value,
+			meanOverHistory(func(i int) float64 { in, _ := trueTraffic(p, i); return in }), 0.05)
+		wantClose(t, p.String()+" out", p.BytesOutPerSec.Value,
+			meanOverHistory(func(i int) float64 { _, out := trueTraffic(p, i); return out }), 0.05)
 	}
 	for _, b := range loaded.Brokers {
-		wantClose(t, "a broker's CPU", b.CPU.Value, meanOverHistory(func(i int) float64 { return trueCPU(loaded, b.ID, i) })/trueCores, 0.05)
+		wantClose(t, "a broker's CPU", b.CPU.Value,
+			meanOverHistory(func(i int) float64 { return trueCPU(loaded, b.ID, i) })/trueCores, 0.05)
 	}
 }
 
@@ -242,7 +252,8 @@ func modelRecoversCoefficients(t *testing.T, url string) {
 	wantClose(t, "the follower's weight", m.Follower, trueFollower, 0.1)
 	wantClose(t, "the consumer's weight", m.Consumer, trueConsumer, 0.1)
 	p := loaded.Partitions[0]
-	wantClose(t, "a leader's CPU", p.CPU.Value, (trueLeader*p.BytesInPerSec.Value+trueConsumer*p.BytesOutPerSec.Value)/1e6/trueCores, 0.1)
+	wantClose(t, "a leader's CPU", p.CPU.Value,
+		(trueLeader*p.BytesInPerSec.Value+trueConsumer*p.BytesOutPerSec.Value)/1e6/trueCores, 0.1)
 	wantClose(t, "a follower's CPU", p.FollowerCPU.Value, trueFollower*p.BytesInPerSec.Value/1e6/trueCores, 0.1)
 }
 
@@ -280,7 +291,8 @@ func planEvensCPU(t *testing.T, url string) {
 func poorFitSaysSo(t *testing.T, url string) {
 	s, log := watcher(t, url, "erratic")
 	loaded, _ := loadOf(t, s)
-	const want = "CPU is estimated with fixed weights (leader 0.7, follower 0.15, consumer 0.15), since traffic explains little of the CPU"
+	const want = "CPU is estimated with fixed weights (leader 0.7, follower 0.15, consumer 0.15), " +
+		"since traffic explains little of the CPU"
 	if !strings.Contains(log.String(), want) || loaded.Partitions[0].CPU.Value <= 0 {
 		t.Errorf("CPU is %+v, with the warnings %q", loaded.Partitions[0].CPU, log)
 	}
@@ -305,11 +317,15 @@ func badAnswersAreNeverZero(t *testing.T, url string) {
 	for _, c := range []struct{ site, bytesIn, want string }{
 		{site: "nowhere", want: "Prometheus has no series for the bytes-in query"},
 		{site: "garbled", want: "answers the bytes-in query with NaN or another unusable value for broker 2"},
-		{site: "strangers", want: `instance "192.0.2.1:9404", "192.0.2.2:9404", "192.0.2.3:9404" and "192.0.2.4:9404" match no broker`},
+		{site: "strangers",
+			want: `instance "192.0.2.1:9404", "192.0.2.2:9404", "192.0.2.3:9404" and "192.0.2.4:9404" match no broker`},
 		{site: "slow", bytesIn: "sum(rate(", want: "failed the bytes-in query: bad_data"},
-		{site: "slow", bytesIn: "sum by ($broker) (process_cpu_seconds_total{$labels})", want: "bytes-in query have no topic label"},
-		{site: "slow", bytesIn: `kafka_server_brokertopicmetrics_bytesin_total{$labels} / 0`, want: "NaN or another unusable value for brokers 1, 2, 3 and 4"},
-		{site: "slow", bytesIn: `kafka_server_brokertopicmetrics_bytesin_total{instance!="kafka-4:9404",$labels}`, want: "no series of the bytes-in query for broker 4"},
+		{site: "slow", bytesIn: "sum by ($broker) (process_cpu_seconds_total{$labels})",
+			want: "bytes-in query have no topic label"},
+		{site: "slow", bytesIn: `kafka_server_brokertopicmetrics_bytesin_total{$labels} / 0`,
+			want: "NaN or another unusable value for brokers 1, 2, 3 and 4"},
+		{site: "slow", bytesIn: `kafka_server_brokertopicmetrics_bytesin_total{instance!="kafka-4:9404",$labels}`,
+			want: "no series of the bytes-in query for broker 4"},
 	} {
 		s, log := watcher(t, url, c.site)
 		s.Settings.Load.Prometheus.Queries.BytesIn = c.bytesIn
@@ -359,7 +375,8 @@ func autoTellsOnce(t *testing.T, url string) {
 		}
 		for _, event := range told {
 			t.Log(event.Text)
-			if !strings.Contains(event.Text, "broker 3's log flush time") || !strings.Contains(event.Anomaly.Hint, "--demote-brokers 3") {
+			if !strings.Contains(event.Text, "broker 3's log flush time") ||
+				!strings.Contains(event.Anomaly.Hint, "--demote-brokers 3") {
 				t.Errorf("%s: told %+v", site, event)
 			}
 		}

@@ -88,7 +88,10 @@ func TestProseBreaksBetweenWordsOnATerminalOnly(t *testing.T) {
 	var screen, pipe bytes.Buffer
 	terminal(&screen, 50).Note(text)
 	New(&pipe).Note(text)
-	want := []string{"note: the racks rule out even brokers, since\n      every partition is spread over them\n", "note: " + text + "\n"}
+	want := []string{
+		"note: the racks rule out even brokers, since\n      every partition is spread over them\n",
+		"note: " + text + "\n",
+	}
 	if diff := cmp.Diff(want, []string{screen.String(), pipe.String()}); diff != "" {
 		t.Error(diff)
 	}
@@ -96,8 +99,10 @@ func TestProseBreaksBetweenWordsOnATerminalOnly(t *testing.T) {
 
 func TestALongLastColumnBreaksBetweenWords(t *testing.T) {
 	var screen bytes.Buffer
-	terminal(&screen, 45).Table([]Column{Left("GOAL"), Left("DETAIL")}, [][]Cell{{Text("disk"), Text("broker 5 has 1.1 TB against a fair share of 911 GB")}})
-	if diff := cmp.Diff("GOAL  DETAIL\ndisk  broker 5 has 1.1 TB against a fair\n      share of 911 GB\n", screen.String()); diff != "" {
+	terminal(&screen, 45).Table([]Column{Left("GOAL"), Left("DETAIL")},
+		[][]Cell{{Text("disk"), Text("broker 5 has 1.1 TB against a fair share of 911 GB")}})
+	const want = "GOAL  DETAIL\ndisk  broker 5 has 1.1 TB against a fair\n      share of 911 GB\n"
+	if diff := cmp.Diff(want, screen.String()); diff != "" {
 		t.Error(diff)
 	}
 }

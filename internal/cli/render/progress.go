@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -136,3 +137,15 @@ func Cancellation(p *Printer, c executor.Change) {
 			c.ID, done, partitions(c.Progress.Partitions), words.Choose(done, "it", "them"), c.ID)
 	}
 }
+
+// TimedLog prints notes and warnings as events, for a process that runs for days.
+type TimedLog struct {
+	Printer *Printer
+	Clock   clock.Clock
+}
+
+// Note prints a remark.
+func (l TimedLog) Note(text string) { l.Printer.Event(l.Clock.Now(), Dim("note: "), Text(text)) }
+
+// Warn prints a warning.
+func (l TimedLog) Warn(text string) { l.Printer.Event(l.Clock.Now(), Caution("warning: "), Text(text)) }

@@ -23,11 +23,13 @@ import (
 
 // drainOnModel returns a session that runs one move at a time at 1 MB/s, and a plan that drains broker 1.
 func drainOnModel(t *testing.T, log ops.Log, hiddenTopics bool) (*ops.Session, *reassignment.Plan) {
-	model := sim.New(&cluster.Snapshot{ClusterID: "model", Partial: hiddenTopics, Brokers: []cluster.Broker{{ID: 1}, {ID: 2}, {ID: 3}}}, sim.Options{})
+	brokers := []cluster.Broker{{ID: 1}, {ID: 2}, {ID: 3}}
+	model := sim.New(&cluster.Snapshot{ClusterID: "model", Partial: hiddenTopics, Brokers: brokers}, sim.Options{})
 	model.CreateTopic("t", 6_000_000, []int32{1, 2}, []int32{1, 2}, []int32{1, 2})
 	settings := config.Defaults()
 	settings.Execution.Throttle, settings.Execution.ConcurrencyPerBroker = 1_000_000, 1
-	plan, err := reassignment.Parse([]byte(`{"kbal":{"removed":[1]},"partitions":[{"topic":"t","partition":0,"replicas":[3,2]},
+	plan, err := reassignment.Parse([]byte(`{"kbal":{"removed":[1]},"partitions":[
+		{"topic":"t","partition":0,"replicas":[3,2]},
 		{"topic":"t","partition":1,"replicas":[3,2]},{"topic":"t","partition":2,"replicas":[2,3]}]}`))
 	if err != nil {
 		t.Fatal(err)
@@ -42,7 +44,9 @@ func TestAChangeAsAPipeSeesIt(t *testing.T) {
 	var out bytes.Buffer
 	p, ctx := render.New(&out), t.Context()
 	s, plan := drainOnModel(t, p, false)
-	request := ops.ExecuteRequest{Request: executor.Request{Plan: plan}, MaxRuntime: 10 * time.Second, Report: render.NewProgress(p)}
+	request := ops.ExecuteRequest{
+		Request: executor.Request{Plan: plan}, MaxRuntime: 10 * time.Second, Report: render.NewProgress(p),
+	}
 	if _, err := s.Execute(ctx, request); fault.KindOf(err) != fault.Unfinished {
 		t.Fatal(err)
 	}

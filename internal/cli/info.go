@@ -1,13 +1,35 @@
 package cli
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kbal/kbal/internal/cli/render"
+	"github.com/kbal/kbal/internal/ops"
 )
+
+func (a *app) configCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "config",
+		Short: "Print the settings in force, and where each came from",
+		Long: `Print every setting and its origin, with secrets masked. It needs no cluster.
+
+A flag overrides a KBAL_* variable, which overrides kbal.yaml. That file is the
+one that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
+($XDG_CONFIG_HOME/kbal) and /etc/kbal.`,
+		Example: `  kbal config
+  kbal config --cluster prod -o json`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(_ context.Context, s *ops.Session, _ []string) error {
+			return show(a, ops.Config(s.Settings, s.Log), render.Config)
+		}),
+	}
+	a.outputFlag(cmd)
+	return cmd
+}
 
 // version is set by the release build's linker.
 var version string

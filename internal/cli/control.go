@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/cli/render"
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/text/units"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the pending change and the last 20",
+		Long: `Show the pending change, with each partition as assigned, reassigning or queued,
+and the bytes and time left; any pause; and the last 20 changes, with their ids.`,
+		Example: `  kbal status
+  kbal status -o json | jq .pending.progress`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			status, err := s.Status(ctx)
+			if err != nil {
+				return err
+			}
+			return show(a, status, render.Status)
+		}),
+	}
+	a.outputFlag(cmd)
+	return cmd
+}
+
+func (a *app) throttleCommand() *cobra.Command {
+	var clearIdle bool
+	cmd := &cobra.Command{
+		Use:   "throttle [RATE|none]",
+		Short: "Show the cluster's throttles, or change the rate of the running change",
+		Long: `With a RATE, change the throttle of the pending change. Its moves go on.
+With no argument, list every throttle in the cluster and whether a move needs it.
+A throttle that is left behind slows the recovery of lagging replicas.`,
+		Example: `  kbal throttle 20MB
+  kbal throttle
+  kbal throttle --clear`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, args []string) error {
+			switch {
+			case len(args) > 0 && clearIdle:
+				return fault.Refuse("--clear takes no rate").WithHint("kbal throttle none lifts the throttle of the running change")
+			case len(args) > 0:
+				return a.setThrottle(ctx, s, args[0])
+			case clearIdle:
+				if err := a.announce(ctx, s); err != nil {
+					return err
+				}
+			}
+			throttles, err := s.Throttles(ctx, clearIdle)
+			if err != nil {
+				return err
+			}
+			return show(a, throttles, render.Throttles)
+		}),
+	}
+	cmd.Flags().BoolVar(&clearIdle, "clear", false, "remove the throttles that no move needs, whoever set them")
+	a.fromFlags(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
+func (a *app) setThrottle(ctx context.Context, s *ops.Session, text string) error {
+	rate, err := units.ParseRate(text)
+	if err != nil {
+		return fault.Refuse("%w", err)
+	}
+	if err := a.announce(ctx, s); err != nil {
+		return err
+	}
+	change, err := s.SetThrottle(ctx, rate)
+	if err != nil {
+		return err
+	}
+	return show(a, change, func(p *render.Printer, c executor.Change) {
+		p.Line("The throttle of change %d is now %s.", c.ID, rate)
+	})
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pause [DURATION]",
+		Short: "Let no new move start",
+		Long: `Let no new move start, by kbal execute or kbal auto, for a while or until
+kbal resume. Moves in flight finish; to slow those, use kbal throttle.`,
+		Example: `  kbal pause
+  kbal pause 2h`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
+			var length time.Duration
+			until := "until kbal resume"
+			if len(args) > 0 {
+				if length, err = time.ParseDuration(args[0]); err != nil || length <= 0 {
+					return fault.Refuse("%q is not a length of time", args[0]).WithHint("write it as 90s, 45m or 2h")
+				}
+				until = "for " + units.Span(length)
+			}
+			if err := a.announce(ctx, s); err != nil {
+				return err
+			}
+			if err := s.Pause(ctx, length); err != nil {
+				return err
+			}
+			a.err.Line("Paused %s: no new move starts, and those in flight finish.", until)
+			return nil
+		}),
+	}
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "resume",
+		Short:   "End a pause",
+		Long:    `End a pause, and the hour in which kbal auto moves nothing after a cancel.`,
+		Example: `  kbal resume`,
+		Args:    cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			if err := a.announce(ctx, s); err != nil {
+				return err
+			}
+			if err := s.Resume(ctx); err != nil {
+				return err
+			}
+			a.err.Line("Moves may start again.")
+			standing, err := s.Standing(ctx)
+			if c := standing.Pending; c != nil {
+				a.err.Line("Change %d is %s; if no kbal is running it, kbal execute carries it on.", c.ID, c.State)
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	var request ops.CancelRequest
+	cmd := &cobra.Command{
+		Use:   "cancel [FILE|-]",
+		Short: "Stop a plan's moves, and restore replica order and throttles",
+		Long: `Drop the queued moves and cancel those in flight. Their partitions return to
+their old replicas, in the old order. Finished moves stay: see kbal rollback.
+It ends any pause, and keeps kbal auto from moving anything for an hour.
+
+With no FILE, it cancels the pending change, or else reassign.json.`,
+		Example: `  kbal cancel
+  kbal cancel --all    # everyone's moves`,
+	}
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
+		var chosen choice
+		if request.All {
+			chosen.plan, err = a.namedPlan(ctx, cmd, args)
+		} else {
+			chosen, err = a.choosePlan(ctx, s, cmd, args)
+		}
+		if err != nil && !errors.Is(err, executor.ErrNothingPending) {
+			return err
+		}
+		if chosen.idle {
+			return show(a, executor.Change{}, render.Cancellation)
+		}
+		if err := a.announce(ctx, s); err != nil {
+			return err
+		}
+		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
+		change, err := s.Cancel(ctx, request)
+		if err != nil {
+			return err
+		}
+		a.err.Note("kbal auto moves nothing for an hour, or until kbal resume")
+		return show(a, change, render.Cancellation)
+	})
+	cmd.Flags().BoolVar(&request.All, "all", false, "stop every move in the cluster, whoever started it")
+	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
+	takesPlan(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}

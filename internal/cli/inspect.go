@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kbal/kbal/internal/cli/render"
+	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/option"
+	"github.com/kbal/kbal/pkg/planner"
+)
+
+func (a *app) describeCommand() *cobra.Command {
+	var request ops.DescribeRequest
+	var topology bool
+	cmd := &cobra.Command{
+		Use:   "describe [TOPIC...]",
+		Short: "List partitions with leader, replicas, ISR, size and state",
+		Long: `List partitions with leader, replicas, ISR, size and state. Internal topics are
+included. A TOPIC may be a shell glob. With several filters, a partition is
+listed if it passes any of them.
+
+A partition in mid-move shows its true replication factor, and a copy that is
+still being added does not make it under-replicated.`,
+		Example: `  kbal describe 'orders-*'
+  kbal describe --under-replicated-partitions
+  kbal describe orders --topology`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, args []string) error {
+			request.Topics = append(request.Topics, args...)
+			description, err := s.Describe(ctx, request)
+			switch {
+			case err != nil:
+				return err
+			case len(description.Partitions) == 0 && !a.json:
+				if a.err.Terminal {
+					a.err.Line("no such partitions")
+				}
+				return nil
+			case topology:
+				return show(a, description, render.Topology)
+			default:
+				return show(a, description, render.Partitions)
+			}
+		}),
+	}
+	addOptions(cmd, option.Describe(&request)...)
+	cmd.Flags().BoolVar(&topology, "topology", false, "show a grid of partitions and brokers")
+	a.fromFlags(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
+func (a *app) brokersCommand() *cobra.Command {
+	var release []int32
+	cmd := &cobra.Command{
+		Use:   "brokers",
+		Short: "Show each broker's rack, state, replicas, leaders, disk and traffic",
+		Long: `Show each broker's rack, state, replicas, leaders, disk and traffic, and its log
+directories where it has several. Traffic appears once kbal sample has
+measured it. A partition in mid-move counts as its target.
+
+A broker that a change drained or demoted stays so in later plans, until
+--release lets it be used again.`,
+		Example: `  kbal brokers
+  kbal brokers --release 4`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			if len(release) > 0 {
+				if err := s.Release(ctx, release); err != nil {
+					return err
+				}
+			}
+			report, err := s.Brokers(ctx)
+			if err != nil {
+				return err
+			}
+			if err := show(a, report, render.Brokers); err != nil {
+				return err
+			}
+			render.Coverage(a.err, report.Coverage)
+			for _, note := range report.Notes {
+				a.err.Note(note)
+			}
+			return nil
+		}),
+	}
+	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"))
+	a.fromFlags(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
+func (a *app) snapshotCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "snapshot",
+		Short: "Print the cluster as JSON",
+		Long: `Print the cluster as JSON: brokers, topics, partitions, sizes and any measured
+load. Every command that only reads takes such a file with --from.`,
+		Example: `  kbal snapshot > cluster.json
+  kbal plan --from cluster.json`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			snapshot, coverage, err := s.Overview(ctx)
+			if err != nil {
+				return err
+			}
+			render.Coverage(a.err, coverage)
+			return snapshot.Write(a.out)
+		}),
+	}
+	a.fromFlags(cmd)
+	// A snapshot is JSON either way, and scripts pass -o json out of habit.
+	a.outputFlag(cmd).Hidden = true
+	return cmd
+}
+
+func (a *app) goalsCommand() *cobra.Command {
+	var sample time.Duration
+	cmd := &cobra.Command{
+		Use:   "goals",
+		Short: "List the goals and the cluster's standing on each",
+		Long: `List every goal and whether the cluster meets it now. The goals that kbal plan
+uses come first, numbered in their order. A goal is skipped where its figures
+are missing: traffic and CPU come from kbal sample, --sample or Prometheus.
+
+The goals, with Cruise Control's names, which work as well:
+
+` + goalList(),
+		Example: `  kbal goals
+  kbal goals --goals load --sample 30s
+  kbal goals --from snapshot.json -o json`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			report, err := interruptible(ctx, func() (*ops.GoalsReport, error) { return s.Goals(ctx, sample) })
+			if err != nil {
+				return err
+			}
+			if err := show(a, report, render.Goals); err != nil {
+				return err
+			}
+			render.Coverage(a.err, report.Coverage)
+			if report.Coverage.CPU != nil {
+				a.err.Note(report.Coverage.CPU.String())
+			}
+			return nil
+		}),
+	}
+	addOptions(cmd, append(option.Goals(), option.Tolerance)...)
+	sampleFlag(cmd.Flags(), &sample)
+	a.fromFlags(cmd)
+	a.outputFlag(cmd)
+	return cmd
+}
+
+func goalList() string {
+	var lines []string
+	for _, goal := range planner.KnownGoals() {
+		lines = append(lines, fmt.Sprintf("  %-22s %s", goal.Name, strings.Join(goal.Aliases, ", ")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (a *app) sampleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sample",
+		Short: "Record one load sample",
+		Long: `Record every partition's size and offsets, and how far each consumer group has
+read. Two samples give the bytes in and out between them. Samples add up in
+windows, which kbal brokers shows and kbal plan --goals load balances on.
+
+Sampling changes nothing in the cluster and takes no lock, so it can run beside
+any other kbal command.`,
+		Example: `  kbal sample
+  */5 * * * * kbal sample > /dev/null`,
+		Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			sampled, err := s.Sample(ctx)
+			if err != nil {
+				return err
+			}
+			for _, warning := range sampled.Warnings {
+				a.err.Warn(warning)
+			}
+			return show(a, sampled, render.Sampled)
+		}),
+	}
+	a.outputFlag(cmd)
+	return cmd
+}
