@@ -27,6 +27,9 @@ const (
 	CleanupPolicy   = "cleanup.policy"
 )
 
+// MaxValueBytes is the longest value that a setting can hold.
+const MaxValueBytes = 32767
+
 // The errors that callers branch on. An implementation wraps them.
 var (
 	// ErrUnknownPartition means that the topic or partition does not exist.

@@ -1,50 +1,42 @@
-// Package kafka talks to real brokers. It alone imports franz-go, and it
+// Package kafka implements [admin.Cluster] on real brokers. Only it and its subpackages import franz-go, and it
 // returns kbal's own types and errors.
+//
+// A request that names its broker goes through kadm where kadm can express it. Requests for the controller, and
+// reads of the whole cluster, are raw: kadm sends them to a broker of its own choice, which may have hung or may
+// lag behind the one that answered last. They go to the session's contact instead.
 package kafka
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
-	"net"
+	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/kafka/auth"
-	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/kafka/store"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
-const (
-	clientName = "kbal"
-	// dialTimeout and retryTimeout keep a call to a broker that is out of reach under 15 seconds.
-	dialTimeout  = 5 * time.Second
-	retryTimeout = 8 * time.Second
-	// connectTimeout bounds all of Connect.
-	connectTimeout = 12 * time.Second
-	// seedGrace is how much longer than the first bootstrap address the others may take.
-	seedGrace = 300 * time.Millisecond
-	// advertisedTries is how many advertised addresses Connect tries.
-	advertisedTries = 5
-)
+// connectTimeout bounds all of Connect.
+const connectTimeout = 12 * time.Second
 
-// Options says how to reach a cluster.
-type Options struct {
-	Bootstrap []string
-	// Access is plaintext without a login if it is zero.
-	Access auth.Profile
-}
+// The names of the state store's topics and group.
+const StateTopic, LoadTopic, LockGroup = store.StateTopic, store.LoadTopic, store.LockGroup
 
 // Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
-	raw *kgo.Client
-	adm *kadm.Client
-	// options makes another client like raw.
+	// options are those of the connection, and let the state store make another like it.
 	options []kgo.Opt
-	route   route
+	*router
 }
+
+var _ admin.Cluster = (*Client)(nil)
 
 // Connect returns a client once it has logged in at a bootstrap address and at one that a broker
 // advertises. Its error names the address and the cause. Cancelling ctx later does not affect the client.
@@ -54,87 +46,109 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	}
 	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	seeds, err := options.reach(bounded)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	seeds, err := options.usableSeeds(bounded)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
 	}
+	// A large cluster is slow to describe itself, so the admin calls set their own deadlines.
+	raw, err := kgo.NewClient(append(options.clientOptions(seeds...), kgo.RequestTimeoutOverhead(requestDeadline))...)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{options: options.clientOptions(seeds...)}
-	// A large cluster is slow to describe itself, so the admin calls set their own deadlines.
-	if c.raw, err = kgo.NewClient(append(slices.Clone(c.options), kgo.RequestTimeoutOverhead(requestDeadline))...); err != nil {
-		return nil, err
-	}
-	c.adm = kadm.NewClient(c.raw)
-	return c, nil
+	r := &router{raw: raw, adm: kadm.NewClient(raw), silentSince: map[int32]time.Time{}}
+	return &Client{options: options.clientOptions(seeds...), router: r}, nil
 }
 
 // Close ends the connection.
 func (c *Client) Close() { c.raw.Close() }
 
-// reach returns the bootstrap addresses worth keeping: the one that answered first, and all that do not hang.
-func (o Options) reach(ctx context.Context) ([]string, error) {
-	probes := o.probeAll(ctx, o.Bootstrap, seedGrace)
-	first := slices.IndexFunc(probes, probe.succeeded)
-	if first < 0 {
-		return nil, o.explainProbes(probes)
+// OpenStore returns the state store in c's cluster. The store has its own connections, and must be closed too.
+func (c *Client) OpenStore() (state.Store, error) { return store.Open(c.options) }
+
+// Snapshot reads the cluster. The sizes and configs of a broker that does not answer are left unknown.
+func (c *Client) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
+	snapshot, err := readSnapshot(ctx, c.router, query)
+	if err == nil || ctx.Err() != nil || errors.Is(err, admin.ErrDenied) {
+		return snapshot, err
 	}
-	if err := o.checkAdvertised(ctx, probes[first], probes); err != nil {
+	// The contact may have stopped during the read. Another broker is tried, unless a deadline has already passed.
+	if c.dropContact(); errors.Is(err, errNoAnswer) {
 		return nil, err
 	}
-	seeds := []string{probes[first].address}
-	for i, p := range probes {
-		if i != first && !timedOut(p.err) {
-			seeds = append(seeds, p.address)
+	return readSnapshot(ctx, c.router, query)
+}
+
+// Reassign starts moves.
+func (c *Client) Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (partitionFailures, error) {
+	// Kafka takes a nil list for a cancel, so a nil target is sent as an empty list, which Kafka refuses.
+	target := func(id cluster.PartitionID) []int32 { return append([]int32{}, targets[id]...) }
+	return c.writePartitions(ctx, slices.Collect(maps.Keys(targets)), assignTo(target))
+}
+
+// CancelMoves stops moves.
+func (c *Client) CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
+	return c.writePartitions(ctx, partitions, assignTo(func(cluster.PartitionID) []int32 { return nil }))
+}
+
+// ElectPreferred makes first replicas lead.
+func (c *Client) ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
+	return c.writePartitions(ctx, partitions, electPreferred)
+}
+
+// AlterBrokers edits the configs of live brokers.
+func (c *Client) AlterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit) (admin.Failures[int32], error) {
+	return write(ctx, c, len(edits), func(s *session) (admin.Failures[int32], error) {
+		return alterBrokers(ctx, s, edits, false), ctx.Err()
+	})
+}
+
+// AlterTopics edits the configs of topics.
+func (c *Client) AlterTopics(ctx context.Context, edits map[string][]admin.ConfigEdit) (admin.Failures[string], error) {
+	return write(ctx, c, len(edits), func(s *session) (admin.Failures[string], error) {
+		return alterTopics(ctx, s, edits, false)
+	})
+}
+
+// MoveLogDirs sends replicas to log directories of their own brokers.
+func (c *Client) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string) (replicaFailures, error) {
+	return write(ctx, c, len(dirs), func(s *session) (replicaFailures, error) { return moveLogDirs(ctx, s, dirs) })
+}
+
+// writePartitions calls send for sorted batches of a size that the controller takes.
+func (c *Client) writePartitions(
+	ctx context.Context, ids []cluster.PartitionID, send batchWriter,
+) (partitionFailures, error) {
+	ids = slices.Compact(slices.SortedFunc(slices.Values(ids), cluster.PartitionID.Compare))
+	return write(ctx, c, len(ids), func(s *session) (partitionFailures, error) {
+		failures := partitionFailures{}
+		for batch := range slices.Chunk(ids, partitionsPerWrite) {
+			if err := send(ctx, s, byTopic(batch), failures); err != nil {
+				return nil, err
+			}
 		}
-	}
-	return seeds, nil
+		return failures, nil
+	})
 }
 
-// checkAdvertised asks for one broker within reach and no more, since one that has just died is still listed.
-func (o Options) checkAdvertised(ctx context.Context, seed probe, tried []probe) error {
-	for _, p := range tried {
-		if p.succeeded() && slices.Contains(seed.advertised, p.address) {
-			return nil
-		}
+// write calls send with a new session, unless there are no items to write.
+func write[K comparable](
+	ctx context.Context, c *Client, items int, send func(*session) (admin.Failures[K], error),
+) (admin.Failures[K], error) {
+	if items == 0 {
+		return admin.Failures[K]{}, nil
 	}
-	probes := o.probeAll(ctx, seed.advertised[:min(len(seed.advertised), advertisedTries)], 0)
-	if slices.ContainsFunc(probes, probe.succeeded) {
-		return nil
-	}
-	cause, hint := o.diagnose(probes[0].err)
-	if hint == hintAddress {
-		hint = hintAdvertised
-	}
-	return fault.Fail("%s answers, but its brokers advertise %s, which cannot be reached: %s", seed.address, words.List(seed.advertised), cause).
-		WithHint("%s", hint)
-}
-
-func (o Options) clientOptions(seeds ...string) []kgo.Opt {
-	options := []kgo.Opt{
-		kgo.SeedBrokers(seeds...), kgo.ClientID(clientName), kgo.Dialer(o.dial), kgo.DisableClientMetrics(),
-		kgo.RetryTimeout(retryTimeout), kgo.MetadataMinAge(time.Second),
-	}
-	if o.Access.Login != nil {
-		options = append(options, kgo.SASL(mechanism(o.Access.Login)))
-	}
-	return options
-}
-
-func (o Options) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	var conn net.Conn
-	host, _, err := net.SplitHostPort(address)
-	switch {
-	case err != nil:
-	case o.Access.TLS == nil:
-		conn, err = dialer.DialContext(ctx, network, address)
-	default:
-		conn, err = (&tls.Dialer{NetDialer: dialer, Config: o.Access.TLS.For(host)}).DialContext(ctx, network, address)
-	}
+	s, err := c.newSession(ctx)
 	if err != nil {
-		return nil, dialError{err}
+		return nil, err
 	}
-	return conn, nil
+	return send(s)
+}
+
+// CheckRights tries each kind of request that the change takes, in a form that changes nothing.
+func (c *Client) CheckRights(ctx context.Context, needs admin.Needs) error {
+	s, err := c.newSession(ctx)
+	if err != nil {
+		return err
+	}
+	return checkRights(ctx, s, needs)
 }

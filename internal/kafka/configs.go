@@ -1,12 +1,15 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -15,8 +18,6 @@ import (
 
 const (
 	minISRKey = "min.insync.replicas"
-	// maxValueBytes is the longest value that a setting can hold. A broker drops the connection over a longer one.
-	maxValueBytes = 32767
 	// topicsPerEdit keeps a request with two full lists for each topic under the controller's limit of 8 MiB.
 	topicsPerEdit = 100
 	topicsPerRead = 5000
@@ -24,19 +25,30 @@ const (
 
 var (
 	rateKeys  = []string{admin.LeaderRate, admin.FollowerRate, admin.LogDirRate}
-	topicKeys = []string{minISRKey, admin.UncleanElection, admin.RemoteStorage, admin.CleanupPolicy, admin.LeaderReplicas, admin.FollowerReplicas}
+	topicKeys = []string{
+		minISRKey, admin.UncleanElection, admin.RemoteStorage, admin.CleanupPolicy,
+		admin.LeaderReplicas, admin.FollowerReplicas,
+	}
 	configOps = map[admin.ConfigOp]kmsg.IncrementalAlterConfigOp{
 		admin.Set: kmsg.IncrementalAlterConfigOpSet, admin.Delete: kmsg.IncrementalAlterConfigOpDelete,
 		admin.Append: kmsg.IncrementalAlterConfigOpAppend, admin.Subtract: kmsg.IncrementalAlterConfigOpSubtract,
 	}
 )
 
-func (s *survey) readTopicConfigs(ctx context.Context, snapshot *cluster.Snapshot) error {
+type (
+	brokerEdits = map[int32][]admin.ConfigEdit
+	namedEdits  = map[string][]admin.ConfigEdit
+)
+
+// readTopicConfigs is raw because kadm reads every key of every topic, and gives up at the first topic that the
+// principal may not read.
+func readTopicConfigs(ctx context.Context, s *session, snapshot *cluster.Snapshot) error {
 	for topics := range slices.Chunk(snapshot.Topics, topicsPerRead) {
 		request := kmsg.NewPtrDescribeConfigsRequest()
 		for _, t := range topics {
-			request.Resources = append(request.Resources,
-				kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.Name, ConfigNames: topicKeys})
+			request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
+				ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.Name, ConfigNames: topicKeys,
+			})
 		}
 		response, err := ask[*kmsg.DescribeConfigsResponse](ctx, s.contact, request, requestDeadline)
 		if err != nil {
@@ -73,68 +85,52 @@ func setTopicConfigs(t *cluster.Topic, configs []kmsg.DescribeConfigsResponseRes
 	}
 }
 
-// readRates returns the rates that are set on the broker itself, or nil if it will not tell them.
-func readRates(ctx context.Context, id int32, broker kmsg.Requestor) (map[string]string, error) {
-	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: fmt.Sprint(id), ConfigNames: rateKeys}}
-	response, err := ask[*kmsg.DescribeConfigsResponse](ctx, broker, request, requestDeadline)
-	if err != nil {
+// readRates returns the rates that are set on the broker itself, or nil if the broker does not disclose them.
+func readRates(ctx context.Context, adm *kadm.Client, id int32) (map[string]string, error) {
+	described, err := within(ctx, requestDeadline, func(ctx context.Context) (kadm.ResourceConfigs, error) {
+		return adm.DescribeBrokerConfigs(ctx, id)
+	})
+	if _, denied := errors.AsType[*kadm.AuthError](err); err != nil && !denied {
 		return nil, fmt.Errorf("read the configs: %w", err)
 	}
-	if len(response.Resources) != 1 || response.Resources[0].ErrorCode != 0 {
+	if len(described) != 1 || described[0].Err != nil {
 		return nil, nil
 	}
 	rates := map[string]string{}
-	for _, config := range response.Resources[0].Configs {
-		if config.Source != kmsg.ConfigSourceDynamicBrokerConfig || !slices.Contains(rateKeys, config.Name) {
-			continue
+	for _, config := range described[0].Configs {
+		if config.Source == kmsg.ConfigSourceDynamicBrokerConfig && slices.Contains(rateKeys, config.Key) {
+			if config.Value == nil {
+				return nil, nil
+			}
+			rates[config.Key] = *config.Value
 		}
-		if config.Value == nil {
-			return nil, nil
-		}
-		rates[config.Name] = *config.Value
 	}
 	return rates, nil
 }
 
-// AlterBrokers edits the configs of live brokers. Each takes only its own.
-func (c *Client) AlterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit) (admin.Failures[int32], error) {
-	if len(edits) == 0 {
-		return admin.Failures[int32]{}, nil
-	}
-	s, err := c.survey(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.alterBrokers(ctx, edits, false), ctx.Err()
-}
-
-func (s *survey) alterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit, validateOnly bool) admin.Failures[int32] {
-	return s.onBrokers(ctx, slices.Sorted(maps.Keys(edits)), func(id int32, broker kmsg.Requestor) error {
+// alterBrokers sends each broker its own edits, since no broker accepts another's.
+func alterBrokers(ctx context.Context, s *session, edits brokerEdits, validateOnly bool) admin.Failures[int32] {
+	return s.onBrokers(ctx, slices.Sorted(maps.Keys(edits)), func(id int32) error {
 		name := fmt.Sprint(id)
-		failures, err := s.alter(ctx, broker, kmsg.ConfigResourceTypeBroker, map[string][]admin.ConfigEdit{name: edits[id]}, validateOnly)
-		if err != nil {
-			return err
-		}
-		return failures[name]
+		to := configTarget{s.router.raw.Broker(int(id)), kmsg.ConfigResourceTypeBroker, validateOnly}
+		failures, err := alterConfigs(ctx, s, to, namedEdits{name: edits[id]})
+		return cmp.Or(err, failures[name])
 	})
 }
 
-// AlterTopics edits the configs of topics.
-func (c *Client) AlterTopics(ctx context.Context, edits map[string][]admin.ConfigEdit) (admin.Failures[string], error) {
-	if len(edits) == 0 {
-		return admin.Failures[string]{}, nil
-	}
-	s, err := c.survey(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.alter(ctx, s.contact, kmsg.ConfigResourceTypeTopic, edits, false)
+func alterTopics(ctx context.Context, s *session, edits namedEdits, validateOnly bool) (admin.Failures[string], error) {
+	return alterConfigs(ctx, s, configTarget{s.contact, kmsg.ConfigResourceTypeTopic, validateOnly}, edits)
 }
 
-func (s *survey) alter(
-	ctx context.Context, broker kmsg.Requestor, kind kmsg.ConfigResourceType, edits map[string][]admin.ConfigEdit, validateOnly bool,
-) (admin.Failures[string], error) {
+// configTarget says which broker is to edit which kind of resource, and whether it only validates the edits.
+type configTarget struct {
+	broker       kmsg.Requestor
+	kind         kmsg.ConfigResourceType
+	validateOnly bool
+}
+
+// alterConfigs is raw because kadm sends the same values to every resource of a request.
+func alterConfigs(ctx context.Context, s *session, to configTarget, edits namedEdits) (admin.Failures[string], error) {
 	if !s.supports(kmsg.IncrementalAlterConfigs, 0) {
 		return nil, throttling.forbidden("its brokers do not offer the call that edits configs")
 	}
@@ -143,13 +139,14 @@ func (s *survey) alter(
 	for _, name := range slices.Sorted(maps.Keys(edits)) {
 		configs, err := configEdits(edits[name])
 		if note(failures, name, err); len(configs) > 0 {
-			resources = append(resources, kmsg.IncrementalAlterConfigsRequestResource{ResourceType: kind, ResourceName: name, Configs: configs})
+			resources = append(resources,
+				kmsg.IncrementalAlterConfigsRequestResource{ResourceType: to.kind, ResourceName: name, Configs: configs})
 		}
 	}
 	for batch := range slices.Chunk(resources, topicsPerEdit) {
 		request := kmsg.NewPtrIncrementalAlterConfigsRequest()
-		request.Resources, request.ValidateOnly = batch, validateOnly
-		response, err := ask[*kmsg.IncrementalAlterConfigsResponse](ctx, broker, request, requestDeadline)
+		request.Resources, request.ValidateOnly = batch, to.validateOnly
+		response, err := ask[*kmsg.IncrementalAlterConfigsResponse](ctx, to.broker, request, requestDeadline)
 		if err != nil {
 			return nil, fmt.Errorf("edit configs: %w", err)
 		}
@@ -162,8 +159,10 @@ func (s *survey) alter(
 
 func configEdits(edits []admin.ConfigEdit) (configs []kmsg.IncrementalAlterConfigsRequestResourceConfig, err error) {
 	for _, edit := range edits {
-		if len(edit.Value) > maxValueBytes {
-			return nil, fmt.Errorf("%w: %s cannot hold more than %d bytes", admin.ErrInvalidConfig, edit.Key, maxValueBytes)
+		// A broker drops the connection over a longer value.
+		if len(edit.Value) > admin.MaxValueBytes {
+			return nil, fmt.Errorf("%w: %s cannot hold more than %d bytes",
+				admin.ErrInvalidConfig, edit.Key, admin.MaxValueBytes)
 		}
 		config := kmsg.IncrementalAlterConfigsRequestResourceConfig{Name: edit.Key, Op: configOps[edit.Op]}
 		if edit.Op != admin.Delete {

@@ -3,97 +3,92 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// sizeReader gathers the brokers' log directories into a snapshot. Brokers may be read side by side.
+type replicaFailures = admin.Failures[admin.Replica]
+
+// sizeReader adds the brokers' log directories to a snapshot. Several brokers may be read concurrently.
 type sizeReader struct {
 	mu       sync.Mutex
 	snapshot *cluster.Snapshot
-	// whole says that the snapshot is to hold every topic.
-	whole bool
-	// wanted holds each broker's partitions where it is not.
-	wanted map[int32][]kmsg.DescribeLogDirsRequestTopic
-	// strangers are the topics that are on disk and not in the snapshot.
-	strangers map[string]bool
+	// wanted holds the partitions to ask each broker about. It is empty if the snapshot is to hold every topic.
+	wanted map[int32]kadm.TopicsSet
+	// unlisted holds the topics that are on a disk and not in the snapshot.
+	unlisted map[string]bool
 }
 
-func newSizeReader(snapshot *cluster.Snapshot, whole bool) *sizeReader {
-	r := &sizeReader{snapshot: snapshot, whole: whole, wanted: map[int32][]kmsg.DescribeLogDirsRequestTopic{}, strangers: map[string]bool{}}
-	for i := 0; !whole && i < len(snapshot.Partitions); i++ {
-		p := &snapshot.Partitions[i]
+func newSizeReader(snapshot *cluster.Snapshot, allTopics bool) *sizeReader {
+	r := &sizeReader{snapshot: snapshot, wanted: map[int32]kadm.TopicsSet{}, unlisted: map[string]bool{}}
+	if allTopics {
+		return r
+	}
+	for _, b := range snapshot.Brokers {
+		// kadm takes an empty set to mean all partitions, so each set has a topic without partitions.
+		r.wanted[b.ID] = kadm.TopicsSet{clientName: nil}
+	}
+	for _, p := range snapshot.Partitions {
 		for _, id := range p.Replicas {
-			topics := r.wanted[id]
-			if len(topics) == 0 || topics[len(topics)-1].Topic != p.Topic {
-				topics = append(topics, kmsg.DescribeLogDirsRequestTopic{Topic: p.Topic})
-			}
-			last := &topics[len(topics)-1]
-			last.Partitions = append(last.Partitions, p.Number)
-			r.wanted[id] = topics
+			wanted := r.wanted[id]
+			wanted.Add(p.Topic, p.Number)
 		}
 	}
 	return r
 }
 
-// read leaves the sizes unknown where the broker will not tell them, as some managed services do.
-func (r *sizeReader) read(ctx context.Context, id int32, broker kmsg.Requestor) error {
-	request := kmsg.NewPtrDescribeLogDirsRequest()
-	if !r.whole {
-		request.Topics = append([]kmsg.DescribeLogDirsRequestTopic{}, r.wanted[id]...)
-	}
-	response, err := ask[*kmsg.DescribeLogDirsResponse](ctx, broker, request, requestDeadline)
-	if err != nil {
+// read leaves the sizes unknown if the broker answers with an error code, as some managed services do.
+func (r *sizeReader) read(ctx context.Context, adm *kadm.Client, id int32) error {
+	dirs, err := within(ctx, requestDeadline, func(ctx context.Context) (kadm.DescribedLogDirs, error) {
+		return adm.DescribeBrokerLogDirs(ctx, id, r.wanted[id])
+	})
+	if _, refused := errors.AsType[*kerr.Error](err); err != nil && !refused {
 		return fmt.Errorf("read the log directories: %w", err)
 	}
-	r.add(id, response.Dirs)
-	return nil
-}
-
-func (r *sizeReader) add(id int32, dirs []kmsg.DescribeLogDirsResponseDir) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	slices.SortFunc(dirs, func(a, b kmsg.DescribeLogDirsResponseDir) int { return cmp.Compare(a.Dir, b.Dir) })
 	b := r.snapshot.Broker(id)
-	for _, from := range dirs {
-		dir := cluster.LogDir{Path: from.Dir, Offline: from.ErrorCode != 0, Cordoned: from.IsCordoned}
+	for _, from := range dirs.Sorted() {
+		dir := cluster.LogDir{Path: from.Dir, Offline: from.Err != nil, Cordoned: from.IsCordoned}
 		if from.TotalBytes > 0 && from.UsableBytes >= 0 {
 			dir.TotalBytes, dir.UsableBytes = cluster.Known(from.TotalBytes), cluster.Known(from.UsableBytes)
 		}
 		b.LogDirs = append(b.LogDirs, dir)
-		for _, t := range from.Topics {
-			if r.snapshot.Topic(t.Topic) == nil {
-				r.strangers[t.Topic] = true
-				continue
-			}
-			for _, log := range t.Partitions {
-				r.addLog(admin.Replica{PartitionID: cluster.PartitionID{Topic: t.Topic, Number: log.Partition}, Broker: id}, from.Dir, log)
+		for topic := range from.Topics {
+			if r.snapshot.Topic(topic) == nil {
+				r.unlisted[topic] = true
 			}
 		}
+		from.Topics.Each(r.addLog)
 	}
+	return nil
 }
 
-func (r *sizeReader) addLog(replica admin.Replica, dir string, log kmsg.DescribeLogDirsResponseDirTopicPartition) {
-	p := r.snapshot.Partition(replica.PartitionID)
+func (r *sizeReader) addLog(log kadm.DescribedLogDirPartition) {
+	p := r.snapshot.Partition(cluster.PartitionID{Topic: log.Topic, Number: log.Partition})
 	if p == nil || log.Size < 0 {
 		return
 	}
-	switch i := slices.Index(p.Replicas, replica.Broker); {
+	switch i := slices.Index(p.Replicas, log.Broker); {
 	case i < 0:
 	case log.IsFuture:
-		r.snapshot.DirMoves = append(r.snapshot.DirMoves, cluster.DirMove{PartitionID: p.PartitionID, Broker: replica.Broker, LogDir: dir, Bytes: log.Size})
+		r.snapshot.DirMoves = append(r.snapshot.DirMoves,
+			cluster.DirMove{PartitionID: p.PartitionID, Broker: log.Broker, LogDir: log.Dir, Bytes: log.Size})
 	default:
 		if p.LogDirs == nil {
 			p.LogDirs, p.ReplicaBytes = make([]string, len(p.Replicas)), make([]cluster.Optional[int64], len(p.Replicas))
 		}
-		p.LogDirs[i], p.ReplicaBytes[i] = dir, cluster.Known(log.Size)
+		p.LogDirs[i], p.ReplicaBytes[i] = log.Dir, cluster.Known(log.Size)
 	}
 }
 
@@ -101,16 +96,16 @@ func (r *sizeReader) addLog(replica admin.Replica, dir string, log kmsg.Describe
 func (r *sizeReader) finish() []string {
 	for i := range r.snapshot.Partitions {
 		p := &r.snapshot.Partitions[i]
-		p.SizeBytes = costOfCopy(p)
+		p.SizeBytes = partitionSize(p)
 	}
 	slices.SortFunc(r.snapshot.DirMoves, func(a, b cluster.DirMove) int {
 		return cmp.Or(a.Compare(b.PartitionID), cmp.Compare(a.Broker, b.Broker))
 	})
-	return slices.Collect(maps.Keys(r.strangers))
+	return slices.Collect(maps.Keys(r.unlisted))
 }
 
-// costOfCopy is the size of the leader's replica, or else of the largest. One that is still being added tells nothing.
-func costOfCopy(p *cluster.Partition) (size cluster.Optional[int64]) {
+// partitionSize is the size of the leader's replica, or else of the largest. It ignores an incomplete new one.
+func partitionSize(p *cluster.Partition) (size cluster.Optional[int64]) {
 	for i, bytes := range p.ReplicaBytes {
 		switch id := p.Replicas[i]; {
 		case !bytes.Known:
@@ -123,61 +118,34 @@ func costOfCopy(p *cluster.Partition) (size cluster.Optional[int64]) {
 	return size
 }
 
-// MoveLogDirs sends replicas to log directories of their own brokers.
-func (c *Client) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string) (admin.Failures[admin.Replica], error) {
-	failures := admin.Failures[admin.Replica]{}
-	if len(dirs) == 0 {
-		return failures, nil
-	}
-	s, err := c.survey(ctx)
-	if err != nil {
-		return nil, err
-	}
+func moveLogDirs(ctx context.Context, s *session, dirs map[admin.Replica]string) (replicaFailures, error) {
 	if !s.supports(kmsg.AlterReplicaLogDirs, 0) {
 		return nil, movingDirs.forbidden("its brokers do not offer the call")
 	}
-	requests := logDirRequests(dirs)
+	requests := map[int32]kadm.AlterReplicaLogDirsReq{}
+	for replica, dir := range dirs {
+		request := requests[replica.Broker]
+		request.Add(dir, kadm.TopicsSet{replica.Topic: {replica.Number: {}}})
+		requests[replica.Broker] = request
+	}
 	var mu sync.Mutex
-	unreached := s.onBrokers(ctx, slices.Sorted(maps.Keys(requests)), func(id int32, broker kmsg.Requestor) error {
-		response, err := ask[*kmsg.AlterReplicaLogDirsResponse](ctx, broker, requests[id], requestDeadline)
-		if err != nil {
-			return err
-		}
+	failures := replicaFailures{}
+	unreached := s.onBrokers(ctx, slices.Sorted(maps.Keys(requests)), func(id int32) error {
+		moved, err := within(ctx, requestDeadline, func(ctx context.Context) (kadm.AlterReplicaLogDirsResponses, error) {
+			return s.router.adm.AlterBrokerReplicaLogDirs(ctx, id, requests[id])
+		})
 		mu.Lock()
 		defer mu.Unlock()
-		for _, t := range response.Topics {
-			for _, p := range t.Partitions {
-				replica := admin.Replica{PartitionID: cluster.PartitionID{Topic: t.Topic, Number: p.Partition}, Broker: id}
-				note(failures, replica, movingDirs.failure(p.ErrorCode, nil, t.Topic))
+		moved.Each(func(r kadm.AlterReplicaLogDirsResponse) {
+			if known, failed := errors.AsType[*kerr.Error](r.Err); failed {
+				replica := admin.Replica{PartitionID: cluster.PartitionID{Topic: r.Topic, Number: r.Partition}, Broker: id}
+				note(failures, replica, movingDirs.failure(known.Code, nil, r.Topic))
 			}
-		}
-		return nil
+		})
+		return err
 	})
 	for replica := range dirs {
 		note(failures, replica, unreached[replica.Broker])
 	}
 	return failures, ctx.Err()
-}
-
-func logDirRequests(dirs map[admin.Replica]string) map[int32]*kmsg.AlterReplicaLogDirsRequest {
-	requests := map[int32]*kmsg.AlterReplicaLogDirsRequest{}
-	for _, replica := range slices.SortedFunc(maps.Keys(dirs), admin.Replica.Compare) {
-		request := requests[replica.Broker]
-		if request == nil {
-			request = kmsg.NewPtrAlterReplicaLogDirsRequest()
-			requests[replica.Broker] = request
-		}
-		i := slices.IndexFunc(request.Dirs, func(d kmsg.AlterReplicaLogDirsRequestDir) bool { return d.Dir == dirs[replica] })
-		if i < 0 {
-			i = len(request.Dirs)
-			request.Dirs = append(request.Dirs, kmsg.AlterReplicaLogDirsRequestDir{Dir: dirs[replica]})
-		}
-		dir := &request.Dirs[i]
-		if len(dir.Topics) == 0 || dir.Topics[len(dir.Topics)-1].Topic != replica.Topic {
-			dir.Topics = append(dir.Topics, kmsg.AlterReplicaLogDirsRequestDirTopic{Topic: replica.Topic})
-		}
-		topic := &dir.Topics[len(dir.Topics)-1]
-		topic.Partitions = append(topic.Partitions, replica.Number)
-	}
-	return requests
 }

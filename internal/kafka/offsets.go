@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,34 +9,37 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// The timestamps that ask ListOffsets for an end of the log.
+// ListOffsets takes these timestamps to mean an end of the log.
 const (
 	latestOffset        = -1
 	earliestOffset      = -2
 	earliestLocalOffset = -4
 )
 
-// offsetsTimeout keeps a hung broker from holding up the figures of the others.
+// offsetsTimeout keeps a hung broker from delaying the other brokers' offsets.
 const offsetsTimeout = 15 * time.Second
 
-// Offsets asks all leaders, side by side, where the snapshot's logs start and
+type offsetMap = map[cluster.PartitionID]int64
+
+// Offsets asks all leaders concurrently where the snapshot's logs start and
 // end. It returns what it learned along with the first reason why any is missing.
 func (c *Client) Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.PartitionID]admin.Offsets, error) {
 	ctx, cancel := context.WithTimeout(ctx, offsetsTimeout)
 	defer cancel()
 	var (
 		both     sync.WaitGroup
-		starts   map[cluster.PartitionID]int64
+		starts   offsetMap
 		startErr error
 	)
-	both.Go(func() { starts, startErr = c.listOffsets(ctx, s, startTimestamp) })
-	ends, err := c.listOffsets(ctx, s, func(*cluster.Topic) int64 { return latestOffset })
+	both.Go(func() { starts, startErr = listOffsets(ctx, c.raw, offsetsRequest(s, startTimestamp)) })
+	ends, err := listOffsets(ctx, c.raw, offsetsRequest(s, func(*cluster.Topic) int64 { return latestOffset }))
 	both.Wait()
 
 	offsets := make(map[cluster.PartitionID]admin.Offsets, len(ends))
@@ -44,10 +48,7 @@ func (c *Client) Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.
 			offsets[id] = admin.Offsets{Start: min(start, end), End: end}
 		}
 	}
-	if err == nil {
-		err = startErr
-	}
-	return offsets, err
+	return offsets, cmp.Or(err, startErr)
 }
 
 func startTimestamp(t *cluster.Topic) int64 {
@@ -57,32 +58,41 @@ func startTimestamp(t *cluster.Topic) int64 {
 	return earliestOffset
 }
 
-func (c *Client) listOffsets(ctx context.Context, s *cluster.Snapshot, timestamp func(*cluster.Topic) int64) (map[cluster.PartitionID]int64, error) {
-	offsets := make(map[cluster.PartitionID]int64, len(s.Partitions))
-	request := offsetsRequest(s, timestamp)
+// listOffsets is raw because kadm would first copy the metadata of every partition, ask about leaderless ones too,
+// and drop the remaining answers at one topic that the principal may not describe.
+func listOffsets(ctx context.Context, client *kgo.Client, request *kmsg.ListOffsetsRequest) (offsetMap, error) {
+	offsets := offsetMap{}
 	if len(request.Topics) == 0 {
 		return offsets, nil
 	}
 	var first error
-	for _, shard := range c.raw.RequestSharded(ctx, request) {
-		err := shard.Err
-		if response, ok := shard.Resp.(*kmsg.ListOffsetsResponse); ok && err == nil {
-			err = collectOffsets(response, offsets)
+	for _, shard := range client.RequestSharded(ctx, request) {
+		if first = cmp.Or(first, shard.Err); shard.Err != nil {
+			continue
 		}
-		if first == nil && err != nil {
-			first = fmt.Errorf("list offsets: %w", err)
+		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
+			for _, p := range t.Partitions {
+				id := cluster.PartitionID{Topic: t.Topic, Number: p.Partition}
+				if p.ErrorCode == 0 && p.Offset >= 0 {
+					offsets[id] = p.Offset
+				} else if first == nil && p.ErrorCode != 0 {
+					first = fmt.Errorf("%s: %w", id, kerr.ErrorForCode(p.ErrorCode))
+				}
+			}
 		}
 	}
-	return offsets, first
+	if first != nil {
+		return offsets, fmt.Errorf("list offsets: %w", first)
+	}
+	return offsets, nil
 }
 
-// offsetsRequest leaves out partitions without a leader, for which the client would wait.
+// offsetsRequest leaves out partitions without a leader, which no broker can answer for.
 func offsetsRequest(s *cluster.Snapshot, timestamp func(*cluster.Topic) int64) *kmsg.ListOffsetsRequest {
 	request := kmsg.NewPtrListOffsetsRequest()
 	for i := range s.Topics {
 		t := &s.Topics[i]
-		topic := kmsg.NewListOffsetsRequestTopic()
-		topic.Topic = t.Name
+		topic := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
 		for _, p := range s.PartitionsOf(t.Name) {
 			if !p.Leaderless() {
 				partition := kmsg.NewListOffsetsRequestTopicPartition()
@@ -97,21 +107,7 @@ func offsetsRequest(s *cluster.Snapshot, timestamp func(*cluster.Topic) int64) *
 	return request
 }
 
-func collectOffsets(response *kmsg.ListOffsetsResponse, into map[cluster.PartitionID]int64) (first error) {
-	for _, t := range response.Topics {
-		for _, p := range t.Partitions {
-			id := cluster.PartitionID{Topic: t.Topic, Number: p.Partition}
-			if p.ErrorCode == 0 && p.Offset >= 0 {
-				into[id] = p.Offset
-			} else if first == nil && p.ErrorCode != 0 {
-				first = fmt.Errorf("%s: %w", id, kerr.ErrorForCode(p.ErrorCode))
-			}
-		}
-	}
-	return first
-}
-
-// Commits asks all coordinators, side by side, for every group's offsets. It fails unless all of them answer.
+// Commits asks all coordinators concurrently for every group's offsets. It fails unless all of them answer.
 func (c *Client) Commits(ctx context.Context) (admin.Commits, error) {
 	ctx, cancel := context.WithTimeout(ctx, offsetsTimeout)
 	defer cancel()
@@ -134,7 +130,7 @@ func (c *Client) Commits(ctx context.Context) (admin.Commits, error) {
 		if answer.Err != nil {
 			return nil, fmt.Errorf("read the offsets of group %q: %w", name, answer.Err)
 		}
-		commits[name] = map[cluster.PartitionID]int64{}
+		commits[name] = offsetMap{}
 		for topic, partitions := range answer.Fetched {
 			for number, commit := range partitions {
 				if commit.Err == nil && commit.At >= 0 {

@@ -7,23 +7,15 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/fault"
 )
 
-// CheckRights tries each kind of request that the change takes, in a form that changes nothing.
-func (c *Client) CheckRights(ctx context.Context, needs admin.Needs) error {
-	s, err := c.survey(ctx)
-	if err != nil {
+func checkRights(ctx context.Context, s *session, needs admin.Needs) error {
+	// A reassignment of no partitions checks Alter on the cluster, which implies Describe.
+	if err := assignTo(nil)(ctx, s, nil, partitionFailures{}); err != nil {
 		return err
 	}
-	// Alter implies Describe on the cluster.
-	if err := s.assign(ctx, nil, partitionFailures{}, nil); err != nil {
-		return err
-	}
-	metadata, err := s.metadata(ctx, append([]string{}, needs.Topics...))
+	metadata, err := readMetadata(ctx, s, append([]string{}, needs.Topics...))
 	if err != nil {
 		return err
 	}
@@ -34,30 +26,31 @@ func (c *Client) CheckRights(ctx context.Context, needs admin.Needs) error {
 		return nil
 	}
 	// AlterConfigs implies DescribeConfigs.
-	if err := s.checkRates(ctx); err != nil {
+	if err := checkRates(ctx, s); err != nil {
 		return err
 	}
-	return s.checkLists(ctx, needs.Topics)
+	return checkLists(ctx, s, needs.Topics)
 }
 
-// checkRates asks one broker after another until one gives a verdict.
-func (s *survey) checkRates(ctx context.Context) error {
+// checkRates validates a rate on the first broker that answers.
+func checkRates(ctx context.Context, s *session) error {
 	rates := []admin.ConfigEdit{{Key: admin.LeaderRate, Value: "50000000"}, {Key: admin.FollowerRate, Value: "50000000"}}
 	var err error
 	for _, id := range s.liveIDs() {
-		if err = s.alterBrokers(ctx, map[int32][]admin.ConfigEdit{id: rates}, true)[id]; !errors.Is(err, admin.ErrBrokerDown) {
+		if err = alterBrokers(ctx, s, brokerEdits{id: rates}, true)[id]; !errors.Is(err, admin.ErrBrokerDown) {
 			break
 		}
 	}
 	return asRefusal(err)
 }
 
-func (s *survey) checkLists(ctx context.Context, topics []string) error {
-	edits := map[string][]admin.ConfigEdit{}
+func checkLists(ctx context.Context, s *session, topics []string) error {
+	lists := []admin.ConfigEdit{{Key: admin.LeaderReplicas, Value: "0:0"}, {Key: admin.FollowerReplicas, Value: "0:0"}}
+	edits := namedEdits{}
 	for _, name := range topics {
-		edits[name] = []admin.ConfigEdit{{Key: admin.LeaderReplicas, Value: "0:0"}, {Key: admin.FollowerReplicas, Value: "0:0"}}
+		edits[name] = lists
 	}
-	failures, err := s.alter(ctx, s.contact, kmsg.ConfigResourceTypeTopic, edits, true)
+	failures, err := alterTopics(ctx, s, edits, true)
 	if err != nil {
 		return err
 	}
@@ -65,7 +58,7 @@ func (s *survey) checkLists(ctx context.Context, topics []string) error {
 	for _, name := range slices.Sorted(maps.Keys(failures)) {
 		switch err := failures[name]; {
 		case errors.Is(err, admin.ErrUnknownPartition):
-		case errors.Is(err, admin.ErrDenied) && fault.HintOf(err) != throttling.wayOut:
+		case errors.Is(err, admin.ErrDenied) && !errors.Is(err, errForbidden):
 			lacking = append(lacking, name)
 		default:
 			return fmt.Errorf("topic %q: %w", name, asRefusal(err))
@@ -77,7 +70,7 @@ func (s *survey) checkLists(ctx context.Context, topics []string) error {
 	return nil
 }
 
-// asRefusal reads the rejection of a throttle that is plainly valid as the service's policy.
+// asRefusal turns ErrInvalidConfig into errForbidden. The checks send valid values, so only a policy rejects them.
 func asRefusal(err error) error {
 	if errors.Is(err, admin.ErrInvalidConfig) {
 		return throttling.forbidden(err.Error())

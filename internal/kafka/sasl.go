@@ -13,37 +13,40 @@ import (
 	"github.com/kbal/kbal/internal/kafka/auth"
 )
 
-// mechanism returns franz-go's form of a login. Tokens and tickets are asked for at each connection, so they never go stale.
+// mechanism returns franz-go's form of a login. Each new connection asks for a current token or ticket.
 func mechanism(login *auth.Login) sasl.Mechanism {
-	salted := scram.Auth{User: login.Username, Pass: login.Password.Reveal(), IsToken: login.DelegationToken}
+	credentials := scram.Auth{User: login.Username, Pass: login.Password.Reveal(), IsToken: login.DelegationToken}
 	switch login.Mechanism {
 	case auth.ScramSHA256:
-		return salted.AsSha256Mechanism()
+		return credentials.AsSha256Mechanism()
 	case auth.ScramSHA512:
-		return salted.AsSha512Mechanism()
+		return credentials.AsSha512Mechanism()
 	case auth.OAuthBearer:
 		return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 			token, err := login.OAuth.Token(ctx)
 			return oauth.Auth{Token: token.Reveal(), Extensions: login.OAuth.Extensions}, err
 		})
 	case auth.GSSAPI:
-		return ticketed{login.Kerberos}
+		return gssapi{login.Kerberos}
 	case auth.MSKIAM:
 		return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
 			keys, err := login.AWS.Credentials(ctx)
-			return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken, UserAgent: clientName}, err
+			return aws.Auth{
+				AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken,
+				UserAgent: clientName,
+			}, err
 		})
 	default:
 		return plain.Auth{User: login.Username, Pass: login.Password.Reveal()}.AsMechanism()
 	}
 }
 
-// ticketed fetches the broker's ticket before franz-go does, so that a failure is worded and heeds the deadline.
-type ticketed struct{ realm *auth.Kerberos }
+// gssapi fetches the broker's ticket before franz-go does, to explain a failure and to obey the deadline.
+type gssapi struct{ realm *auth.Kerberos }
 
-func (ticketed) Name() string { return auth.GSSAPI }
+func (gssapi) Name() string { return auth.GSSAPI }
 
-func (t ticketed) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
+func (t gssapi) Authenticate(ctx context.Context, address string) (sasl.Session, []byte, error) {
 	client, err := t.realm.ClientFor(ctx, address)
 	if err != nil {
 		return nil, nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,57 +14,42 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-var _ admin.Cluster = (*Client)(nil)
-
-// Snapshot reads the cluster. A broker that does not answer leaves its own sizes and configs unknown.
-func (c *Client) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
-	snapshot, err := c.trySnapshot(ctx, query)
-	if err == nil || ctx.Err() != nil || errors.Is(err, admin.ErrDenied) {
-		return snapshot, err
-	}
-	// The contact may have stopped halfway. Another gets its turn at once, unless a deadline has been waited out already.
-	if c.route.dropContact(); errors.Is(err, errNoAnswer) {
-		return nil, err
-	}
-	return c.trySnapshot(ctx, query)
-}
-
-func (c *Client) trySnapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
-	s, err := c.survey(ctx)
+func readSnapshot(ctx context.Context, r *router, query admin.Query) (*cluster.Snapshot, error) {
+	s, err := r.newSession(ctx)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := s.readAssignments(ctx, query.Topics)
+	snapshot, err := readAssignments(ctx, s, query.Topics)
 	if err != nil {
 		return nil, err
 	}
 	if query.Configs {
-		if err := s.readTopicConfigs(ctx, snapshot); err != nil {
+		if err := readTopicConfigs(ctx, s, snapshot); err != nil {
 			return nil, fmt.Errorf("read the topics' configs: %w", err)
 		}
 	}
-	if err := s.readEligibleLeaders(ctx, snapshot); err != nil {
+	if err := readEligibleLeaders(ctx, s, snapshot); err != nil {
 		return nil, fmt.Errorf("read the eligible leader replicas: %w", err)
 	}
 	if query.Configs || query.Sizes {
-		if err := s.readBrokers(ctx, snapshot, query); err != nil {
+		if err := readBrokers(ctx, s, snapshot, query); err != nil {
 			return nil, err
 		}
 	}
 	return snapshot, nil
 }
 
-// readAssignments reads the metadata between two lists of the moves, since metadata alone does not show that a partition moves.
-func (s *survey) readAssignments(ctx context.Context, topics []string) (*cluster.Snapshot, error) {
-	before, err := s.listMoves(ctx)
+// readAssignments reads the metadata between two lists of the moves, since metadata does not mark a move.
+func readAssignments(ctx context.Context, s *session, topics []string) (*cluster.Snapshot, error) {
+	before, err := listMoves(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := s.metadata(ctx, topics)
+	metadata, err := readMetadata(ctx, s, topics)
 	if err != nil {
 		return nil, err
 	}
-	after, err := s.listMoves(ctx)
+	after, err := listMoves(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +58,11 @@ func (s *survey) readAssignments(ctx context.Context, topics []string) (*cluster
 		return nil, err
 	}
 	markMoves(snapshot.Partitions, before, after)
-	clear(s.live)
+	s.setLive(metadata.Brokers)
 	for _, b := range metadata.Brokers {
-		s.live[b.NodeID] = b
 		snapshot.Brokers = append(snapshot.Brokers, cluster.Broker{ID: b.NodeID, Rack: orEmpty(b.Rack)})
 	}
-	if err := s.addFencedBrokers(ctx, snapshot); err != nil {
+	if err := addFencedBrokers(ctx, s, snapshot); err != nil {
 		return nil, fmt.Errorf("list the fenced brokers: %w", err)
 	}
 	return snapshot, snapshot.Normalize()
@@ -97,7 +80,8 @@ func metadataRequest(topics []string) *kmsg.MetadataRequest {
 	return request
 }
 
-func (s *survey) metadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
+// readMetadata is raw because kadm fails as a whole on a hidden topic, and keeps a map for each topic's partitions.
+func readMetadata(ctx context.Context, s *session, topics []string) (*kmsg.MetadataResponse, error) {
 	response, err := ask[*kmsg.MetadataResponse](ctx, s.contact, metadataRequest(topics), requestDeadline)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
@@ -128,7 +112,9 @@ func addTopics(snapshot *cluster.Snapshot, topics []kmsg.MetadataResponseTopic) 
 		count += len(t.Partitions)
 	}
 	snapshot.Partitions = make([]cluster.Partition, 0, count)
-	slices.SortFunc(topics, func(a, b kmsg.MetadataResponseTopic) int { return cmp.Compare(orEmpty(a.Topic), orEmpty(b.Topic)) })
+	slices.SortFunc(topics, func(a, b kmsg.MetadataResponseTopic) int {
+		return cmp.Compare(orEmpty(a.Topic), orEmpty(b.Topic))
+	})
 	for _, t := range topics {
 		topic := cluster.Topic{Name: orEmpty(t.Topic)}
 		switch t.ErrorCode {
@@ -142,7 +128,9 @@ func addTopics(snapshot *cluster.Snapshot, topics []kmsg.MetadataResponseTopic) 
 			topic.ID = base64.RawURLEncoding.EncodeToString(t.TopicID[:])
 		}
 		snapshot.Topics = append(snapshot.Topics, topic)
-		slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
+		slices.SortFunc(t.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int {
+			return cmp.Compare(a.Partition, b.Partition)
+		})
 		// A partition's own error only says that it lacks a leader or a replica, which its lists show too.
 		for _, p := range t.Partitions {
 			if p.ISR == nil {
@@ -176,8 +164,8 @@ func markMoves(partitions []cluster.Partition, before, after moveList) {
 	}
 }
 
-// addFencedBrokers adds the dead brokers that the controller still knows, with their racks.
-func (s *survey) addFencedBrokers(ctx context.Context, snapshot *cluster.Snapshot) error {
+// addFencedBrokers adds the dead brokers that the controller still knows, with their racks. kadm lacks this request.
+func addFencedBrokers(ctx context.Context, s *session, snapshot *cluster.Snapshot) error {
 	if !s.supports(kmsg.DescribeCluster, 2) {
 		return nil
 	}
@@ -195,8 +183,9 @@ func (s *survey) addFencedBrokers(ctx context.Context, snapshot *cluster.Snapsho
 	return nil
 }
 
-// readEligibleLeaders asks about the topics that may be under their minimum ISR. No others have such replicas.
-func (s *survey) readEligibleLeaders(ctx context.Context, snapshot *cluster.Snapshot) error {
+// readEligibleLeaders asks only about the topics that may be under their minimum ISR, since no others have eligible
+// leader replicas. kadm lacks this request.
+func readEligibleLeaders(ctx context.Context, s *session, snapshot *cluster.Snapshot) error {
 	if !s.supports(kmsg.DescribeTopicPartitions, 0) {
 		return nil
 	}
@@ -216,7 +205,8 @@ func (s *survey) readEligibleLeaders(ctx context.Context, snapshot *cluster.Snap
 		}
 		for _, t := range response.Topics {
 			for _, described := range t.Partitions {
-				if p := snapshot.Partition(cluster.PartitionID{Topic: orEmpty(t.Topic), Number: described.Partition}); p != nil {
+				id := cluster.PartitionID{Topic: orEmpty(t.Topic), Number: described.Partition}
+				if p := snapshot.Partition(id); p != nil {
 					p.ELR = described.EligibleLeaderReplicas
 				}
 			}
@@ -226,24 +216,26 @@ func (s *survey) readEligibleLeaders(ctx context.Context, snapshot *cluster.Snap
 			break
 		}
 		request.Cursor = &kmsg.DescribeTopicPartitionsRequestCursor{Topic: next.Topic, Partition: next.Partition}
-		request.Topics = slices.DeleteFunc(request.Topics, func(t kmsg.DescribeTopicPartitionsRequestTopic) bool { return t.Topic < next.Topic })
+		request.Topics = slices.DeleteFunc(request.Topics, func(t kmsg.DescribeTopicPartitionsRequestTopic) bool {
+			return t.Topic < next.Topic
+		})
 	}
 	return nil
 }
 
-// readBrokers asks each live broker for what only it knows. It fails only if none answers.
-func (s *survey) readBrokers(ctx context.Context, snapshot *cluster.Snapshot, query admin.Query) error {
-	ids := slices.DeleteFunc(s.liveIDs(), s.client.route.isSilent)
+// readBrokers asks each live broker for its rates and its log directories. It fails only if none answers.
+func readBrokers(ctx context.Context, s *session, snapshot *cluster.Snapshot, query admin.Query) error {
+	ids := slices.DeleteFunc(s.liveIDs(), s.router.isSilent)
 	if len(ids) == 0 {
 		ids = s.liveIDs()
 	}
 	sizes := newSizeReader(snapshot, query.Topics == nil)
-	failures := s.onBrokers(ctx, ids, func(id int32, broker kmsg.Requestor) (err error) {
+	failures := s.onBrokers(ctx, ids, func(id int32) (err error) {
 		if query.Configs {
-			snapshot.Broker(id).Configs, err = readRates(ctx, id, broker)
+			snapshot.Broker(id).Configs, err = readRates(ctx, s.router.adm, id)
 		}
 		if err == nil && query.Sizes && s.supports(kmsg.DescribeLogDirs, 0) {
-			err = sizes.read(ctx, id, broker)
+			err = sizes.read(ctx, s.router.adm, id)
 		}
 		return err
 	})
@@ -253,9 +245,9 @@ func (s *survey) readBrokers(ctx context.Context, snapshot *cluster.Snapshot, qu
 	if len(ids) > 0 && len(failures) == len(ids) {
 		return fmt.Errorf("ask broker %d: %w", ids[0], failures[ids[0]])
 	}
-	if strangers := sizes.finish(); len(strangers) > 0 {
+	if unlisted := sizes.finish(); len(unlisted) > 0 {
 		// Topics that the metadata lacks are hidden from this principal, or were created or deleted just now.
-		metadata, err := s.metadata(ctx, strangers)
+		metadata, err := readMetadata(ctx, s, unlisted)
 		if err != nil {
 			return err
 		}

@@ -55,10 +55,10 @@ func withoutCall(key kmsg.Key) kfake.Opt {
 	return kfake.MaxVersions(versions)
 }
 
-func wantRefusal(t *testing.T, err error, cause, wayOut string) {
+func wantRefusal(t *testing.T, err error, cause, hint string) {
 	t.Helper()
-	if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), cause) || !strings.Contains(fault.HintOf(err), wayOut) {
-		t.Errorf("got %v with the hint %q, want a refusal with %q and %q", err, fault.HintOf(err), cause, wayOut)
+	if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), cause) || !strings.Contains(fault.HintOf(err), hint) {
+		t.Errorf("got %v with the hint %q, want a refusal with %q and %q", err, fault.HintOf(err), cause, hint)
 	}
 }
 
@@ -76,11 +76,11 @@ func TestServiceWithoutLogDirCallsLeavesSizesUnknown(t *testing.T) {
 	wantRefusal(t, err, "forbids moves between log directories", `"any"`)
 }
 
-func TestRefusedThrottleGetsItsWayOut(t *testing.T) {
+func TestRefusedThrottleGetsItsHint(t *testing.T) {
 	for _, c := range []struct {
-		kind          kmsg.ConfigResourceType
-		code          *kerr.Error
-		cause, wayOut string
+		kind        kmsg.ConfigResourceType
+		code        *kerr.Error
+		cause, hint string
 	}{
 		{kmsg.ConfigResourceTypeBroker, kerr.PolicyViolation, "forbids throttles", "--throttle none"},
 		{kmsg.ConfigResourceTypeBroker, kerr.InvalidRequest, "forbids throttles", "--throttle none"},
@@ -98,7 +98,7 @@ func TestRefusedThrottleGetsItsWayOut(t *testing.T) {
 				return q.Resources[0].ResourceType == c.kind
 			})
 			err := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}, Throttle: true})
-			wantRefusal(t, err, c.cause, c.wayOut)
+			wantRefusal(t, err, c.cause, c.hint)
 			if unthrottled := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}}); !errors.Is(err, admin.ErrDenied) || unthrottled != nil {
 				t.Errorf("got %v with a throttle and %v without", err, unthrottled)
 			}
@@ -210,7 +210,7 @@ func TestHalfCopiedReplicaIsNotTakenForThePartitionsSize(t *testing.T) {
 		Replicas: []int32{3, 1}, Adding: []int32{3}, Leader: cluster.Known[int32](1), ISR: []int32{1},
 		ReplicaBytes: []cluster.Optional[int64]{cluster.Known[int64](5), {}},
 	}
-	if size := costOfCopy(&p); size.Known {
+	if size := partitionSize(&p); size.Known {
 		t.Errorf("got %+v while the leader is silent", size)
 	}
 }

@@ -1,4 +1,4 @@
-package kafka
+package store
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -16,14 +17,14 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 )
 
-// catchUp reads the log to its end. A topic that does not exist is an empty log, and leaves no leader.
-func (l *stateLog) catchUp(ctx context.Context) error {
-	// Round drops the monotonic reading, which stands still while a machine sleeps.
-	if time.Since(l.readAt.Round(0)).Abs() > tombstoneLife/2 {
+// catchUp reads the log to its end. A topic that does not exist reads as empty, and leaves l.leader nil.
+func (l *topicLog) catchUp(ctx context.Context) error {
+	// Round drops the monotonic reading, which stops while the machine sleeps.
+	if time.Since(l.readAt.Round(0)).Abs() > tombstoneRetention/2 {
 		l.view = newView()
 	}
-	return persist(ctx, func(ctx context.Context) error {
-		err := l.readToEnd(ctx)
+	return retry(ctx, func(ctx context.Context) error {
+		err := l.fetchNext(ctx)
 		if errors.Is(err, errNoTopic) {
 			return nil
 		}
@@ -33,11 +34,11 @@ func (l *stateLog) catchUp(ctx context.Context) error {
 
 var errNoTopic = fmt.Errorf("the topic is not there: %w", kerr.UnknownTopicOrPartition)
 
-// errMoreToRead tells persist that an attempt has made progress.
+// errMoreToRead tells retry that an attempt has made progress.
 var errMoreToRead = errors.New("more to read")
 
-// readToEnd fetches once. It returns errMoreToRead if that does not reach the end.
-func (l *stateLog) readToEnd(ctx context.Context) (err error) {
+// fetchNext fetches once. It returns errMoreToRead if that does not reach the end.
+func (l *topicLog) fetchNext(ctx context.Context) (err error) {
 	if l.leader == nil {
 		if l.leader, err = l.findLeader(ctx); err != nil {
 			return err
@@ -60,50 +61,46 @@ func (l *stateLog) readToEnd(ctx context.Context) (err error) {
 	}
 }
 
-func (l *stateLog) metadata(ctx context.Context) (*kmsg.MetadataResponse, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &l.topic}}
-	response, err := request.RequestWith(ctx, l.client)
-	if err == nil && (len(response.Brokers) == 0 || len(response.Topics) != 1) {
+// metadata describes the topic. WithAuthorizedOps makes kadm bypass its cache.
+func (l *topicLog) metadata(ctx context.Context) (kadm.Metadata, error) {
+	metadata, err := l.adm.Metadata(kadm.WithAuthorizedOps(ctx), l.topic)
+	if err == nil && len(metadata.Brokers) == 0 {
 		// A broker that is still starting knows of no brokers and no topics.
 		err = kerr.BrokerNotAvailable
 	}
-	return response, err
+	return metadata, err
 }
 
-func (l *stateLog) findLeader(ctx context.Context) (*logLeader, error) {
+func (l *topicLog) findLeader(ctx context.Context) (*logLeader, error) {
 	metadata, err := l.metadata(ctx)
 	if err != nil {
 		return nil, err
 	}
-	topic := metadata.Topics[0]
-	if topic.ErrorCode == kerr.UnknownTopicOrPartition.Code {
-		l.forget()
+	topic := metadata.Topics[l.topic]
+	switch {
+	case errors.Is(topic.Err, kerr.UnknownTopicOrPartition):
+		l.reset()
 		return nil, errNoTopic
+	case topic.Err != nil:
+		return nil, topic.Err
+	case topic.ID != l.topicID:
+		l.reset()
+		l.topicID = topic.ID
 	}
-	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-		return nil, err
-	}
-	if topic.TopicID != l.topicID {
-		l.forget()
-		l.topicID = topic.TopicID
-	}
-	for _, p := range topic.Partitions {
-		if p.Partition == 0 && p.Leader >= 0 {
-			return l.locate(ctx, &logLeader{broker: p.Leader, epoch: p.LeaderEpoch})
-		}
+	if p, ok := topic.Partitions[0]; ok && p.Leader >= 0 {
+		return l.readBounds(ctx, &logLeader{broker: p.Leader, epoch: p.LeaderEpoch})
 	}
 	return nil, fmt.Errorf("none of its in-sync replicas is up: %w", kerr.LeaderNotAvailable)
 }
 
-// forget drops all that is known of a topic that has been deleted.
-func (l *stateLog) forget() {
+// reset drops all that is known of a topic that has been deleted.
+func (l *topicLog) reset() {
 	l.view, l.writable = newView(), false
 	l.client.PurgeTopicsFromProducing(l.topic)
 }
 
-// locate asks a leader for the ends of its log, and starts the view over if it lies outside them.
-func (l *stateLog) locate(ctx context.Context, leader *logLeader) (*logLeader, error) {
+// readBounds asks a leader for the ends of its log, and empties the view if its position lies outside them.
+func (l *topicLog) readBounds(ctx context.Context, leader *logLeader) (*logLeader, error) {
 	start, err := l.offset(ctx, leader, logStart)
 	if err != nil {
 		return nil, err
@@ -118,11 +115,13 @@ func (l *stateLog) locate(ctx context.Context, leader *logLeader) (*logLeader, e
 	return leader, nil
 }
 
-func (l *stateLog) offset(ctx context.Context, leader *logLeader, at int64) (int64, error) {
+// offset sends a raw request because kadm sends no leader epoch, without which a former leader could answer.
+func (l *topicLog) offset(ctx context.Context, leader *logLeader, at int64) (int64, error) {
 	partition := kmsg.NewListOffsetsRequestTopicPartition()
 	partition.Timestamp, partition.CurrentLeaderEpoch = at, leader.epoch
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: l.topic}}
+	request.Topics[0].Partitions = append(request.Topics[0].Partitions, partition)
 	response, err := request.RequestWith(ctx, l.client.Broker(int(leader.broker)))
 	if err != nil {
 		return 0, err
@@ -135,11 +134,13 @@ func (l *stateLog) offset(ctx context.Context, leader *logLeader, at int64) (int
 }
 
 // fetch applies the next records to the view, and returns the high watermark.
-func (l *stateLog) fetch(ctx context.Context) (int64, error) {
+func (l *topicLog) fetch(ctx context.Context) (int64, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.FetchOffset, partition.CurrentLeaderEpoch, partition.PartitionMaxBytes = l.view.next, l.leader.epoch, fetchBytes
+	partition.FetchOffset, partition.CurrentLeaderEpoch = l.view.next, l.leader.epoch
+	partition.PartitionMaxBytes = fetchBytes
 	request := kmsg.NewPtrFetchRequest()
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: l.topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: l.topic, TopicID: l.topicID}}
+	request.Topics[0].Partitions = append(request.Topics[0].Partitions, partition)
 	response, err := request.RequestWith(ctx, l.client.Broker(int(l.leader.broker)))
 	if err != nil {
 		return 0, err
@@ -153,25 +154,25 @@ func (l *stateLog) fetch(ctx context.Context) (int64, error) {
 		return 0, fetched.Err
 	}
 	for _, record := range fetched.Records {
-		// The copy lets go of the response's buffer.
+		// The value is copied so that the response's buffer can be freed.
 		l.view.apply(string(record.Key), bytes.Clone(record.Value), record.Offset)
 	}
 	l.view.next = next
 	return fetched.HighWatermark, nil
 }
 
-// persist repeats an attempt until it succeeds, fails for good, or has made no progress for storePatience.
-func persist(ctx context.Context, attempt func(context.Context) error) error {
-	deadline := time.Now().Add(storePatience)
+// retry repeats an attempt until it succeeds, fails permanently, or has made no progress for retryTimeout.
+func retry(ctx context.Context, attempt func(context.Context) error) error {
+	deadline := time.Now().Add(retryTimeout)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		bounded, cancel := context.WithTimeout(ctx, storeAttempt)
+		bounded, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := attempt(bounded)
 		cancel()
 		switch {
 		case errors.Is(err, errMoreToRead):
-			deadline = time.Now().Add(storePatience)
+			deadline = time.Now().Add(retryTimeout)
 			continue
-		case err == nil || !mayPass(err) || time.Now().After(deadline):
+		case err == nil || !isTransient(err) || time.Now().After(deadline):
 			return err
 		}
 		select {
@@ -182,8 +183,8 @@ func persist(ctx context.Context, attempt func(context.Context) error) error {
 	}
 }
 
-// mayPass reports whether an error is of the kind that a broker's restart or an election causes.
-func mayPass(err error) bool {
+// isTransient reports whether an error is of the kind that a broker's restart or an election causes.
+func isTransient(err error) bool {
 	if _, ok := errors.AsType[net.Error](err); ok {
 		return true
 	}
@@ -191,5 +192,6 @@ func mayPass(err error) bool {
 		return false
 	}
 	code, ok := errors.AsType[*kerr.Error](err)
-	return !ok || code.Retriable || code == kerr.OffsetOutOfRange || code == kerr.RebalanceInProgress || code == kerr.UnknownMemberID
+	return !ok || code.Retriable ||
+		code == kerr.OffsetOutOfRange || code == kerr.RebalanceInProgress || code == kerr.UnknownMemberID
 }

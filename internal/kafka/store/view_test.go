@@ -1,4 +1,4 @@
-package kafka
+package store
 
 import (
 	"errors"
@@ -60,7 +60,8 @@ func TestVersionOneOfTheStateTopicOpens(t *testing.T) {
 	}
 }
 
-// compact drops, below an offset, what Kafka's cleaner may: each record that a later one of its key replaces, and tombstones.
+// compact drops, below an offset, the records that Kafka's cleaner may drop: tombstones, and each record that
+// a later one with the same key replaces.
 func compact(log []loggedRecord, below int64) []loggedRecord {
 	last := map[string]int64{}
 	for _, r := range log {
@@ -71,7 +72,7 @@ func compact(log []loggedRecord, below int64) []loggedRecord {
 	})
 }
 
-func TestLateWritesNeverCountHoweverTheLogIsSweptAndCompacted(t *testing.T) {
+func TestLateWritesNeverCountHoweverTheLogIsCleanedAndCompacted(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var log []loggedRecord
@@ -81,8 +82,8 @@ func TestLateWritesNeverCountHoweverTheLogIsSweptAndCompacted(t *testing.T) {
 			next++
 		}
 		want, epochs := map[string]string{}, []int64{noEpoch}
-		// A sweep is worked out at one time, and lands in part or later.
-		var sweep []string
+		// The tombstones are chosen at one time, and may be written later or only in part.
+		var tombstones []string
 		for step := range 80 {
 			key, epoch := fmt.Sprint("k", random.IntN(3)), epochs[max(0, len(epochs)-1-random.IntN(3))]
 			counts := epoch == noEpoch || epoch == epochs[len(epochs)-1]
@@ -99,10 +100,10 @@ func TestLateWritesNeverCountHoweverTheLogIsSweptAndCompacted(t *testing.T) {
 					delete(want, key)
 				}
 			case 4:
-				sweep, _ = viewOf(log).spent()
+				tombstones, _ = viewOf(log).obsolete()
 			case 5, 6:
-				for n := random.IntN(len(sweep) + 1); n > 0; n, sweep = n-1, sweep[1:] {
-					add(sweep[0], nil)
+				for n := random.IntN(len(tombstones) + 1); n > 0; n, tombstones = n-1, tombstones[1:] {
+					add(tombstones[0], nil)
 				}
 			default:
 				log = compact(log, random.Int64N(next+1))
@@ -111,8 +112,8 @@ func TestLateWritesNeverCountHoweverTheLogIsSweptAndCompacted(t *testing.T) {
 				t.Fatalf("seed %d, step %d: the records are %v, want %v", seed, step, got, want)
 			}
 		}
-		sweep, _ = viewOf(log).spent()
-		for _, id := range sweep {
+		tombstones, _ = viewOf(log).obsolete()
+		for _, id := range tombstones {
 			add(id, nil)
 		}
 		if left := compact(log, next); len(left) > len(want)+1 {
@@ -122,7 +123,8 @@ func TestLateWritesNeverCountHoweverTheLogIsSweptAndCompacted(t *testing.T) {
 }
 
 func FuzzStateEntry(f *testing.F) {
-	for _, seed := range []string{"kbal1 put 3 N a/b", "kbal2 anything", "kbal1 put x N a", "kbal1 rename 3 N a", "", "kbal"} {
+	seeds := []string{"kbal1 put 3 N a/b", "kbal2 anything", "kbal1 put x N a", "kbal1 rename 3 N a", "", "kbal"}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, id string) {

@@ -47,7 +47,9 @@ func TestConnectNamesEachAddressThatFails(t *testing.T) {
 	began := time.Now()
 	_, err := Connect(t.Context(), Options{Bootstrap: []string{silent, closed, notKafka}})
 	t.Logf("after %v: %v", time.Since(began), err)
-	for _, want := range []string{silent + ": no answer in time", closed + ": connection refused", notKafka + ": what answers there is not Kafka"} {
+	for _, want := range []string{
+		silent + ": no answer in time", closed + ": connection refused", notKafka + ": what answers there is not Kafka",
+	} {
 		if !strings.Contains(fmt.Sprint(err), want) || fault.KindOf(err) != fault.Failed {
 			t.Errorf("got %v, want a failure with %q", err, want)
 		}
@@ -61,7 +63,7 @@ func TestConnectPassesOverAnAddressThatHangs(t *testing.T) {
 	}
 	defer fake.Close()
 	silent, live := silentPort(t).Addr().String(), fake.ListenAddrs()[0]
-	seeds, err := Options{Bootstrap: []string{silent, live}}.reach(t.Context())
+	seeds, err := Options{Bootstrap: []string{silent, live}}.usableSeeds(t.Context())
 	if err != nil || !slices.Equal(seeds, []string{live}) {
 		t.Errorf("the seeds are %v, error %v", seeds, err)
 	}
@@ -70,7 +72,8 @@ func TestConnectPassesOverAnAddressThatHangs(t *testing.T) {
 func TestConnectEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(50*time.Millisecond, cancel)
-	if _, err := Connect(ctx, Options{Bootstrap: []string{silentPort(t).Addr().String()}}); !errors.Is(err, context.Canceled) {
+	_, err := Connect(ctx, Options{Bootstrap: []string{silentPort(t).Addr().String()}})
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -79,7 +82,10 @@ func TestAddressesAreCheckedBeforeAnyIsDialled(t *testing.T) {
 	if err := checkAddresses([]string{"k1", "k1:9093", "[::1]:9092", "[::1]", "10.0.0.1"}); err != nil {
 		t.Error(err)
 	}
-	for _, bad := range []string{"", ":9092", "k1:", "k1:port", "k1:70000", "k1:9092 k2:9092", "k1:9092/kafka", "SSL://k1:9093", "ops:s3cret@k1:9092"} {
+	for _, bad := range []string{
+		"", ":9092", "k1:", "k1:port", "k1:70000", "k1:9092 k2:9092", "k1:9092/kafka", "SSL://k1:9093",
+		"ops:s3cret@k1:9092",
+	} {
 		if err := checkAddresses([]string{"k1:9092", bad}); fault.KindOf(err) != fault.Refused || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q gives %v", bad, err)
 		}

@@ -11,22 +11,29 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// work is a kind of write: the right that it takes, and the way out where a service does not offer it.
-type work struct {
-	name   string
-	right  admin.Operation
-	wayOut string
+// writeKind is a kind of write, with the right that it needs and the hint for a cluster that forbids it.
+type writeKind struct {
+	name  string
+	right admin.Operation
+	hint  string
 }
 
 var (
-	reassigning = work{"reassignments", admin.Alter, "a managed service that places replicas itself leaves kbal only the commands that read"}
-	electing    = work{"leader elections", admin.Alter, "with auto.leader.rebalance.enable the controller elects preferred leaders by itself"}
-	throttling  = work{"throttles", admin.AlterConfigs, "pass --throttle none, and limit the traffic with --concurrency-per-broker 1"}
-	movingDirs  = work{"moves between log directories", admin.Alter, `write "any" in the plan's log_dirs, or leave log_dirs out`}
+	reassigning = writeKind{"reassignments", admin.Alter,
+		"a managed service that places replicas itself leaves kbal only the commands that read"}
+	electing = writeKind{"leader elections", admin.Alter,
+		"with auto.leader.rebalance.enable the controller elects preferred leaders by itself"}
+	throttling = writeKind{"throttles", admin.AlterConfigs,
+		"pass --throttle none, and limit the traffic with --concurrency-per-broker 1"}
+	movingDirs = writeKind{"moves between log directories", admin.Alter,
+		`write "any" in the plan's log_dirs, or leave log_dirs out`}
 )
 
-// meanings maps Kafka's codes to the errors that callers branch on.
-var meanings = map[*kerr.Error]error{
+// errForbidden is the kind of [admin.ErrDenied] that no ACL can lift: the cluster does not allow the write at all.
+var errForbidden = fmt.Errorf("%w: this cluster forbids", admin.ErrDenied)
+
+// adminErrors maps Kafka's codes to the errors that callers branch on.
+var adminErrors = map[*kerr.Error]error{
 	kerr.UnknownTopicOrPartition:     admin.ErrUnknownPartition,
 	kerr.InvalidTopicException:       admin.ErrUnknownPartition,
 	kerr.InvalidReplicaAssignment:    admin.ErrInvalidAssignment,
@@ -39,12 +46,12 @@ var meanings = map[*kerr.Error]error{
 	kerr.InvalidConfig:               admin.ErrInvalidConfig,
 }
 
-func (w work) forbidden(reason string) error {
-	return fault.Refuse("%w: this cluster forbids %s: %s", admin.ErrDenied, w.name, reason).WithHint("%s", w.wayOut)
+func (w writeKind) forbidden(reason string) error {
+	return fault.Refuse("%w %s: %s", errForbidden, w.name, reason).WithHint("%s", w.hint)
 }
 
-// failure turns the code and message of a response, or of its item on a topic, into an error. Success is nil.
-func (w work) failure(code int16, message *string, topic string) error {
+// failure turns the code and message of a response, or of one of its items, into an error. Success is nil.
+func (w writeKind) failure(code int16, message *string, topic string) error {
 	known, failed := errors.AsType[*kerr.Error](kerr.ErrorForCode(code))
 	if !failed {
 		return nil
@@ -63,10 +70,10 @@ func (w work) failure(code int16, message *string, topic string) error {
 	case known == kerr.PolicyViolation, known == kerr.UnsupportedVersion:
 		return w.forbidden(reason)
 	case known == kerr.InvalidRequest && w == throttling:
-		// ZooKeeper's brokers have no other code for a bad value.
+		// With ZooKeeper, brokers answer a bad value with this code.
 		return fmt.Errorf("%w: %s", admin.ErrInvalidConfig, reason)
-	case meanings[known] != nil:
-		return fmt.Errorf("%w: %s", meanings[known], reason)
+	case adminErrors[known] != nil:
+		return fmt.Errorf("%w: %s", adminErrors[known], reason)
 	}
 	return fmt.Errorf("%s: %s", known.Message, reason)
 }

@@ -1,4 +1,5 @@
-package kafka
+// Package store keeps kbal's state in compacted Kafka topics, and uses a consumer group as its lock.
+package store
 
 import (
 	"bytes"
@@ -11,39 +12,35 @@ import (
 	"github.com/kbal/kbal/internal/state"
 )
 
-// The names share a prefix, so that one ACL covers the topics and one the group.
+// The names share a prefix, so that one ACL covers both topics.
 const (
-	storePrefix = "kbal-"
+	namePrefix = "kbal-"
 	// StateTopic holds every record but the load samples.
-	StateTopic = storePrefix + "state"
+	StateTopic = namePrefix + "state"
 	// LoadTopic holds the records under state.LoadPrefix.
-	LoadTopic = storePrefix + "load"
+	LoadTopic = namePrefix + "load"
 	// LockGroup is the consumer group whose one member holds the lock.
-	LockGroup = storePrefix + "lock"
+	LockGroup = namePrefix + "lock"
 )
 
-// Store keeps the state in the cluster itself, for any number of hosts. Its topics are created by the first write.
+// Store is a [state.Store] that any number of hosts can share. The first write creates its topics.
 type Store struct {
-	// client is the store's own, so that no heartbeat queues behind a large admin call.
+	// client is not shared with admin calls, so that no heartbeat waits behind a large request.
 	client     *kgo.Client
-	main, load *stateLog
+	main, load *topicLog
 }
 
-// OpenStore returns the store in c's cluster. It has connections of its own, which its Close ends.
-func (c *Client) OpenStore() (state.Store, error) {
-	client, err := kgo.NewClient(append(slices.Clone(c.options),
+// Open returns the store in the cluster that the options lead to. It connects on first use.
+func Open(options []kgo.Opt) (state.Store, error) {
+	client, err := kgo.NewClient(append(slices.Clone(options),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1))...)
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
-		client: client,
-		main:   &stateLog{client: client, topic: StateTopic, view: newView()},
-		load:   &stateLog{client: client, topic: LoadTopic, view: newView()},
-	}, nil
+	return &Store{client: client, main: newLog(client, StateTopic), load: newLog(client, LoadTopic)}, nil
 }
 
-func (s *Store) logOf(key string) *stateLog {
+func (s *Store) logOf(key string) *topicLog {
 	if strings.HasPrefix(key, state.LoadPrefix) {
 		return s.load
 	}
@@ -68,8 +65,9 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 
 // List returns the keys that start with prefix.
 func (s *Store) List(ctx context.Context, prefix string) ([]string, error) {
-	logs := []*stateLog{s.logOf(prefix)}
-	if prefix != state.LoadPrefix && strings.HasPrefix(state.LoadPrefix, prefix) { //nolint:gocritic // A short prefix spans both topics.
+	logs := []*topicLog{s.logOf(prefix)}
+	//nolint:gocritic // A prefix of LoadPrefix, such as "lo", matches keys in both topics.
+	if prefix != state.LoadPrefix && strings.HasPrefix(state.LoadPrefix, prefix) {
 		logs = append(logs, s.load)
 	}
 	var keys []string
@@ -100,8 +98,13 @@ func (s *Store) Delete(ctx context.Context, key string) error {
 	return err
 }
 
-// write reports whether the entry came too late to count.
-func (s *Store) write(ctx context.Context, e logEntry) (late bool, err error) {
+// Lock takes the lock. From then on, readers ignore the writes of every earlier holder.
+func (s *Store) Lock(ctx context.Context, holder string) (state.Lock, error) {
+	return acquire(ctx, s, holder)
+}
+
+// write appends an entry, and reports whether a later holder's fence precedes it, so that readers ignore it.
+func (s *Store) write(ctx context.Context, e entry) (late bool, err error) {
 	if err := state.CheckRecord(e.key, e.value); err != nil {
 		return false, err
 	}
@@ -118,7 +121,7 @@ func (s *Store) write(ctx context.Context, e logEntry) (late bool, err error) {
 
 func (s *Store) String() string { return "Kafka topic " + StateTopic }
 
-// Close ends the store's connections. A lock that has not been released ends with its session.
+// Close ends the store's connections. Kafka frees an unreleased lock when its session times out.
 func (s *Store) Close() error {
 	s.client.Close()
 	return nil

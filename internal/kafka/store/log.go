@@ -1,4 +1,4 @@
-package kafka
+package store
 
 import (
 	"cmp"
@@ -17,32 +17,33 @@ import (
 )
 
 const (
-	// storePatience outlasts the election that follows a broker's death.
-	storePatience = 25 * time.Second
-	// storeAttempt bounds a request, so that a hung broker does not use up all the patience.
-	storeAttempt = 8 * time.Second
-	// tombstoneLife is how long Kafka keeps a tombstone. A view that has not
-	// been read for half as long may miss one, and is read anew.
-	tombstoneLife = time.Hour
-	fetchBytes    = 8 << 20
-	// The timestamps by which ListOffsets names the two ends of a log.
+	// retryTimeout is longer than the leader election that follows the death of a broker.
+	retryTimeout = 25 * time.Second
+	// attemptTimeout bounds one attempt, so that a hung broker leaves time to try another.
+	attemptTimeout = 8 * time.Second
+	// tombstoneRetention is how long Kafka keeps a tombstone. A view that has not been updated for half as long
+	// might miss one, so it is rebuilt from the start of the log.
+	tombstoneRetention = time.Hour
+	fetchBytes         = 8 << 20
+	// ListOffsets takes these timestamps to mean the two ends of a log.
 	logStart, logEnd int64 = -2, -1
 
-	stateWayOut = "bring brokers back, or go on without that state: --state DIR"
+	hintOutage = "bring brokers back, or go on without that state: --state DIR"
 )
 
-// stateLog reads and appends to partition 0 of a state topic.
-type stateLog struct {
+// topicLog reads and appends to partition 0 of a state topic.
+type topicLog struct {
 	client *kgo.Client
+	adm    *kadm.Client
 	topic  string
 
-	// mu guards the rest, and puts this process's reads and writes in one order.
+	// mu guards the fields below, and puts this process's reads and writes in one order.
 	mu     sync.Mutex
 	view   *logView
 	readAt time.Time
 	// leader is nil until it has been looked up, and after any error.
 	leader *logLeader
-	// topicID tells a topic from a later one of the same name.
+	// topicID changes when the topic is deleted and created again.
 	topicID [16]byte
 	// writable says that the topic exists and is compacted.
 	writable bool
@@ -54,8 +55,12 @@ type logLeader struct {
 	end int64
 }
 
+func newLog(client *kgo.Client, topic string) *topicLog {
+	return &topicLog{client: client, adm: kadm.NewClient(client), topic: topic, view: newView()}
+}
+
 // read returns the records as they are now, and the latest fence. It costs one request when nothing is new.
-func (l *stateLog) read(ctx context.Context) (records map[string]logEntry, fence int64, err error) {
+func (l *topicLog) read(ctx context.Context) (records map[string]entry, fence int64, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err = l.catchUp(ctx); err == nil {
@@ -64,19 +69,19 @@ func (l *stateLog) read(ctx context.Context) (records map[string]logEntry, fence
 	return records, l.view.fence, l.explain("read", err)
 }
 
-// append writes an entry after tombstones for those that are spent, and returns it as the log then shows it.
-func (l *stateLog) append(ctx context.Context, e logEntry) (logEntry, error) {
+// append writes tombstones for the obsolete entries and then e. It returns e with its offset and lateness set.
+func (l *topicLog) append(ctx context.Context, e entry) (entry, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := l.prepare(ctx); err != nil {
 		return e, l.explain("write", err)
 	}
-	spent, err := l.view.spent()
+	obsolete, err := l.view.obsolete()
 	if err != nil {
 		return e, l.explain("write", err)
 	}
 	var records []*kgo.Record
-	for _, id := range spent {
+	for _, id := range obsolete {
 		records = append(records, &kgo.Record{Topic: l.topic, Key: []byte(id)})
 	}
 	written := &kgo.Record{Topic: l.topic, Key: []byte(e.id), Value: e.value}
@@ -87,15 +92,15 @@ func (l *stateLog) append(ctx context.Context, e logEntry) (logEntry, error) {
 		return e, l.explain("write", err)
 	}
 	e.offset = written.Offset
-	// Someone may have removed the entry already. Then only the fence can tell.
+	// If another writer has removed the entry already, only the latest fence shows whether it was late.
 	seen, ok := l.view.entries[e.id]
 	e.late = seen.late || (!ok && e.epoch != noEpoch && e.epoch < l.view.fence)
 	return e, nil
 }
 
-// produce gives up after storePatience, although franz-go holds on to records that it has sent once.
-func (l *stateLog) produce(ctx context.Context, records []*kgo.Record) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, storePatience, errors.New("too few of its replicas are in sync"))
+// produce gives up after retryTimeout. ProduceSync would not, since franz-go never abandons a record it has sent.
+func (l *topicLog) produce(ctx context.Context, records []*kgo.Record) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, retryTimeout, errors.New("too few of its replicas are in sync"))
 	defer cancel()
 	done := make(chan error, len(records))
 	for _, record := range records {
@@ -115,41 +120,41 @@ func (l *stateLog) produce(ctx context.Context, records []*kgo.Record) error {
 }
 
 // prepare reads the log to its end, and creates the topic if there is none.
-func (l *stateLog) prepare(ctx context.Context) error {
-	if err := l.catchUp(ctx); err != nil || l.writable {
+func (l *topicLog) prepare(ctx context.Context) error {
+	err := l.catchUp(ctx)
+	switch {
+	case err != nil || l.writable:
 		return err
+	case l.leader != nil:
+		err = l.checkCompacted(ctx)
+	default:
+		err = retry(ctx, func(ctx context.Context) error {
+			if err := l.create(ctx); err != nil {
+				return err
+			}
+			return l.fetchNext(ctx)
+		})
 	}
-	if l.leader != nil {
-		err := l.checkCompacted(ctx)
-		l.writable = err == nil
-		return err
-	}
-	err := persist(ctx, func(ctx context.Context) error {
-		if err := l.create(ctx); err != nil {
-			return err
-		}
-		return l.readToEnd(ctx)
-	})
 	l.writable = err == nil
 	return err
 }
 
-func (l *stateLog) create(ctx context.Context) error {
+func (l *topicLog) create(ctx context.Context) error {
 	metadata, err := l.metadata(ctx)
 	if err != nil {
 		return err
 	}
-	copies := min(3, len(metadata.Brokers))
+	replicas := min(3, len(metadata.Brokers))
 	configs := map[string]*string{
 		"cleanup.policy":                 new("compact"),
-		"min.insync.replicas":            new(fmt.Sprint(max(1, copies-1))),
+		"min.insync.replicas":            new(fmt.Sprint(max(1, replicas-1))),
 		"unclean.leader.election.enable": new("false"),
 		"segment.bytes":                  new(fmt.Sprint(16 << 20)),
 		"segment.ms":                     new(fmt.Sprint(time.Hour.Milliseconds())),
 		"min.cleanable.dirty.ratio":      new("0.2"),
-		"delete.retention.ms":            new(fmt.Sprint(tombstoneLife.Milliseconds())),
+		"delete.retention.ms":            new(fmt.Sprint(tombstoneRetention.Milliseconds())),
 	}
-	created, err := kadm.NewClient(l.client).CreateTopic(ctx, 1, int16(copies), configs, l.topic)
+	created, err := l.adm.CreateTopic(ctx, 1, int16(replicas), configs, l.topic)
 	if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
@@ -160,14 +165,14 @@ func (l *stateLog) create(ctx context.Context) error {
 		WithHint("create it yourself, with one partition and cleanup.policy=compact")
 }
 
-// checkCompacted refuses a topic that someone created with a retention, which would lose records in silence.
-// It passes where the configs may not be read.
-func (l *stateLog) checkCompacted(ctx context.Context) error {
-	described, _ := kadm.NewClient(l.client).DescribeTopicConfigs(ctx, l.topic)
+// checkCompacted refuses a topic whose cleanup policy would delete old records.
+// It accepts a topic whose configs this principal may not read.
+func (l *topicLog) checkCompacted(ctx context.Context) error {
+	described, _ := l.adm.DescribeTopicConfigs(ctx, l.topic)
 	for _, topic := range described {
 		for _, config := range topic.Configs {
-			if config.Key == "cleanup.policy" && config.MaybeValue() != "compact" {
-				return fault.Refuse("it has cleanup.policy=%s, under which Kafka deletes records as they age", config.MaybeValue()).
+			if policy := config.MaybeValue(); config.Key == admin.CleanupPolicy && policy != "compact" {
+				return fault.Refuse("it has cleanup.policy=%s, under which Kafka deletes records as they age", policy).
 					WithHint("kafka-configs --alter --topic %s --add-config cleanup.policy=compact", l.topic)
 			}
 		}
@@ -175,19 +180,18 @@ func (l *stateLog) checkCompacted(ctx context.Context) error {
 	return nil
 }
 
-func (l *stateLog) explain(action string, err error) error {
-	_, worded := errors.AsType[*fault.Error](err)
+func (l *topicLog) explain(action string, err error) error {
 	switch {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
 	case isDenial(err):
 		return fault.Refuse("%w: this principal may not %s the state in topic %s", admin.ErrDenied, action, l.topic).
-			WithHint("grant it with kafka-acls --add --allow-principal User:NAME --operation Read --operation Write --operation Create "+
-				"--topic %s --resource-pattern-type prefixed", storePrefix)
-	case worded && fault.HintOf(err) != "":
+			WithHint("grant it with kafka-acls --add --allow-principal User:NAME "+
+				"--operation Read --operation Write --operation Create --topic %s --resource-pattern-type prefixed", namePrefix)
+	case fault.HintOf(err) != "":
 		return fmt.Errorf("cannot %s the state in topic %s: %w", action, l.topic, err)
 	default:
-		return fault.Fail("cannot %s the state in topic %s: %w", action, l.topic, err).WithHint(stateWayOut)
+		return fault.Fail("cannot %s the state in topic %s: %w", action, l.topic, err).WithHint(hintOutage)
 	}
 }
 
