@@ -1,14 +1,13 @@
-// Package sim is a model of a Kafka cluster in virtual time. It keeps
-// the contract of package admin with Kafka's traps included, and it is its own
-// clock: nothing happens in it until somebody sleeps.
+// Package sim is a model of a Kafka cluster in virtual time. It implements [admin.Cluster], including the surprising
+// behaviours of Kafka that kbal must cope with. It is also its own clock: time passes only during a call to Sleep.
 //
-// Copies share each broker's quotas evenly and flow smoothly, where real ones
-// come in bursts. Retention is taken to balance writes, so a partition grows by
-// its write rate only while it is being copied.
+// Copies share each broker's quotas evenly and flow smoothly, where real ones come in bursts. Retention is taken to
+// balance writes, so a partition grows by its write rate only while it is being copied.
 package sim
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -24,13 +23,13 @@ type Version int
 
 const (
 	// Kafka44 ends a move once the new replicas are in sync, and a shrink once all
-	// that stay are. It keeps eligible leader replicas and tells a dead broker's rack.
+	// that stay are. It keeps eligible leader replicas and reports a dead broker's rack.
 	Kafka44 Version = iota
 	// Kafka39 ends a move once every target replica is in sync.
 	Kafka39
 	// Kafka37 ends a move once the new replicas are in sync, even if a shrink then drops an in-sync one.
 	Kafka37
-	// Kafka28 runs on ZooKeeper. It refuses dead targets and spoils an empty list that is appended to.
+	// Kafka28 runs on ZooKeeper. It refuses dead targets, and appending to an empty list writes a leading comma.
 	Kafka28
 )
 
@@ -43,32 +42,39 @@ type Options struct {
 	UnthrottledBytesPerSec float64
 }
 
-// Cluster is the model. It is safe for concurrent use. Its knobs panic on a
+// Op names a method of [admin.Cluster].
+type Op string
+
+// The calls that the model counts and that hooks see.
+const (
+	OpSnapshot     Op = "snapshot"
+	OpCheckRights  Op = "check rights"
+	OpReassign     Op = "reassign"
+	OpCancel       Op = "cancel"
+	OpElect        Op = "elect"
+	OpAlterBrokers Op = "alter brokers"
+	OpAlterTopics  Op = "alter topics"
+	OpMoveLogDirs  Op = "move log dirs"
+)
+
+// Writes reports whether the call changes the cluster.
+func (op Op) Writes() bool { return op != OpSnapshot && op != OpCheckRights }
+
+// Cluster is the model. It is safe for concurrent use. The methods that are not part of [admin.Cluster] panic on a
 // broker, topic or directory that does not exist, which is a fault in the test.
 type Cluster struct {
-	mu      sync.Mutex
-	options Options
-	id      string
-	partial bool
-	now     time.Time
+	// mu guards all other fields.
+	mu     sync.Mutex
+	model  *controller
+	copier copier
+	// events holds the pending calls of After, earliest first.
+	events []event
+	// createdTopics numbers the ids of the topics that CreateTopic adds.
+	createdTopics int
 
-	brokers map[int32]*broker
-	topics  map[string]*topic
-	// ordered holds the topics by name.
-	ordered []*topic
-	// throttled holds the topics that have a throttle list.
-	throttled map[*topic]bool
-	// busy holds the partitions that may have something to copy.
-	busy []*partition
-	// wantedDirs is where brokers have been told to put replicas that they lack.
-	wantedDirs map[admin.Replica]*disk
-	deletions  []deletion
-	events     []event
-	flows      []flow
-	created    int
-
-	faults faults
-	tally  tally
+	before, after Hook
+	stale         func() bool
+	denied        []admin.Operation
 }
 
 var (
@@ -76,100 +82,157 @@ var (
 	_ clock.Clock   = (*Cluster)(nil)
 )
 
-type broker struct {
-	id        int32
-	rack      string
-	cpu       cluster.Optional[float64]
-	down      bool
-	downSince time.Time
-	// fetchesFrom is when a broker that has restarted begins to catch up.
-	fetchesFrom time.Time
-	disks       []*disk
-	settings    settings
-
-	send, fetch, shift                        quota
-	leaderQuota, followerQuota, logDirQuota   quota
-	bytesIn, bytesOut, bytesBetweenOwnLogDirs float64
-}
-
-type topic struct {
-	info               cluster.Topic
-	settings           settings
-	leaders, followers throttleList
-	partitions         []*partition
-}
+type partitionFailures = admin.Failures[cluster.PartitionID]
 
 // New returns a model that starts as the normalized snapshot describes, moves under way included.
 func New(s *cluster.Snapshot, options Options) *Cluster {
 	if options.Start.IsZero() {
 		options.Start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
-	options.UnthrottledBytesPerSec = cmp.Or(options.UnthrottledBytesPerSec, 125e6)
-	c := &Cluster{
-		options: options, id: s.ClusterID, partial: s.Partial, now: options.Start,
-		brokers: map[int32]*broker{}, topics: map[string]*topic{},
-		throttled: map[*topic]bool{}, wantedDirs: map[admin.Replica]*disk{},
-	}
-	for _, b := range s.Brokers {
-		c.addBroker(b)
-	}
-	for _, t := range s.Topics {
-		c.addTopic(t, s.PartitionsOf(t.Name))
-	}
-	for _, move := range s.DirMoves {
-		c.resumeDirMove(move)
-	}
-	for _, b := range s.Brokers {
-		c.brokers[b.ID].adoptFreeSpace(b.LogDirs)
-	}
-	c.resetRecord()
-	return c
+	model := newController(s, options.Version, options.Start)
+	speed := cmp.Or(options.UnthrottledBytesPerSec, 125e6)
+	return &Cluster{model: model, copier: copier{controller: model, bytesPerSec: speed}}
 }
 
-func (c *Cluster) addBroker(from cluster.Broker) {
-	b := &broker{id: from.ID, rack: from.Rack, cpu: from.CPU, down: from.Down, downSince: c.now}
-	b.addDisks(&from)
-	b.settings = newSettings(from.Configs)
-	b.readRates()
-	c.brokers[b.id] = b
-}
-
-func (c *Cluster) addTopic(from cluster.Topic, partitions []cluster.Partition) {
-	t := &topic{info: from, settings: newSettings(from.Configs)}
-	c.readLists(t)
-	for i := range partitions {
-		t.partitions = append(t.partitions, c.newPartition(t, &partitions[i]))
+// Snapshot returns what Kafka would report.
+func (c *Cluster) Snapshot(ctx context.Context, query admin.Query) (s *cluster.Snapshot, err error) {
+	err = c.call(ctx, OpSnapshot, func() error {
+		query.Configs = query.Configs && c.require(admin.DescribeConfigs) == nil
+		s = view{controller: c.model, query: query, stale: c.stale != nil && c.stale()}.snapshot()
+		return c.require(admin.Describe)
+	})
+	if err != nil {
+		return nil, err
 	}
-	c.topics[from.Name] = t
-	at, _ := slices.BinarySearchFunc(c.ordered, from.Name, func(t *topic, name string) int { return cmp.Compare(t.info.Name, name) })
-	c.ordered = slices.Insert(c.ordered, at, t)
+	return s, nil
 }
 
-func (c *Cluster) partition(id cluster.PartitionID) *partition {
-	if t := c.topics[id.Topic]; t != nil {
-		return t.partition(id.Number)
+// CheckRights names the first right that the change lacks.
+func (c *Cluster) CheckRights(ctx context.Context, needs admin.Needs) error {
+	return c.call(ctx, OpCheckRights, func() error {
+		if needs.Throttle {
+			return c.require(admin.Describe, admin.Alter, admin.DescribeConfigs, admin.AlterConfigs)
+		}
+		return c.require(admin.Describe, admin.Alter)
+	})
+}
+
+// Reassign starts moves.
+func (c *Cluster) Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (partitionFailures, error) {
+	ids := slices.SortedFunc(maps.Keys(targets), cluster.PartitionID.Compare)
+	reassign := func(p *partition) error { return c.model.reassign(p, targets[p.id]) }
+	return write(ctx, c, OpReassign, ids, c.onPartition(reassign))
+}
+
+// CancelMoves stops moves.
+func (c *Cluster) CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
+	return write(ctx, c, OpCancel, partitions, c.onPartition(c.model.cancel))
+}
+
+// ElectPreferred makes first replicas lead.
+func (c *Cluster) ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
+	return write(ctx, c, OpElect, partitions, c.onPartition(c.model.elect))
+}
+
+func (c *Cluster) onPartition(apply func(*partition) error) func(cluster.PartitionID) error {
+	return func(id cluster.PartitionID) error {
+		if p := c.model.partition(id); p != nil {
+			return apply(p)
+		}
+		return admin.ErrUnknownPartition
 	}
-	return nil
 }
 
-func (t *topic) partition(number int32) *partition {
-	if i, found := slices.BinarySearchFunc(t.partitions, number, func(p *partition, n int32) int { return cmp.Compare(p.id.Number, n) }); found {
-		return t.partitions[i]
-	}
-	return nil
+// AlterBrokers edits the configs of live brokers.
+func (c *Cluster) AlterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit) (admin.Failures[int32], error) {
+	return write(ctx, c, OpAlterBrokers, slices.Sorted(maps.Keys(edits)), func(id int32) error {
+		b := c.model.brokers[id]
+		if b == nil || b.down {
+			return admin.ErrBrokerDown
+		}
+		if err := c.require(admin.AlterConfigs); err != nil {
+			return err
+		}
+		return c.model.alterBroker(b, edits[id])
+	})
 }
 
-func (c *Cluster) brokersByID() []*broker {
-	return slices.SortedFunc(maps.Values(c.brokers), func(a, b *broker) int { return cmp.Compare(a.id, b.id) })
+// AlterTopics edits the configs of topics.
+func (c *Cluster) AlterTopics(ctx context.Context, edits map[string][]admin.ConfigEdit) (admin.Failures[string], error) {
+	return write(ctx, c, OpAlterTopics, slices.Sorted(maps.Keys(edits)), func(name string) error {
+		t := c.model.topics[name]
+		if t == nil {
+			return admin.ErrUnknownPartition
+		}
+		if slices.Contains(c.denied, admin.AlterConfigs) {
+			return admin.Denied(admin.AlterConfigs, name)
+		}
+		return c.model.alterTopic(t, edits[name])
+	})
 }
 
-// eachReplicaOn calls visit for every replica that the broker holds.
-func (c *Cluster) eachReplicaOn(b *broker, visit func(*partition, *replica)) {
-	for _, t := range c.ordered {
-		for _, p := range t.partitions {
-			if r := p.replicaOn(b.id); r != nil {
-				visit(p, r)
-			}
+// MoveLogDirs sends replicas to log directories of their own brokers.
+func (c *Cluster) MoveLogDirs(ctx context.Context, to map[admin.Replica]string) (admin.Failures[admin.Replica], error) {
+	replicas := slices.SortedFunc(maps.Keys(to), admin.Replica.Compare)
+	return write(ctx, c, OpMoveLogDirs, replicas, func(id admin.Replica) error { return c.model.moveLogDir(id, to[id]) })
+}
+
+func (c *Cluster) require(operations ...admin.Operation) error {
+	for _, operation := range operations {
+		if slices.Contains(c.denied, operation) {
+			return admin.Denied(operation)
 		}
 	}
+	return nil
+}
+
+func (c *Cluster) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+}
+
+// call runs serve under the lock, between the hooks.
+func (c *Cluster) call(ctx context.Context, op Op, serve func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	var before, after Hook
+	c.locked(func() {
+		c.model.tally.Calls[op]++
+		before, after = c.before, c.after
+	})
+	err := before.run(ctx, op)
+	if err == nil {
+		c.locked(func() { err = serve() })
+	}
+	if err != nil {
+		return err
+	}
+	return after.run(ctx, op)
+}
+
+// write serves a request whose items succeed or fail one by one.
+func write[K comparable](
+	ctx context.Context, c *Cluster, op Op, items []K, apply func(K) error,
+) (admin.Failures[K], error) {
+	failures := admin.Failures[K]{}
+	if len(items) == 0 {
+		return failures, nil
+	}
+	err := c.call(ctx, op, func() error {
+		if op != OpAlterBrokers && op != OpAlterTopics && slices.Contains(c.denied, admin.Alter) {
+			return admin.Denied(admin.Alter)
+		}
+		for _, item := range items {
+			if err := apply(item); err != nil {
+				failures[item] = err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return failures, nil
 }

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,12 +11,9 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 )
 
-// maxValueBytes is the longest value that a setting can hold.
-const maxValueBytes = 32767
-
 // settings are a broker's or a topic's configs. Snapshots share the maps, so they are replaced and never edited.
 type settings struct {
-	// values are as stored, and shown as they read back.
+	// values are as stored. shown are as Kafka returns them, without spaces.
 	values, shown map[string]string
 	// prior is what was shown before changedAt, which a stale read shows.
 	prior     map[string]string
@@ -26,9 +22,7 @@ type settings struct {
 
 func newSettings(from map[string]string) settings {
 	var s settings
-	values := map[string]string{}
-	maps.Copy(values, from)
-	s.replace(values, time.Time{})
+	s.replace(maps.Collect(maps.All(from)), time.Time{})
 	return s
 }
 
@@ -42,38 +36,8 @@ func (s *settings) replace(values map[string]string, now time.Time) {
 	}
 }
 
-// AlterBrokers edits the configs of live brokers.
-func (c *Cluster) AlterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit) (admin.Failures[int32], error) {
-	return write(ctx, c, OpAlterBrokers, slices.Sorted(maps.Keys(edits)), func(id int32) error {
-		b := c.brokers[id]
-		if b == nil || b.down {
-			return admin.ErrBrokerDown
-		}
-		if c.faults.denied[admin.AlterConfigs] {
-			return admin.Denied(admin.AlterConfigs)
-		}
-		defer b.readRates()
-		return c.edit(&b.settings, edits[id])
-	})
-}
-
-// AlterTopics edits the configs of topics.
-func (c *Cluster) AlterTopics(ctx context.Context, edits map[string][]admin.ConfigEdit) (admin.Failures[string], error) {
-	return write(ctx, c, OpAlterTopics, slices.Sorted(maps.Keys(edits)), func(name string) error {
-		t := c.topics[name]
-		if t == nil {
-			return admin.ErrUnknownPartition
-		}
-		if c.faults.denied[admin.AlterConfigs] {
-			return admin.Denied(admin.AlterConfigs, name)
-		}
-		defer c.readLists(t)
-		return c.edit(&t.settings, edits[name])
-	})
-}
-
 // edit applies all of the edits or none.
-func (c *Cluster) edit(s *settings, edits []admin.ConfigEdit) error {
+func (s *settings) edit(edits []admin.ConfigEdit, version Version, now time.Time) error {
 	values := maps.Clone(s.values)
 	for i, edit := range edits {
 		if slices.ContainsFunc(edits[:i], func(e admin.ConfigEdit) bool { return e.Key == edit.Key }) {
@@ -86,18 +50,18 @@ func (c *Cluster) edit(s *settings, edits []admin.ConfigEdit) error {
 		case admin.Set:
 			values[edit.Key] = edit.Value
 		case admin.Append, admin.Subtract:
-			values[edit.Key] = c.editList(values[edit.Key], edit)
+			values[edit.Key] = editList(values[edit.Key], edit, version == Kafka28)
 		}
 		if !valid(edit.Key, values[edit.Key]) {
 			return fmt.Errorf("%w: bad value for %s", admin.ErrInvalidConfig, edit.Key)
 		}
 	}
-	s.replace(values, c.now)
+	s.replace(values, now)
 	return nil
 }
 
-func (c *Cluster) editList(old string, edit admin.ConfigEdit) string {
-	zooKeeper := c.options.Version == Kafka28
+// editList appends or subtracts. With ZooKeeper, an empty list has one empty entry and duplicates are kept.
+func editList(old string, edit admin.ConfigEdit, zooKeeper bool) string {
 	var entries []string
 	if old != "" || zooKeeper {
 		entries = strings.Split(old, ",")
@@ -120,7 +84,7 @@ func valid(key, value string) bool {
 		return err == nil && rate >= 0
 	case admin.LeaderReplicas, admin.FollowerReplicas:
 		_, ok := parseList(value)
-		return ok && len(value) <= maxValueBytes
+		return ok && len(value) <= admin.MaxValueBytes
 	}
 	return true
 }
@@ -143,10 +107,10 @@ func parseList(value string) (list throttleList, ok bool) {
 		return throttleList{all: true}, true
 	}
 	list.entries = map[listEntry]bool{}
-	spoiled := false
+	hasEmptyEntry := false
 	for entry := range strings.SplitSeq(strings.TrimRight(value, ","), ",") {
 		if entry = strings.TrimSpace(entry); entry == "" {
-			spoiled = true
+			hasEmptyEntry = true
 			continue
 		}
 		left, right, _ := strings.Cut(entry, ":")
@@ -157,24 +121,24 @@ func parseList(value string) (list throttleList, ok bool) {
 		}
 		list.entries[listEntry{int32(partition), int32(broker)}] = true
 	}
-	if spoiled {
+	if hasEmptyEntry {
 		return throttleList{}, true
 	}
 	return list, true
 }
 
-func (c *Cluster) readLists(t *topic) {
-	t.leaders, _ = parseList(t.settings.values[admin.LeaderReplicas])
-	t.followers, _ = parseList(t.settings.values[admin.FollowerReplicas])
-	delete(c.throttled, t)
-	if t.leaders.all || t.followers.all || len(t.leaders.entries)+len(t.followers.entries) > 0 {
-		c.throttled[t] = true
+// each calls visit for the replicas that the list names. For "*" it visits the in-sync ones only.
+func (l *throttleList) each(t *topic, visit func(*partition, int32)) {
+	for entry := range l.entries {
+		if p := t.partition(entry.partition); p != nil {
+			visit(p, entry.broker)
+		}
 	}
-}
-
-func (b *broker) readRates() {
-	for key, q := range map[string]*quota{admin.LeaderRate: &b.leaderQuota, admin.FollowerRate: &b.followerQuota, admin.LogDirRate: &b.logDirQuota} {
-		rate, err := strconv.ParseInt(b.settings.values[key], 10, 64)
-		q.bytesPerSec, q.set = float64(rate), err == nil
+	if l.all {
+		for _, p := range t.partitions {
+			for _, id := range p.isr {
+				visit(p, id)
+			}
+		}
 	}
 }

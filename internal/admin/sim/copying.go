@@ -2,14 +2,14 @@ package sim
 
 import (
 	"slices"
-
-	"github.com/kbal/kbal/pkg/cluster"
+	"strconv"
+	"time"
 )
 
 const (
 	// idleBytesPerSec stands for the empty answers to an in-sync follower, which use up a tiny quota.
 	idleBytesPerSec = 2
-	// sharingRounds bounds how often one step hands out again what its flows did not need.
+	// sharingRounds bounds how often one step redistributes the quota that some flows did not need.
 	sharingRounds = 16
 	// negligibleBytes hides rounding errors.
 	negligibleBytes = 0.01
@@ -19,12 +19,18 @@ const (
 type quota struct {
 	bytesPerSec float64
 	set         bool
-	// left is what remains in this step, and takers how many flows still want some.
-	left   float64
-	takers int
+	// left is what remains in this step, and users how many flows still want some.
+	left  float64
+	users int
 }
 
-// flow is one copy's progress within a step. It draws on the broker's own speed and on a throttle, if one applies.
+// setRate takes the value of a throttle setting, or "" for none.
+func (q *quota) setRate(value string) {
+	rate, err := strconv.ParseInt(value, 10, 64)
+	q.bytesPerSec, q.set = float64(rate), err == nil
+}
+
+// flow is one copy's progress within a step. It draws on two quotas, each a throttle or the hardware's limit.
 type flow struct {
 	partition *partition
 	replica   *replica
@@ -37,66 +43,82 @@ type flow struct {
 
 func (f *flow) done() bool { return !f.starved && f.want-f.got <= negligibleBytes }
 
-// fetching reports whether the replica is out of sync and able to catch up.
-func (c *Cluster) fetching(p *partition, r *replica) bool {
-	return p.leader != cluster.NoLeader && r.online() && !slices.Contains(p.isr, r.broker.id)
-}
-
-// fetchFlow returns the flow from the leader to r, and notes a new replica that escapes a throttle.
-func (c *Cluster) fetchFlow(p *partition, r *replica) flow {
-	from, to := c.brokers[p.leader], r.broker
+// fetchFlow returns the flow from the partition's leader to r.
+func fetchFlow(p *partition, r *replica) flow {
+	from, to := p.replicaOn(p.leader).broker, r.broker
 	f := flow{partition: p, replica: r, source: from, quotas: [2]*quota{&from.send, &to.fetch}, want: r.behind}
-	sendLimited := from.leaderQuota.set && p.topic.leaders.has(p.id.Number, from.id)
-	fetchLimited := to.followerQuota.set && p.topic.followers.has(p.id.Number, to.id)
-	if sendLimited {
+	if from.leaderQuota.set && p.topic.leaders.has(p.id.Number, from.id) {
 		f.quotas[0] = &from.leaderQuota
 	}
-	if fetchLimited {
+	if to.followerQuota.set && p.topic.followers.has(p.id.Number, to.id) {
 		f.quotas[1] = &to.followerQuota
-	}
-	switch {
-	case !slices.Contains(p.adding, to.id), sendLimited && fetchLimited:
-	case sendLimited || fetchLimited:
-		c.tally.halfThrottled[p.id] = true
-	default:
-		c.tally.unthrottled[p.id] = true
 	}
 	return f
 }
 
 func dirFlow(p *partition, r *replica) flow {
-	f := flow{partition: p, replica: r, quotas: [2]*quota{&r.broker.shift, &r.broker.shift}, want: max(0, r.bytes-r.future.bytes)}
+	diskIO := &r.broker.diskIO
+	f := flow{partition: p, replica: r, quotas: [2]*quota{diskIO, diskIO}, want: max(0, r.bytes-r.future.bytes)}
 	if r.broker.logDirQuota.set {
 		f.quotas[0] = &r.broker.logDirQuota
 	}
 	return f
 }
 
-// findFlows lists what can be copied now. It puts to rest the partitions that wait for a change.
-func (c *Cluster) findFlows() {
+// copier advances the controller's time, and moves the bytes that replicas copy meanwhile.
+type copier struct {
+	*controller
+	// bytesPerSec is what a broker can send, fetch, or copy between its disks without a throttle.
+	bytesPerSec float64
+	flows       []flow
+}
+
+// runUntil advances the time. While anything is being copied, it does so in steps no longer than step.
+func (c *copier) runUntil(until time.Time, step time.Duration) {
+	for c.now.Before(until) {
+		span := until.Sub(c.now)
+		if c.findFlows(); len(c.flows) > 0 {
+			span = min(span, step)
+		} else if len(c.active) > 0 {
+			span = min(span, restartDelay)
+		}
+		c.now = c.now.Add(span)
+		if len(c.flows) > 0 {
+			c.copyFor(span.Seconds())
+		}
+		for _, b := range c.brokers {
+			b.freeDeleted(c.now)
+		}
+	}
+}
+
+// findFlows lists what can be copied now, and deactivates the partitions that have nothing to copy.
+func (c *copier) findFlows() {
 	c.flows = c.flows[:0]
-	c.busy = slices.DeleteFunc(c.busy, func(p *partition) bool {
-		p.busy = false
+	c.active = slices.DeleteFunc(c.active, func(p *partition) bool {
+		p.active = false
 		for _, r := range p.copies {
-			if c.fetching(p, r) {
-				p.busy = true
+			if p.fetching(r) {
+				p.active = true
 				if !r.broker.fetchesFrom.After(c.now) {
-					c.flows = append(c.flows, c.fetchFlow(p, r))
+					f := fetchFlow(p, r)
+					c.tally.noteThrottles(f)
+					c.flows = append(c.flows, f)
 				}
 			}
 			if r.future != nil && r.online() {
-				p.busy = true
+				p.active = true
 				c.flows = append(c.flows, dirFlow(p, r))
 			}
 		}
-		return !p.busy
+		return !p.active
 	})
 }
 
 // copyFor runs the flows for a step that ends now.
-func (c *Cluster) copyFor(seconds float64) {
+func (c *copier) copyFor(seconds float64) {
 	c.refillQuotas(seconds)
-	c.takeWrites(seconds)
+	c.addWrites(seconds)
 	share(c.flows)
 	for i := range c.flows {
 		c.flows[i].deliver()
@@ -109,14 +131,16 @@ func (c *Cluster) copyFor(seconds float64) {
 	}
 }
 
-func (c *Cluster) refillQuotas(seconds float64) {
-	most := c.options.UnthrottledBytesPerSec
+func (c *copier) refillQuotas(seconds float64) {
+	limit := c.bytesPerSec * seconds
 	for _, b := range c.brokers {
-		b.send.left, b.fetch.left, b.shift.left = most*seconds, most*seconds, 2*most*seconds
+		// A copy between disks draws on diskIO twice, once to read and once to write.
+		b.send.left, b.fetch.left, b.diskIO.left = limit, limit, 2*limit
 		for _, q := range [...]*quota{&b.leaderQuota, &b.followerQuota, &b.logDirQuota} {
 			q.left = q.bytesPerSec * seconds
 		}
 	}
+	// Kafka never holds back an in-sync follower, but counts its bytes against the throttles that list it.
 	for t := range c.throttled {
 		t.leaders.each(t, func(p *partition, id int32) {
 			if id == p.leader {
@@ -131,24 +155,8 @@ func (c *Cluster) refillQuotas(seconds float64) {
 	}
 }
 
-// each calls visit for the replicas that the list names. In-sync ones are never held back, but their bytes count.
-func (l *throttleList) each(t *topic, visit func(*partition, int32)) {
-	for entry := range l.entries {
-		if p := t.partition(entry.partition); p != nil {
-			visit(p, entry.broker)
-		}
-	}
-	if l.all {
-		for _, p := range t.partitions {
-			for _, id := range p.isr {
-				visit(p, id)
-			}
-		}
-	}
-}
-
-// takeWrites lets producers write to the partitions that are being copied between brokers.
-func (c *Cluster) takeWrites(seconds float64) {
+// addWrites lets producers write to the partitions that are being copied between brokers.
+func (c *copier) addWrites(seconds float64) {
 	var last *partition
 	for i := range c.flows {
 		f := &c.flows[i]
@@ -167,7 +175,7 @@ func (c *Cluster) takeWrites(seconds float64) {
 	}
 }
 
-// share gives each flow an even part of its quotas, then shares out again what some could not use.
+// share gives each flow an even part of its quotas, then redistributes what some flows could not use.
 func share(flows []flow) {
 	open := make([]*flow, 0, len(flows))
 	for i := range flows {
@@ -179,17 +187,17 @@ func share(flows []flow) {
 	parts := make([]float64, len(open))
 	for round := 0; round < sharingRounds && len(open) > 0; round++ {
 		for _, f := range open {
-			f.quotas[0].takers++
-			f.quotas[1].takers++
+			f.quotas[0].users++
+			f.quotas[1].users++
 		}
 		for i, f := range open {
 			a, b := f.quotas[0], f.quotas[1]
-			parts[i] = min(f.want-f.got, a.left/float64(a.takers), b.left/float64(b.takers))
+			parts[i] = min(f.want-f.got, a.left/float64(a.users), b.left/float64(b.users))
 		}
 		for i, f := range open {
 			f.got += parts[i]
 			for _, q := range f.quotas {
-				q.left, q.takers = q.left-parts[i], 0
+				q.left, q.users = q.left-parts[i], 0
 			}
 		}
 		open = slices.DeleteFunc(open, func(f *flow) bool {
@@ -202,7 +210,7 @@ func (f *flow) deliver() {
 	p, r := f.partition, f.replica
 	if f.source == nil {
 		r.future.grow(f.got)
-		r.broker.bytesBetweenOwnLogDirs += f.got
+		r.broker.logDirBytes += f.got
 		return
 	}
 	p.measured = nil
@@ -214,8 +222,8 @@ func (f *flow) deliver() {
 	}
 }
 
-// failFullDisks does what Kafka does when a write finds no space.
-func (c *Cluster) failFullDisks() {
+// failFullDisks takes a directory offline when a write overfills it, as Kafka does.
+func (c *copier) failFullDisks() {
 	for i := range c.flows {
 		f := &c.flows[i]
 		written := &f.replica.log
@@ -229,15 +237,15 @@ func (c *Cluster) failFullDisks() {
 }
 
 // finish ends a flow that has caught up, unless an earlier one of this step has removed its replica.
-func (c *Cluster) finish(f *flow) {
+func (c *copier) finish(f *flow) {
 	p, r := f.partition, f.replica
 	switch {
 	case p.replicaOn(r.broker.id) != r:
-	case f.source != nil && c.fetching(p, r):
+	case f.source != nil && p.fetching(r):
 		c.joinISR(p, r)
 	case f.source == nil && r.future != nil:
 		r.future.grow(max(0, r.bytes-r.future.bytes))
-		c.deleteLog(&r.log)
+		r.log.remove(c.now)
 		r.log, r.future, p.measured = *r.future, nil, nil
 	}
 }

@@ -2,13 +2,9 @@ package sim
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -27,6 +23,13 @@ type disk struct {
 type volume struct {
 	total             cluster.Optional[int64]
 	used, start, peak float64
+	// deletions holds the deleted logs that still take space, oldest first.
+	deletions []deletion
+}
+
+type deletion struct {
+	due   time.Time
+	bytes float64
 }
 
 func (v *volume) add(bytes float64) {
@@ -52,82 +55,80 @@ func (l *log) grow(bytes float64) {
 	l.disk.add(bytes)
 }
 
-// deletion is space that a deleted log still takes.
-type deletion struct {
-	due time.Time
-	log
-}
-
-func (c *Cluster) deleteLog(l *log) {
+// remove deletes the log, if it exists. Its space is freed after deleteDelay.
+func (l *log) remove(now time.Time) {
 	if l != nil && l.disk != nil {
 		l.disk.logs--
-		c.deletions = append(c.deletions, deletion{c.now.Add(deleteDelay), *l})
+		l.disk.deletions = append(l.disk.deletions, deletion{now.Add(deleteDelay), l.bytes})
 	}
 }
 
-func (c *Cluster) deleteReplica(r *replica) {
-	c.deleteLog(&r.log)
-	c.deleteLog(r.future)
+// storage is the log directories of one broker.
+type storage struct {
+	disks []*disk
+	// requested holds the directories that the broker has been told to use for replicas that it does not have yet.
+	requested map[cluster.PartitionID]*disk
 }
 
-func (c *Cluster) freeDeleted() {
-	for len(c.deletions) > 0 && !c.deletions[0].due.After(c.now) {
-		c.deletions[0].disk.add(-c.deletions[0].bytes)
-		c.deletions = c.deletions[1:]
+func (s *storage) freeDeleted(now time.Time) {
+	for _, d := range s.disks {
+		for len(d.deletions) > 0 && !d.deletions[0].due.After(now) {
+			d.add(-d.deletions[0].bytes)
+			d.deletions = d.deletions[1:]
+		}
 	}
 }
 
-func (b *broker) addDisks(from *cluster.Broker) {
+func (s *storage) addDisks(from *cluster.Broker) {
 	for i, dir := range from.LogDirs {
 		d := &disk{path: dir.Path, offline: dir.Offline, cordoned: dir.Cordoned, volume: &volume{}}
 		if first := from.Volume(i); first != i {
-			d.volume = b.disks[first].volume
+			d.volume = s.disks[first].volume
 		} else if dir.TotalBytes.Value > 0 {
 			d.total = dir.TotalBytes
 		}
-		b.disks = append(b.disks, d)
+		s.disks = append(s.disks, d)
 	}
-	if len(b.disks) == 0 {
-		b.disks = []*disk{{volume: &volume{}}}
+	if len(s.disks) == 0 {
+		s.disks = []*disk{{volume: &volume{}}}
 	}
 }
 
-// adoptFreeSpace prefers what a volume reports to the sum of its replicas, since it may hold other files.
-func (b *broker) adoptFreeSpace(dirs []cluster.LogDir) {
+// adoptFreeSpace uses the space that a volume reports, not the sum of its replicas, since it may hold other files.
+func (s *storage) adoptFreeSpace(dirs []cluster.LogDir) {
 	for _, dir := range dirs {
-		if d := b.disk(dir.Path); d.total.Known && dir.UsableBytes.Known {
+		if d := s.disk(dir.Path); d.total.Known && dir.UsableBytes.Known {
 			d.used = float64(dir.TotalBytes.Value - dir.UsableBytes.Value)
 		}
 	}
 }
 
-func (b *broker) disk(path string) *disk {
-	if i := slices.IndexFunc(b.disks, func(d *disk) bool { return d.path == path }); i >= 0 {
-		return b.disks[i]
+func (s *storage) disk(path string) *disk {
+	if i := slices.IndexFunc(s.disks, func(d *disk) bool { return d.path == path }); i >= 0 {
+		return s.disks[i]
 	}
 	return nil
 }
 
-// diskOf returns the disk of a replica that a snapshot shows, which may name one that its broker does not list.
-func (b *broker) diskOf(path string, offline bool) *disk {
-	failed := offline && !b.down
+// diskOf returns the disk for a replica of a snapshot. It adds the directory if the broker does not list it.
+func (s *storage) diskOf(path string, failed bool) *disk {
 	if path == "" && !failed {
-		return b.emptiestDisk()
+		return s.emptiestDisk()
 	}
-	for _, d := range b.disks {
+	for _, d := range s.disks {
 		if (path == "" && d.offline) || (path != "" && d.path == path) {
 			return d
 		}
 	}
-	if first := b.disks[0]; path != "" && first.path == "" && first.logs == 0 {
-		b.disks = b.disks[1:]
+	if first := s.disks[0]; path != "" && first.path == "" && first.logs == 0 {
+		s.disks = s.disks[1:]
 	}
-	b.disks = append(b.disks, &disk{path: path, offline: failed, volume: &volume{}})
-	return b.disks[len(b.disks)-1]
+	s.disks = append(s.disks, &disk{path: path, offline: failed, volume: &volume{}})
+	return s.disks[len(s.disks)-1]
 }
 
-// emptiestDisk returns the working directory with the fewest partitions, however full it is.
-func (b *broker) emptiestDisk() *disk {
+// emptiestDisk returns the working directory with the fewest partitions, however full, as Kafka chooses it.
+func (s *storage) emptiestDisk() *disk {
 	rank := func(d *disk) int {
 		switch {
 		case d.offline:
@@ -137,88 +138,14 @@ func (b *broker) emptiestDisk() *disk {
 		}
 		return 0
 	}
-	return slices.MinFunc(b.disks, func(x, y *disk) int { return cmp.Or(cmp.Compare(rank(x), rank(y)), cmp.Compare(x.logs, y.logs)) })
+	return slices.MinFunc(s.disks, func(x, y *disk) int { return cmp.Or(rank(x)-rank(y), x.logs-y.logs) })
 }
 
-func (c *Cluster) diskForNew(p *partition, b *broker) *disk {
-	key := admin.Replica{PartitionID: p.id, Broker: b.id}
-	wanted := c.wantedDirs[key]
-	delete(c.wantedDirs, key)
-	if wanted != nil && !wanted.offline {
-		return wanted
+func (s *storage) diskForNew(id cluster.PartitionID) *disk {
+	requested := s.requested[id]
+	delete(s.requested, id)
+	if requested != nil && !requested.offline {
+		return requested
 	}
-	return b.emptiestDisk()
-}
-
-// MoveLogDirs sends replicas to log directories of their own brokers.
-func (c *Cluster) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string) (admin.Failures[admin.Replica], error) {
-	replicas := slices.SortedFunc(maps.Keys(dirs), admin.Replica.Compare)
-	return write(ctx, c, OpMoveLogDirs, replicas, func(id admin.Replica) error { return c.moveLogDir(id, dirs[id]) })
-}
-
-func (c *Cluster) moveLogDir(id admin.Replica, path string) error {
-	b := c.brokers[id.Broker]
-	if b == nil || b.down {
-		return admin.ErrBrokerDown
-	}
-	d := b.disk(path)
-	switch {
-	case d == nil || path == "":
-		return admin.ErrUnknownLogDir
-	case d.offline:
-		return fmt.Errorf("log directory %s has failed", path)
-	case d.cordoned:
-		return fmt.Errorf("%w: log directory %s is cordoned", admin.ErrInvalidAssignment, path)
-	}
-	p := c.partition(id.PartitionID)
-	if p == nil || p.replicaOn(b.id) == nil {
-		c.wantedDirs[id] = d
-		return admin.ErrReplicaAbsent
-	}
-	r := p.replicaOn(b.id)
-	if !r.online() {
-		return fmt.Errorf("log directory %s has failed", r.disk.path)
-	}
-	c.startDirMove(p, r, d)
-	return nil
-}
-
-func (c *Cluster) startDirMove(p *partition, r *replica, to *disk) {
-	if r.future != nil && r.future.disk == to {
-		return
-	}
-	c.deleteLog(r.future)
-	r.future = nil
-	if to != r.disk {
-		r.future = &log{}
-		r.future.place(to)
-		c.wake(p)
-	}
-}
-
-func (c *Cluster) resumeDirMove(move cluster.DirMove) {
-	p := c.partition(move.PartitionID)
-	if p == nil || p.replicaOn(move.Broker) == nil {
-		return
-	}
-	r := p.replicaOn(move.Broker)
-	if c.startDirMove(p, r, r.broker.diskOf(move.LogDir, false)); r.future != nil {
-		r.future.grow(float64(move.Bytes))
-	}
-}
-
-// failDisk takes a directory offline. Losing the last one stops the broker.
-func (c *Cluster) failDisk(b *broker, d *disk) {
-	d.offline = true
-	c.eachReplicaOn(b, func(p *partition, r *replica) {
-		if r.future != nil && (r.future.disk == d || r.disk == d) {
-			c.startDirMove(p, r, r.disk)
-		}
-		if r.disk == d {
-			c.leaveISR(p, r)
-		}
-	})
-	if b.emptiestDisk().offline {
-		c.stop(b)
-	}
+	return s.emptiestDisk()
 }

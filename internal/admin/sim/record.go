@@ -12,7 +12,7 @@ import (
 // Record is what has happened in the model since it was made, or since [Cluster.ResetRecord].
 type Record struct {
 	Elapsed time.Duration
-	// Calls counts the calls of each kind, failed ones included. A write of no items is none.
+	// Calls counts the calls of each kind, failed ones included. A write of no items is not counted.
 	Calls map[Op]int
 	// Brokers is in order of id.
 	Brokers []BrokerRecord
@@ -20,8 +20,8 @@ type Record struct {
 	Copies []Copy
 	// ShortestReplicas and ShortestISR are the least that any partition has had.
 	ShortestReplicas, ShortestISR int
-	// Unthrottled lists the partitions whose new replica was at some moment
-	// held by no quota, and HalfThrottled by only one of the leader's and its own.
+	// Unthrottled lists the partitions whose new replica at some moment copied without a throttle.
+	// HalfThrottled lists those where only the sender or only the receiver was throttled.
 	Unthrottled, HalfThrottled []cluster.PartitionID
 	// Retargeted lists the partitions that were sent a new target while they moved.
 	Retargeted []cluster.PartitionID
@@ -71,30 +71,35 @@ func (s partitionSet) sorted() []cluster.PartitionID {
 	return slices.SortedFunc(maps.Keys(s), cluster.PartitionID.Compare)
 }
 
+// tally collects a Record.
 type tally struct {
-	since                         time.Time
-	calls                         map[Op]int
-	copies                        []Copy
-	shortestReplicas, shortestISR int
+	// Record holds the calls, the copies and the shortest lists. The other fields are filled in by recordOf.
+	Record
+	since time.Time
 
 	unthrottled, halfThrottled, retargeted, movedLeaderless, lost partitionSet
 }
 
 func (t *tally) notePartition(p *partition) {
-	t.shortestReplicas, t.shortestISR = min(t.shortestReplicas, len(p.replicas)), min(t.shortestISR, len(p.isr))
+	t.ShortestReplicas, t.ShortestISR = min(t.ShortestReplicas, len(p.replicas)), min(t.ShortestISR, len(p.isr))
 }
 
-// ResetRecord starts the record afresh.
-func (c *Cluster) ResetRecord() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.resetRecord()
+// noteThrottles records a flow to a new replica that is not throttled at both ends.
+func (t *tally) noteThrottles(f flow) {
+	switch sender, receiver := f.quotas[0].set, f.quotas[1].set; {
+	case !slices.Contains(f.partition.adding, f.replica.broker.id), sender && receiver:
+	case sender || receiver:
+		t.halfThrottled[f.partition.id] = true
+	default:
+		t.unthrottled[f.partition.id] = true
+	}
 }
 
-func (c *Cluster) resetRecord() {
+func resetTally(c *controller) {
 	c.tally = tally{
-		since: c.now, calls: map[Op]int{}, shortestReplicas: cluster.MaxBrokers, shortestISR: cluster.MaxBrokers,
-		unthrottled: partitionSet{}, halfThrottled: partitionSet{}, retargeted: partitionSet{}, movedLeaderless: partitionSet{}, lost: partitionSet{},
+		Record: Record{Calls: map[Op]int{}, ShortestReplicas: cluster.MaxBrokers, ShortestISR: cluster.MaxBrokers},
+		since:  c.now, unthrottled: partitionSet{}, halfThrottled: partitionSet{},
+		retargeted: partitionSet{}, movedLeaderless: partitionSet{}, lost: partitionSet{},
 	}
 	for _, t := range c.ordered {
 		for _, p := range t.partitions {
@@ -102,34 +107,28 @@ func (c *Cluster) resetRecord() {
 		}
 	}
 	for _, b := range c.brokers {
-		b.bytesIn, b.bytesOut, b.bytesBetweenOwnLogDirs = 0, 0, 0
+		b.bytesIn, b.bytesOut, b.logDirBytes = 0, 0, 0
 		for _, d := range b.disks {
 			d.start, d.peak = d.used, d.used
 		}
 	}
 }
 
-// Record returns what has happened so far.
-func (c *Cluster) Record() Record {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t := &c.tally
-	record := Record{
-		Elapsed: c.now.Sub(t.since), Calls: maps.Clone(t.calls), Copies: slices.Clip(t.copies),
-		ShortestReplicas: t.shortestReplicas, ShortestISR: t.shortestISR,
-		Unthrottled: t.unthrottled.sorted(), HalfThrottled: t.halfThrottled.sorted(),
-		Retargeted: t.retargeted.sorted(), MovedLeaderless: t.movedLeaderless.sorted(), Lost: t.lost.sorted(),
-	}
-	returning := map[*volume]float64{}
-	for _, d := range c.deletions {
-		returning[d.disk.volume] += d.bytes
-	}
+func recordOf(c *controller) Record {
+	t, r := &c.tally, c.tally.Record
+	r.Elapsed, r.Calls, r.Copies = c.now.Sub(t.since), maps.Clone(t.Calls), slices.Clip(t.Copies)
+	r.Unthrottled, r.HalfThrottled = t.unthrottled.sorted(), t.halfThrottled.sorted()
+	r.Retargeted, r.MovedLeaderless, r.Lost = t.retargeted.sorted(), t.movedLeaderless.sorted(), t.lost.sorted()
 	for _, b := range c.brokersByID() {
-		out := BrokerRecord{ID: b.id, BytesIn: whole(b.bytesIn), BytesOut: whole(b.bytesOut), LogDirBytes: whole(b.bytesBetweenOwnLogDirs)}
+		out := BrokerRecord{b.id, round(b.bytesIn), round(b.bytesOut), round(b.logDirBytes), nil}
 		for _, d := range b.disks {
-			out.Disks = append(out.Disks, DiskRecord{d.path, d.total, whole(d.start), whole(d.peak), whole(d.used - returning[d.volume])})
+			end := d.used
+			for _, deleted := range d.deletions {
+				end -= deleted.bytes
+			}
+			out.Disks = append(out.Disks, DiskRecord{d.path, d.total, round(d.start), round(d.peak), round(end)})
 		}
-		record.Brokers = append(record.Brokers, out)
+		r.Brokers = append(r.Brokers, out)
 	}
-	return record
+	return r
 }

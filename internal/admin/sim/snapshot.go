@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"context"
 	"math"
 	"slices"
 	"time"
@@ -10,42 +9,24 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
+// staleFor is how long after a change a stale read can miss it.
+const staleFor = time.Second
+
 // view is one reading of the model.
 type view struct {
-	*Cluster
+	*controller
 	query admin.Query
 	stale bool
-	// whole also shows what Kafka would not tell.
-	whole bool
+	// complete adds what Kafka would not report: load, and the racks and configs of dead brokers.
+	complete bool
 }
 
-// measurement is what the brokers tell of a partition's replicas, in the order of its list.
+// measurement is what the brokers report of a partition's replicas, in the order of its list.
 type measurement struct {
 	offline []int32
 	dirs    []string
 	bytes   []cluster.Optional[int64]
 	size    cluster.Optional[int64]
-}
-
-// Snapshot returns what Kafka would tell.
-func (c *Cluster) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
-	var s *cluster.Snapshot
-	err := c.call(ctx, OpSnapshot, func() error {
-		query.Configs = query.Configs && !c.faults.denied[admin.DescribeConfigs]
-		s = view{Cluster: c, query: query, stale: c.faults.stale != nil && c.faults.stale()}.snapshot()
-		return c.require(admin.Describe)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// State returns the truth, with load and with dead brokers' racks and configs. It is no call: nothing counts or disturbs it.
-func (c *Cluster) State() *cluster.Snapshot {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return view{Cluster: c, query: admin.Everything, whole: true}.snapshot()
 }
 
 func (v view) misses(changedAt time.Time) bool { return v.stale && v.now.Sub(changedAt) < staleFor }
@@ -55,7 +36,8 @@ func (v view) snapshot() *cluster.Snapshot {
 	for _, t := range topics {
 		count += len(t.partitions)
 	}
-	s := &cluster.Snapshot{ClusterID: v.id, Partial: v.partial, Topics: make([]cluster.Topic, len(topics)), Partitions: make([]cluster.Partition, count)}
+	s := &cluster.Snapshot{ClusterID: v.clusterID, Partial: v.partial}
+	s.Topics, s.Partitions = make([]cluster.Topic, len(topics)), make([]cluster.Partition, count)
 	next := 0
 	for i, t := range topics {
 		s.Topics[i] = cluster.Topic{Name: t.info.Name, ID: t.info.ID, Deleting: t.info.Deleting}
@@ -65,20 +47,21 @@ func (v view) snapshot() *cluster.Snapshot {
 		for _, p := range t.partitions {
 			v.describe(p, &s.Partitions[next])
 			next++
-			if p.busy && v.query.Sizes {
+			if p.active && v.query.Sizes {
 				s.DirMoves = appendDirMoves(s.DirMoves, p)
 			}
 		}
 	}
 	for _, b := range v.brokersByID() {
-		if !b.down || v.tellsOfDeadBrokers() || slices.ContainsFunc(s.Partitions, func(p cluster.Partition) bool { return slices.Contains(p.Replicas, b.id) }) {
+		isReplica := func(p cluster.Partition) bool { return slices.Contains(p.Replicas, b.id) }
+		if !b.down || v.showsDeadBrokers() || slices.ContainsFunc(s.Partitions, isReplica) {
 			s.Brokers = append(s.Brokers, v.broker(b))
 		}
 	}
 	return s
 }
 
-func (v view) tellsOfDeadBrokers() bool { return v.whole || v.options.Version == Kafka44 }
+func (v view) showsDeadBrokers() bool { return v.complete || v.version == Kafka44 }
 
 func (v view) chosenTopics() []*topic {
 	if v.query.Topics == nil {
@@ -102,10 +85,10 @@ func (v view) configs(s *settings) map[string]string {
 
 func (v view) broker(b *broker) cluster.Broker {
 	out := cluster.Broker{ID: b.id, Down: b.down}
-	if !b.down || v.tellsOfDeadBrokers() {
+	if !b.down || v.showsDeadBrokers() {
 		out.Rack = b.rack
 	}
-	if v.whole {
+	if v.complete {
 		out.CPU = b.cpu
 	} else if b.down {
 		return out
@@ -117,7 +100,7 @@ func (v view) broker(b *broker) cluster.Broker {
 		if v.query.Sizes && d.path != "" {
 			dir := cluster.LogDir{Path: d.path, Offline: d.offline, Cordoned: d.cordoned}
 			if d.total.Known && !d.offline {
-				dir.TotalBytes, dir.UsableBytes = d.total, cluster.Known(max(0, d.total.Value-whole(d.used)))
+				dir.TotalBytes, dir.UsableBytes = d.total, cluster.Known(max(0, d.total.Value-round(d.used)))
 			}
 			out.LogDirs = append(out.LogDirs, dir)
 		}
@@ -139,22 +122,13 @@ func (v view) describe(p *partition, out *cluster.Partition) {
 	if v.query.Sizes {
 		out.LogDirs, out.ReplicaBytes, out.SizeBytes = m.dirs, m.bytes, m.size
 	}
-	if v.whole {
-		out.BytesInPerSec, out.BytesOutPerSec, out.CPU, out.FollowerCPU = p.load.in, p.load.out, p.load.cpu, p.load.followerCPU
+	if v.complete {
+		out.BytesInPerSec, out.BytesOutPerSec = p.load.in, p.load.out
+		out.CPU, out.FollowerCPU = p.load.cpu, p.load.followerCPU
 	}
 }
 
-// staleAssignment lays the controller's list of moves over a broker's old metadata.
-func (p *partition) staleAssignment() *assignment {
-	a := p.prior
-	a.adding, a.removing = p.adding, p.removing
-	if p.moving() {
-		a.replicas = p.replicas
-	}
-	return &a
-}
-
-func (c *Cluster) measure(p *partition, replicas []int32) *measurement {
+func (v view) measure(p *partition, replicas []int32) *measurement {
 	m := &measurement{}
 	if p.sizeKnown {
 		m.bytes = make([]cluster.Optional[int64], len(replicas))
@@ -162,7 +136,7 @@ func (c *Cluster) measure(p *partition, replicas []int32) *measurement {
 	for i, id := range replicas {
 		r := p.replicaOn(id)
 		if r == nil || !r.online() {
-			if r != nil || c.brokers[id].down {
+			if r != nil || v.brokers[id].down {
 				m.offline = append(m.offline, id)
 			}
 			continue
@@ -174,12 +148,12 @@ func (c *Cluster) measure(p *partition, replicas []int32) *measurement {
 			m.dirs[i] = r.disk.path
 		}
 		if p.sizeKnown {
-			m.bytes[i] = cluster.Known(whole(r.bytes))
+			m.bytes[i] = cluster.Known(round(r.bytes))
 			m.size = cluster.Known(max(m.size.Value, m.bytes[i].Value))
 		}
 	}
 	if p.sizeKnown && p.leader != cluster.NoLeader {
-		m.size = cluster.Known(whole(p.size))
+		m.size = cluster.Known(round(p.size))
 	}
 	return m
 }
@@ -187,10 +161,12 @@ func (c *Cluster) measure(p *partition, replicas []int32) *measurement {
 func appendDirMoves(moves []cluster.DirMove, p *partition) []cluster.DirMove {
 	for _, r := range p.copies {
 		if r.future != nil && r.online() {
-			moves = append(moves, cluster.DirMove{PartitionID: p.id, Broker: r.broker.id, LogDir: r.future.disk.path, Bytes: whole(r.future.bytes)})
+			moves = append(moves, cluster.DirMove{
+				PartitionID: p.id, Broker: r.broker.id, LogDir: r.future.disk.path, Bytes: round(r.future.bytes),
+			})
 		}
 	}
 	return moves
 }
 
-func whole(bytes float64) int64 { return int64(math.Round(bytes)) }
+func round(bytes float64) int64 { return int64(math.Round(bytes)) }
