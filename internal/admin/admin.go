@@ -1,6 +1,5 @@
-// Package admin is the contract between kbal and a cluster. Package kafka
-// keeps it against real brokers and package rehearsal against a model; one
-// suite of tests holds both to it.
+// Package admin is the contract between kbal and a cluster. Package kafka implements it on real brokers and package
+// sim on a model. Both must pass the tests in package admintest.
 package admin
 
 import (
@@ -20,7 +19,7 @@ const (
 	FollowerReplicas = "follower.replication.throttled.replicas"
 )
 
-// The other topic settings that a snapshot holds, wherever they are set. The switches are there only if "true".
+// A snapshot holds these topic settings too, wherever they are set. It holds the two booleans only if "true".
 const (
 	UncleanElection = "unclean.leader.election.enable"
 	RemoteStorage   = "remote.storage.enable"
@@ -36,15 +35,16 @@ var (
 	ErrUnknownPartition = errors.New("unknown topic or partition")
 	// ErrInvalidAssignment means that Kafka refuses the replica list, or a cancel that would lose data.
 	ErrInvalidAssignment = errors.New("invalid replica assignment")
-	// ErrNotMoving answers a cancel of a move that has finished or never started.
+	// ErrNotMoving means that the move to cancel has finished or never started.
 	ErrNotMoving = errors.New("no reassignment in progress")
 	// ErrNotElectable means that the preferred leader is down or not in sync.
 	ErrNotElectable = errors.New("preferred leader not available")
-	// ErrReplicaAbsent answers a move between directories of a replica that does not exist yet. The broker remembers the directory.
+	// ErrReplicaAbsent means that the replica to move between directories does not exist yet.
+	// The broker remembers the directory, and uses it when it creates the replica.
 	ErrReplicaAbsent = errors.New("replica not available")
 	// ErrUnknownLogDir means that the broker has no log directory of exactly that path.
 	ErrUnknownLogDir = errors.New("no such log directory")
-	// ErrBrokerDown answers a write that only a broker which is down could take.
+	// ErrBrokerDown means that the only broker that could take the write is down.
 	ErrBrokerDown = errors.New("broker is down")
 	// ErrInvalidConfig means that Kafka refuses a setting's new value.
 	ErrInvalidConfig = errors.New("invalid config")
@@ -53,7 +53,7 @@ var (
 )
 
 // Cluster reads and changes a cluster. The number of requests behind a call
-// grows with the number of brokers at most, short of Kafka's limits on a request's size.
+// grows with the number of brokers at most, unless a request would exceed Kafka's size limits.
 //
 // A write returns the items that failed, and an error if the request as a whole
 // did. After such an error the write may or may not have been applied. A write
@@ -75,7 +75,8 @@ type Cluster interface {
 	AlterTopics(ctx context.Context, edits map[string][]ConfigEdit) (Failures[string], error)
 	// MoveLogDirs sends replicas to log directories of their own brokers. Naming the present one cancels such a move.
 	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (Failures[Replica], error)
-	// CheckRights changes nothing. It returns a refusal that wraps ErrDenied and names the ACL, if Kafka lets it be known that one is missing.
+	// CheckRights changes nothing. If Kafka shows that a right is missing, it returns a refusal that wraps ErrDenied
+	// and names the ACL.
 	CheckRights(ctx context.Context, needs Needs) error
 }
 
@@ -90,7 +91,7 @@ type Query struct {
 	Configs bool
 }
 
-// Everything asks for all that a cluster can tell.
+// Everything asks for all that a cluster can report.
 var Everything = Query{Sizes: true, Configs: true}
 
 // Failures maps each item of a write that failed to its error.
@@ -110,7 +111,7 @@ func (r Replica) Compare(other Replica) int {
 // ConfigOp is what an edit does to a setting.
 type ConfigOp int
 
-// Append and Subtract work on comma-separated lists, as Kafka's do, traps included.
+// Append and Subtract work on comma-separated lists, exactly as Kafka's operations do.
 const (
 	Set ConfigOp = iota
 	Delete
@@ -131,3 +132,11 @@ type Needs struct {
 	// Throttle says that the configs of brokers and of Topics are to be read and altered too.
 	Throttle bool
 }
+
+// Offsets is the span of a partition's log on its leader's disk. Records in tiered storage lie before Start.
+type Offsets struct {
+	Start, End int64
+}
+
+// Commits holds the offsets that each consumer group has committed, by the group's name.
+type Commits map[string]map[cluster.PartitionID]int64

@@ -20,15 +20,17 @@ const (
 func Denied(operation Operation, topics ...string) *fault.Error {
 	resource, flags := "the cluster", "--cluster"
 	if len(topics) > 0 {
-		resource, flags = words.Choose(len(topics), "topic ", "topics ")+words.List(topics), "--topic "+words.ShellWord(topics[0])
+		resource = words.Choose(len(topics), "topic ", "topics ") + words.List(topics)
+		flags = "--topic " + words.ShellWord(topics[0])
 	}
 	if len(topics) > 1 {
 		flags = "--topic '*'"
 	}
-	wayOut := ""
+	alternative := ""
 	if operation == AlterConfigs {
-		wayOut = "; where a managed service forbids throttles, pass --throttle none and a low --concurrency-per-broker"
+		alternative = "; where a managed service forbids throttles, pass --throttle none and a low --concurrency-per-broker"
 	}
 	return fault.Refuse("%w: this principal lacks %s on %s", ErrDenied, operation, resource).
-		WithHint("grant it with kafka-acls --add --allow-principal User:NAME --operation %s %s%s", operation, flags, wayOut)
+		WithHint("grant it with kafka-acls --add --allow-principal User:NAME --operation %s %s%s",
+			operation, flags, alternative)
 }

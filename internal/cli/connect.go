@@ -14,9 +14,11 @@ import (
 	"github.com/kbal/kbal/internal/state"
 )
 
-// securityFlags adds the flags that every command takes for a secured cluster. No secret has one, since ps shows flags.
+// securityFlags adds the flags that every command takes for a secured cluster.
+// No secret has a flag, since ps shows flags.
 func securityFlags(flags *pflag.FlagSet) {
-	setting(flags, "command-config", "a client.properties `file` with TLS and SASL settings, as Kafka's tools or kcat read it")
+	setting(flags, "command-config",
+		"a client.properties `file` with TLS and SASL settings, as Kafka's tools or kcat read it")
 }
 
 // backend wires operations to real Kafka. Call disconnect once the backend is closed.
@@ -36,7 +38,8 @@ func (a *app) backend(settings *config.Settings) (backend *ops.Backend, disconne
 			if err != nil {
 				return nil, err
 			}
-			if client, err = kafka.Connect(ctx, kafka.Options{Bootstrap: settings.BootstrapServer, Access: profile}); err != nil {
+			client, err = kafka.Connect(ctx, kafka.Options{Bootstrap: settings.BootstrapServer, Access: profile})
+			if err != nil {
 				return nil, err
 			}
 			return client, nil
@@ -52,13 +55,14 @@ func (a *app) backend(settings *config.Settings) (backend *ops.Backend, disconne
 	}
 }
 
-// adoptBootstrap lets the addresses of the command-config file stand in for the default.
+// adoptBootstrap uses the addresses of the command-config file, unless bootstrap-server is set.
 func adoptBootstrap(settings *config.Settings, addresses []string) error {
 	const key = "bootstrap-server"
 	if len(addresses) == 0 || settings.IsSet(key) {
 		return nil
 	}
-	adopted, err := settings.With(config.Override{Key: key, Text: strings.Join(addresses, ","), Origin: settings.Security.CommandConfig})
+	override := config.Override{Key: key, Text: strings.Join(addresses, ","), Origin: settings.Security.CommandConfig}
+	adopted, err := settings.With(override)
 	if err == nil {
 		*settings = *adopted
 	}

@@ -86,7 +86,8 @@ func TestAddressesAreCheckedBeforeAnyIsDialled(t *testing.T) {
 		"", ":9092", "k1:", "k1:port", "k1:70000", "k1:9092 k2:9092", "k1:9092/kafka", "SSL://k1:9093",
 		"ops:s3cret@k1:9092",
 	} {
-		if err := checkAddresses([]string{"k1:9092", bad}); fault.KindOf(err) != fault.Refused || strings.Contains(err.Error(), "s3cret") {
+		err := checkAddresses([]string{"k1:9092", bad})
+		if fault.KindOf(err) != fault.Refused || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q gives %v", bad, err)
 		}
 	}

@@ -41,12 +41,13 @@ func standInForMSK(t *testing.T, keys aws.Credentials) []string {
 		}
 		return true
 	})
-	answer(s, kmsg.SASLAuthenticate, func(request *kmsg.SASLAuthenticateRequest, response *kmsg.SASLAuthenticateResponse) bool {
-		if response.SASLAuthBytes = []byte(`{"version":"2020_10_22"}`); !signedWith(keys, request.SASLAuthBytes) {
-			response.ErrorCode = kerr.SaslAuthenticationFailed.Code
-		}
-		return true
-	})
+	answer(s, kmsg.SASLAuthenticate,
+		func(request *kmsg.SASLAuthenticateRequest, response *kmsg.SASLAuthenticateResponse) bool {
+			if response.SASLAuthBytes = []byte(`{"version":"2020_10_22"}`); !signedWith(keys, request.SASLAuthBytes) {
+				response.ErrorCode = kerr.SaslAuthenticationFailed.Code
+			}
+			return true
+		})
 	return fake.ListenAddrs()
 }
 
@@ -57,9 +58,12 @@ func signedWith(keys aws.Credentials, payload []byte) bool {
 	}
 	at, _ := time.Parse("20060102T150405Z", login["x-amz-date"])
 	query := url.Values{"Action": {"kafka-cluster:Connect"}, "X-Amz-Expires": {login["x-amz-expires"]}}
-	request := &http.Request{Method: http.MethodGet, Header: http.Header{}, URL: &url.URL{Host: login["host"], Path: "/", RawQuery: query.Encode()}}
-	signed, _, err := signer.NewSigner().PresignHTTP(context.Background(), keys, request, fmt.Sprintf("%x", sha256.Sum256(nil)), "kafka-cluster", mskRegion, at)
-	return err == nil && len(login["x-amz-signature"]) == 64 && strings.Contains(signed, "X-Amz-Signature="+login["x-amz-signature"])
+	request := &http.Request{Method: http.MethodGet, Header: http.Header{},
+		URL: &url.URL{Host: login["host"], Path: "/", RawQuery: query.Encode()}}
+	signed, _, err := signer.NewSigner().PresignHTTP(context.Background(), keys, request,
+		fmt.Sprintf("%x", sha256.Sum256(nil)), "kafka-cluster", mskRegion, at)
+	return err == nil && len(login["x-amz-signature"]) == 64 &&
+		strings.Contains(signed, "X-Amz-Signature="+login["x-amz-signature"])
 }
 
 // isolateAWS leaves the SDK static keys and a local STS, and no way to instance metadata.
@@ -70,17 +74,21 @@ func isolateAWS(t *testing.T) {
 		}
 	}
 	sts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>role-s3cret</SecretAccessKey>`+
-			`<SessionToken>%s</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`, r.FormValue("RoleArn"))
+		fmt.Fprintf(w, `<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ROLE</AccessKeyId>`+
+			`<SecretAccessKey>role-s3cret</SecretAccessKey><SessionToken>%s</SessionToken>`+
+			`<Expiration>2999-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleResult></AssumeRoleResponse>`,
+			r.FormValue("RoleArn"))
 	}))
 	t.Cleanup(sts.Close)
 	profiles := filepath.Join(t.TempDir(), "credentials")
-	if err := os.WriteFile(profiles, []byte("[ops]\naws_access_key_id=PROFILE\naws_secret_access_key=profile-s3cret\n"), 0o600); err != nil {
+	const keys = "[ops]\naws_access_key_id=PROFILE\naws_secret_access_key=profile-s3cret\n"
+	if err := os.WriteFile(profiles, []byte(keys), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for name, value := range map[string]string{
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": sts.URL, "AWS_REGION": mskRegion, "AWS_CONFIG_FILE": os.DevNull,
-		"AWS_SHARED_CREDENTIALS_FILE": profiles, "AWS_ACCESS_KEY_ID": "VARIABLE", "AWS_SECRET_ACCESS_KEY": "variable-s3cret",
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": sts.URL, "AWS_REGION": mskRegion,
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": profiles,
+		"AWS_ACCESS_KEY_ID": "VARIABLE", "AWS_SECRET_ACCESS_KEY": "variable-s3cret",
 	} {
 		t.Setenv(name, value)
 	}
@@ -96,12 +104,14 @@ func TestMSKLogin(t *testing.T) {
 	}{
 		{"", aws.Credentials{AccessKeyID: "VARIABLE", SecretAccessKey: "variable-s3cret"}, ""},
 		{`awsProfileName="ops"`, aws.Credentials{AccessKeyID: "PROFILE", SecretAccessKey: "profile-s3cret"}, ""},
-		{`awsRoleArn="` + role + `"`, aws.Credentials{AccessKeyID: "ROLE", SecretAccessKey: "role-s3cret", SessionToken: role}, ""},
+		{`awsRoleArn="` + role + `"`,
+			aws.Credentials{AccessKeyID: "ROLE", SecretAccessKey: "role-s3cret", SessionToken: role}, ""},
 		{"", aws.Credentials{AccessKeyID: "VARIABLE", SecretAccessKey: "another"}, "the broker refuses the AWS identity"},
 		{`awsProfileName="absent"`, aws.Credentials{}, "no AWS credentials"},
 	} {
 		file := filepath.Join(t.TempDir(), "client.properties")
-		text := "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=AWS_MSK_IAM\nsasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required " + c.options + ";"
+		text := "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=AWS_MSK_IAM\n" +
+			"sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required " + c.options + ";"
 		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -57,7 +57,8 @@ func withoutCall(key kmsg.Key) kfake.Opt {
 
 func wantRefusal(t *testing.T, err error, cause, hint string) {
 	t.Helper()
-	if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), cause) || !strings.Contains(fault.HintOf(err), hint) {
+	if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), cause) ||
+		!strings.Contains(fault.HintOf(err), hint) {
 		t.Errorf("got %v with the hint %q, want a refusal with %q and %q", err, fault.HintOf(err), cause, hint)
 	}
 }
@@ -72,7 +73,8 @@ func TestServiceWithoutLogDirCallsLeavesSizesUnknown(t *testing.T) {
 	if err != nil || s.Partitions[0].SizeBytes.Known || s.Brokers[0].LogDirs != nil || s.Brokers[0].Configs == nil {
 		t.Errorf("got %+v, %v", s, err)
 	}
-	_, err = newScripted(t, withoutCall(kmsg.AlterReplicaLogDirs)).client.MoveLogDirs(t.Context(), map[admin.Replica]string{{}: "/d"})
+	_, err = newScripted(t, withoutCall(kmsg.AlterReplicaLogDirs)).client.MoveLogDirs(t.Context(),
+		map[admin.Replica]string{{}: "/d"})
 	wantRefusal(t, err, "forbids moves between log directories", `"any"`)
 }
 
@@ -85,21 +87,27 @@ func TestRefusedThrottleGetsItsHint(t *testing.T) {
 		{kmsg.ConfigResourceTypeBroker, kerr.PolicyViolation, "forbids throttles", "--throttle none"},
 		{kmsg.ConfigResourceTypeBroker, kerr.InvalidRequest, "forbids throttles", "--throttle none"},
 		{kmsg.ConfigResourceTypeTopic, kerr.PolicyViolation, "forbids throttles", "--throttle none"},
-		{kmsg.ConfigResourceTypeBroker, kerr.ClusterAuthorizationFailed, "AlterConfigs on the cluster", "--operation AlterConfigs --cluster"},
-		{kmsg.ConfigResourceTypeTopic, kerr.TopicAuthorizationFailed, "AlterConfigs on topic t", "--operation AlterConfigs --topic t"},
+		{kmsg.ConfigResourceTypeBroker, kerr.ClusterAuthorizationFailed, "AlterConfigs on the cluster",
+			"--operation AlterConfigs --cluster"},
+		{kmsg.ConfigResourceTypeTopic, kerr.TopicAuthorizationFailed, "AlterConfigs on topic t",
+			"--operation AlterConfigs --topic t"},
 	} {
 		t.Run(fmt.Sprint(c.kind, "-", c.code.Message), func(t *testing.T) {
 			s := newScripted(t)
-			answer(s, kmsg.IncrementalAlterConfigs, func(q *kmsg.IncrementalAlterConfigsRequest, r *kmsg.IncrementalAlterConfigsResponse) bool {
-				if !q.ValidateOnly {
-					t.Error("the check would change a config")
-				}
-				r.Resources = []kmsg.IncrementalAlterConfigsResponseResource{{ErrorCode: c.code.Code, ResourceName: q.Resources[0].ResourceName}}
-				return q.Resources[0].ResourceType == c.kind
-			})
+			answer(s, kmsg.IncrementalAlterConfigs,
+				func(q *kmsg.IncrementalAlterConfigsRequest, r *kmsg.IncrementalAlterConfigsResponse) bool {
+					if !q.ValidateOnly {
+						t.Error("the check would change a config")
+					}
+					r.Resources = []kmsg.IncrementalAlterConfigsResponseResource{
+						{ErrorCode: c.code.Code, ResourceName: q.Resources[0].ResourceName},
+					}
+					return q.Resources[0].ResourceType == c.kind
+				})
 			err := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}, Throttle: true})
 			wantRefusal(t, err, c.cause, c.hint)
-			if unthrottled := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}}); !errors.Is(err, admin.ErrDenied) || unthrottled != nil {
+			unthrottled := s.client.CheckRights(t.Context(), admin.Needs{Topics: []string{"t"}})
+			if !errors.Is(err, admin.ErrDenied) || unthrottled != nil {
 				t.Errorf("got %v with a throttle and %v without", err, unthrottled)
 			}
 		})
@@ -107,10 +115,14 @@ func TestRefusedThrottleGetsItsHint(t *testing.T) {
 }
 
 func TestTopicOnDiskThatMayNotBeDescribedMakesASnapshotPartial(t *testing.T) {
-	for code, partial := range map[*kerr.Error]bool{kerr.TopicAuthorizationFailed: true, kerr.UnknownTopicOrPartition: false} {
+	for code, partial := range map[*kerr.Error]bool{
+		kerr.TopicAuthorizationFailed: true, kerr.UnknownTopicOrPartition: false,
+	} {
 		s := newScripted(t)
 		answer(s, kmsg.DescribeLogDirs, func(_ *kmsg.DescribeLogDirsRequest, r *kmsg.DescribeLogDirsResponse) bool {
-			r.Dirs = []kmsg.DescribeLogDirsResponseDir{{Dir: "/d", Topics: []kmsg.DescribeLogDirsResponseDirTopic{{Topic: "other"}}}}
+			r.Dirs = []kmsg.DescribeLogDirsResponseDir{
+				{Dir: "/d", Topics: []kmsg.DescribeLogDirsResponseDirTopic{{Topic: "other"}}},
+			}
 			return true
 		})
 		answer(s, kmsg.Metadata, func(q *kmsg.MetadataRequest, r *kmsg.MetadataResponse) bool {
@@ -121,7 +133,8 @@ func TestTopicOnDiskThatMayNotBeDescribedMakesASnapshotPartial(t *testing.T) {
 			t.Errorf("after %s: got %+v, %v", code.Message, snapshot, err)
 		}
 		// A hidden topic must never pass for a deleted one.
-		if _, err := s.client.Snapshot(t.Context(), admin.Query{Topics: []string{"other"}}); errors.Is(err, admin.ErrDenied) != partial {
+		_, err := s.client.Snapshot(t.Context(), admin.Query{Topics: []string{"other"}})
+		if errors.Is(err, admin.ErrDenied) != partial {
 			t.Errorf("after %s: got %v for the topic alone", code.Message, err)
 		}
 	}
@@ -130,14 +143,15 @@ func TestTopicOnDiskThatMayNotBeDescribedMakesASnapshotPartial(t *testing.T) {
 func TestLargeWriteIsSplitToFitTheController(t *testing.T) {
 	s := newScripted(t)
 	sizes := make(chan int, 10)
-	answer(s, kmsg.AlterPartitionAssignments, func(q *kmsg.AlterPartitionAssignmentsRequest, _ *kmsg.AlterPartitionAssignmentsResponse) bool {
-		count := 0
-		for _, topic := range q.Topics {
-			count += len(topic.Partitions)
-		}
-		sizes <- count
-		return true
-	})
+	answer(s, kmsg.AlterPartitionAssignments,
+		func(q *kmsg.AlterPartitionAssignmentsRequest, _ *kmsg.AlterPartitionAssignmentsResponse) bool {
+			count := 0
+			for _, topic := range q.Topics {
+				count += len(topic.Partitions)
+			}
+			sizes <- count
+			return true
+		})
 	targets := map[cluster.PartitionID][]int32{}
 	for i := range int32(12_000) {
 		targets[cluster.PartitionID{Topic: fmt.Sprint("t", i%7), Number: i}] = []int32{1}
@@ -159,7 +173,8 @@ func TestSnapshotOutlivesItsContact(t *testing.T) {
 		if err := s.RemoveNode(gone); err != nil {
 			t.Fatal(err)
 		}
-		if snapshot, err := s.client.Snapshot(t.Context(), admin.Everything); err != nil || snapshot.Alive(gone) || snapshot.Broker(2).Configs == nil {
+		snapshot, err := s.client.Snapshot(t.Context(), admin.Everything)
+		if err != nil || snapshot.Alive(gone) || snapshot.Broker(2).Configs == nil {
 			t.Fatalf("without broker %d: got %+v, %v", gone, snapshot, err)
 		}
 	}
@@ -168,15 +183,16 @@ func TestSnapshotOutlivesItsContact(t *testing.T) {
 func TestContactThatIsCutOffFromTheControllerIsReplaced(t *testing.T) {
 	s := newScripted(t)
 	cutOff := int32(-1)
-	answer(s, kmsg.ListPartitionReassignments, func(_ *kmsg.ListPartitionReassignmentsRequest, r *kmsg.ListPartitionReassignmentsResponse) bool {
-		if cutOff < 0 {
-			cutOff = s.CurrentNode()
-		}
-		if s.CurrentNode() == cutOff {
-			r.ErrorCode = kerr.RequestTimedOut.Code
-		}
-		return true
-	})
+	answer(s, kmsg.ListPartitionReassignments,
+		func(_ *kmsg.ListPartitionReassignmentsRequest, r *kmsg.ListPartitionReassignmentsResponse) bool {
+			if cutOff < 0 {
+				cutOff = s.CurrentNode()
+			}
+			if s.CurrentNode() == cutOff {
+				r.ErrorCode = kerr.RequestTimedOut.Code
+			}
+			return true
+		})
 	// The first retry may fall on the same broker, which was reached by its bootstrap address.
 	_, _ = s.client.Snapshot(t.Context(), admin.Query{})
 	if _, err := s.client.Snapshot(t.Context(), admin.Query{}); err != nil {

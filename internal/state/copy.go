@@ -11,8 +11,8 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 )
 
-// Conflicts returns the keys at which to holds something that from does not. It
-// refuses if one of those records has a later version than its counterpart.
+// Conflicts returns the keys of the records in to that from lacks or has another value for.
+// It refuses if one of those records has a later version than its counterpart in from.
 func Conflicts(ctx context.Context, from, to Records) ([]string, error) {
 	keys, err := to.List(ctx, "")
 	if err != nil {
@@ -32,14 +32,15 @@ func Conflicts(ctx context.Context, from, to Records) ([]string, error) {
 		case bytes.Equal(ours, theirs):
 			continue
 		case versionOf(theirs) > max(1, versionOf(ours)):
-			return nil, fault.Refuse("state record %s is a %w: it has version %d", key, ErrNewer, versionOf(theirs)).WithHint("upgrade kbal on this host")
+			return nil, fault.Refuse("state record %s is a %w: it has version %d", key, ErrNewer, versionOf(theirs)).
+				WithHint("upgrade kbal on this host")
 		}
 		conflicts = append(conflicts, key)
 	}
 	return conflicts, nil
 }
 
-// versionOf returns 0 for what has no envelope.
+// versionOf returns 0 for a record without an envelope.
 func versionOf(raw []byte) int {
 	var stored envelope
 	_ = json.Unmarshal(raw, &stored)
@@ -47,13 +48,13 @@ func versionOf(raw []byte) int {
 }
 
 // Copy writes the records at keys as they are, and returns their size. The parts
-// of a large value go before the record that names them.
+// of a large value are written before its manifest.
 func Copy(ctx context.Context, from, to Records, keys []string) (size int64, err error) {
 	parts := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !IsPart(key) })
 	for _, key := range append(parts, slices.DeleteFunc(slices.Clone(keys), IsPart)...) {
 		value, err := from.Get(ctx, key)
 		if errors.Is(err, ErrNotFound) {
-			// Controls and samples come and go without the lock.
+			// Controls and samples can be deleted without the lock.
 			continue
 		}
 		if err == nil {

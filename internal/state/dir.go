@@ -80,7 +80,7 @@ func (d Dir) Delete(_ context.Context, key string) error {
 		return d.explain("write", err)
 	}
 	folder := filepath.Dir(d.file(key))
-	// The folder of a large value's parts goes with the last of them.
+	// The folder of a large value's parts is removed with the last of them.
 	if IsPart(key) && os.Remove(folder) == nil {
 		return nil
 	}

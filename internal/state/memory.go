@@ -7,11 +7,11 @@ import (
 	"sync"
 )
 
-// Memory is a store that lasts as long as the process, for rehearsals. The zero value is empty and ready.
+// Memory is a store that lasts as long as the process, for dry runs. The zero value is empty and ready.
 type Memory struct {
 	mu      sync.Mutex
 	records map[string][]byte
-	hold    *localLock
+	lock    *localLock
 	holder  string
 }
 
@@ -66,19 +66,19 @@ func (m *Memory) Delete(_ context.Context, key string) error {
 func (m *Memory) Lock(ctx context.Context, holder string) (Lock, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.hold != nil && m.hold.Held(ctx) == nil {
+	if m.lock != nil && m.lock.Held(ctx) == nil {
 		return nil, Locked(m.holder)
 	}
-	m.hold, m.holder = &localLock{Records: m, unlock: func() error { return nil }}, holder
-	return m.hold, nil
+	m.lock, m.holder = &localLock{Records: m, unlock: func() error { return nil }}, holder
+	return m.lock, nil
 }
 
-// Expire ends the present hold, as the death of its holder would.
+// Expire takes the lock from its holder, as a time-out would.
 func (m *Memory) Expire() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.hold != nil {
-		m.hold.ended.Store(true)
+	if m.lock != nil {
+		m.lock.ended.Store(true)
 	}
 }
 

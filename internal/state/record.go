@@ -28,7 +28,7 @@ type envelope struct {
 // An error wraps ErrNotFound, ErrDamaged or ErrNewer where one of those is the cause.
 func Load[T any](ctx context.Context, r Records, key string, version int) (T, error) {
 	var value T
-	stored, err := open(ctx, r, key, version)
+	stored, err := loadEnvelope(ctx, r, key, version)
 	if err != nil {
 		return value, err
 	}
@@ -49,7 +49,8 @@ func LoadOrZero[T any](ctx context.Context, r Records, key string, version int) 
 
 // Save stores value as JSON under a format version. It never overwrites a record of a later version.
 func Save[T any](ctx context.Context, r Records, key string, version int, value T) error {
-	if _, err := open(ctx, r, key, version); err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDamaged) {
+	_, err := loadEnvelope(ctx, r, key, version)
+	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDamaged) {
 		return err
 	}
 	data, err := json.Marshal(value, json.Deterministic(true))
@@ -72,7 +73,7 @@ func SetAside(ctx context.Context, r Records, key string, now time.Time) (string
 	return kept, r.Delete(ctx, key)
 }
 
-// CheckRecord is for stores: it refuses a key or value that the contract does not allow.
+// CheckRecord returns an error for a key or value that no store may accept.
 func CheckRecord(key string, value []byte) error {
 	if !keyForm.MatchString(key) {
 		return fmt.Errorf("%q is not a valid state key", key)
@@ -83,10 +84,10 @@ func CheckRecord(key string, value []byte) error {
 	return nil
 }
 
-// NotFound is for stores: it returns the error that Records.Get owes for an absent key.
+// NotFound returns the error that Records.Get must return for an absent key.
 func NotFound(key string) error { return fmt.Errorf("state record %s: %w", key, ErrNotFound) }
 
-func open(ctx context.Context, r Records, key string, version int) (envelope, error) {
+func loadEnvelope(ctx context.Context, r Records, key string, version int) (envelope, error) {
 	var stored envelope
 	raw, err := r.Get(ctx, key)
 	if err != nil {
@@ -96,8 +97,8 @@ func open(ctx context.Context, r Records, key string, version int) (envelope, er
 		return stored, Damaged(key, err)
 	}
 	if stored.Version > version {
-		return stored, fault.Refuse("state record %s is a %w: it has version %d, and this one reads %d", key, ErrNewer, stored.Version, version).
-			WithHint("upgrade kbal on this host")
+		return stored, fault.Refuse("state record %s is a %w: it has version %d, and this one reads %d",
+			key, ErrNewer, stored.Version, version).WithHint("upgrade kbal on this host")
 	}
 	if stored.Version < 1 || stored.Data.Kind() == 0 || stored.Data.Kind() == 'n' {
 		return stored, Damaged(key, errors.New("it has no version or no data"))

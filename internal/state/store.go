@@ -1,9 +1,8 @@
-// Package state is kbal's memory between runs: small keyed records and a lock
-// that can be lost. Unreadable state is never taken for empty state.
+// Package state stores what kbal remembers between runs: small records under keys, and a lock that can be lost.
+// State that cannot be read is an error, and is never treated as empty.
 //
-// Whoever acts on the cluster holds the lock and writes through it, so that
-// its writes end with its hold. Controls, which reach a holder from outside,
-// are written through the store itself, under keys of their own.
+// A run that acts on the cluster holds the lock and writes through it, so that its writes stop counting when it
+// loses the lock. Controls for that run, such as a pause, are written by other processes through the store itself.
 package state
 
 import (
@@ -14,7 +13,7 @@ import (
 // MaxRecordBytes bounds a stored value. See [SaveLarge] for more.
 const MaxRecordBytes = 512 << 10
 
-// LoadPrefix starts the keys of load samples. A store keeps them apart, so that reading any other record never reads them.
+// LoadPrefix starts the keys of load samples. A store keeps them apart, so that other reads stay small.
 const LoadPrefix = "load/"
 
 var (
@@ -26,7 +25,7 @@ var (
 	ErrNewer = errors.New("record from a newer kbal")
 	// ErrLocked means that another run holds the lock.
 	ErrLocked = errors.New("another kbal run holds the lock")
-	// ErrLockLost means that this run's hold has ended.
+	// ErrLockLost means that this run no longer holds the lock.
 	ErrLockLost = errors.New("the lock was lost")
 )
 
@@ -54,11 +53,12 @@ type Store interface {
 	Close() error
 }
 
-// Lock is a hold on a store. What is written through it after the hold has ended has no effect.
+// Lock is a store's lock, once taken. A write through it has no effect after it is lost or released.
 type Lock interface {
 	Records
-	// Held returns nil while the hold lasts, and then an error that wraps ErrLockLost. Ask before each action on the cluster.
+	// Held returns nil while the lock is held, and afterwards an error that wraps ErrLockLost.
+	// Call it before each action on the cluster.
 	Held(ctx context.Context) error
-	// Release ends the hold. It is safe to call twice.
+	// Release frees the lock. It is safe to call twice. Callers use the function [Release].
 	Release(ctx context.Context) error
 }

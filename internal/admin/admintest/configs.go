@@ -10,7 +10,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-func listsKeepTheirTraps(t *trial) {
+func listsAreEditedAsKafkaDoes(t *testCase) {
 	t.create([]int32{1, 2})
 	type step struct {
 		op          admin.ConfigOp
@@ -30,7 +30,8 @@ func listsKeepTheirTraps(t *trial) {
 		{admin.Set, "0:1, 0:2", "0:1,0:2", nil},
 	}
 	if t.rig.Version == sim.Kafka28 {
-		steps = append(steps, step{admin.Set, "", "", nil}, step{admin.Append, "0:1", ",0:1", nil}, step{admin.Append, "0:1", ",0:1,0:1", nil})
+		steps = append(steps, step{admin.Set, "", "", nil}, step{admin.Append, "0:1", ",0:1", nil},
+			step{admin.Append, "0:1", ",0:1,0:1", nil})
 	} else {
 		steps = append(steps, step{admin.Subtract, "0:2", "0:1,0:2", nil}, step{admin.Set, "", "", nil},
 			step{admin.Append, "0:1", "0:1", nil}, step{admin.Append, "0:1,0:2", "0:1,0:2", nil})
@@ -39,13 +40,16 @@ func listsKeepTheirTraps(t *trial) {
 		t.want(step.err, t.editList(step.op, step.value))
 		t.awaitConfigs(map[string]string{admin.LeaderReplicas: step.want})
 	}
-	twice := []admin.ConfigEdit{{Op: admin.Append, Key: admin.LeaderReplicas, Value: "0:3"}, {Op: admin.Subtract, Key: admin.LeaderReplicas, Value: "0:1"}}
-	t.want(admin.ErrInvalidConfig, outcome(t.rig.Cluster.AlterTopics(t.Context(), map[string][]admin.ConfigEdit{t.topic: twice})))
+	twice := map[string][]admin.ConfigEdit{t.topic: {
+		{Op: admin.Append, Key: admin.LeaderReplicas, Value: "0:3"},
+		{Op: admin.Subtract, Key: admin.LeaderReplicas, Value: "0:1"},
+	}}
+	t.want(admin.ErrInvalidConfig, outcome(t.rig.Cluster.AlterTopics(t.Context(), twice)))
 	t.want(nil, t.editList(admin.Delete, ""))
 	t.awaitConfigs(nil)
 }
 
-func leadingCommaThrottlesNothing(t *trial) {
+func leadingCommaThrottlesNothing(t *testCase) {
 	t.create([]int32{1, 2})
 	defer t.hold(",0:1")()
 	t.want(nil, t.reassign(0, 1, 3))
@@ -54,7 +58,7 @@ func leadingCommaThrottlesNothing(t *trial) {
 	t.want(nil, t.editList(admin.Delete, ""))
 }
 
-func ratesAreSetOnEachBroker(t *trial) {
+func ratesAreSetOnEachBroker(t *testCase) {
 	t.create([]int32{1, 2})
 	failures, err := t.rig.Cluster.AlterBrokers(t.Context(), map[int32][]admin.ConfigEdit{
 		2:  {{Key: admin.LeaderRate, Value: "0"}, {Key: admin.LogDirRate, Value: "5000"}},
@@ -72,15 +76,16 @@ func ratesAreSetOnEachBroker(t *trial) {
 	t.awaitRates(2, nil)
 }
 
-func checkingRightsChangesNothing(t *trial) {
+func checkingRightsChangesNothing(t *testCase) {
 	t.create([]int32{1, 2})
 	t.want(nil, t.rig.Cluster.CheckRights(t.Context(), admin.Needs{Topics: []string{t.topic, "absent"}, Throttle: true}))
 	t.rig.Pause()
 	s := t.read(admin.Everything)
-	t.want(nil, errors.Join(sameConfigs(s.Topic(t.topic).Configs, nil), sameConfigs(s.Broker(1).Configs, nil), same(s.Topic("absent"), nil)))
+	t.want(nil, errors.Join(sameConfigs(s.Topic(t.topic).Configs, nil), sameConfigs(s.Broker(1).Configs, nil),
+		same(s.Topic("absent"), nil)))
 }
 
-func replicasMoveBetweenLogDirs(t *trial) {
+func replicasMoveBetweenLogDirs(t *testCase) {
 	// A broker copies 1 MiB at a time between its disks, whatever the rate.
 	t.rig.CreateTopic(t.T, t.topic, 4_000_000, []int32{1, 2})
 	s := t.read(admin.Everything)
@@ -109,12 +114,13 @@ func replicasMoveBetweenLogDirs(t *trial) {
 	}
 }
 
-func (t *trial) moveTo(broker int32, dir string) error {
-	return outcome(t.rig.Cluster.MoveLogDirs(t.Context(), map[admin.Replica]string{{PartitionID: t.id(0), Broker: broker}: dir}))
+func (t *testCase) moveTo(broker int32, dir string) error {
+	dirs := map[admin.Replica]string{{PartitionID: t.id(0), Broker: broker}: dir}
+	return outcome(t.rig.Cluster.MoveLogDirs(t.Context(), dirs))
 }
 
 // awaitDirs waits until the replica is in one directory and has a future copy in another, or none.
-func (t *trial) awaitDirs(broker int32, present, future string) {
+func (t *testCase) awaitDirs(broker int32, present, future string) {
 	t.Helper()
 	t.await("the replica's directories", func(s *cluster.Snapshot) error {
 		got := [2]string{s.Partition(t.id(0)).LogDirOn(broker), ""}

@@ -9,7 +9,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-func snapshotTellsWhatIsAsked(t *trial) {
+func snapshotHoldsWhatIsAsked(t *testCase) {
 	t.create([]int32{1, 2, 3}, []int32{4, 1, 2})
 	t.awaitState(0, "[1 2 3] leader 1 isr [1 2 3]")
 
@@ -25,7 +25,8 @@ func snapshotTellsWhatIsAsked(t *trial) {
 			t.Errorf("the free space of broker %+v is unknown", b)
 		}
 	}
-	if topic := full.Topic(t.topic); topic.MinISR != cluster.Known[int32](1) || topic.ID == "" || sameConfigs(topic.Configs, nil) != nil {
+	topic := full.Topic(t.topic)
+	if topic.MinISR != cluster.Known[int32](1) || topic.ID == "" || sameConfigs(topic.Configs, nil) != nil {
 		t.Errorf("topic %+v", topic)
 	}
 	p := full.Partition(t.id(1))
@@ -36,16 +37,18 @@ func snapshotTellsWhatIsAsked(t *trial) {
 	}
 
 	bare := t.read(admin.Query{Topics: []string{t.topic, "absent", t.topic}})
-	if len(bare.Topics) != 1 || len(bare.Partitions) != 2 || bare.Partitions[0].SizeBytes.Known || bare.Topics[0].Configs != nil || bare.Brokers[0].LogDirs != nil {
+	if len(bare.Topics) != 1 || len(bare.Partitions) != 2 || bare.Partitions[0].SizeBytes.Known ||
+		bare.Topics[0].Configs != nil || bare.Brokers[0].LogDirs != nil {
 		t.Errorf("a bare snapshot of one topic is %+v", bare)
 	}
-	if none := t.read(admin.Query{Topics: []string{}, Sizes: true}); len(none.Topics) > 0 || len(none.Brokers) != 4 || len(none.Brokers[0].LogDirs) != 2 {
+	none := t.read(admin.Query{Topics: []string{}, Sizes: true})
+	if len(none.Topics) > 0 || len(none.Brokers) != 4 || len(none.Brokers[0].LogDirs) != 2 {
 		t.Errorf("a snapshot of no topic is %+v", none)
 	}
 }
 
 // To Kafka, an election of no partitions means all of them.
-func emptyWritesDoNothing(t *trial) {
+func emptyWritesDoNothing(t *testCase) {
 	t.create([]int32{1, 2})
 	t.want(nil, t.reassign(0, 2, 1))
 	c, ctx := t.rig.Cluster, t.Context()
@@ -56,7 +59,7 @@ func emptyWritesDoNothing(t *trial) {
 	t.wantStill(0, "[2 1] leader 1 isr [1 2]")
 }
 
-func badTargetsFailAlone(t *trial) {
+func badTargetsFailAlone(t *testCase) {
 	t.create([]int32{1, 2}, []int32{1, 2}, []int32{1, 2}, []int32{1, 2})
 	absent := cluster.PartitionID{Topic: "absent"}
 	failures, err := t.rig.Cluster.Reassign(t.Context(), map[cluster.PartitionID][]int32{
@@ -74,7 +77,7 @@ func badTargetsFailAlone(t *trial) {
 	t.awaitState(1, "[1 2] leader 1 isr [1 2]")
 }
 
-func moveShowsTheUnionUntilItEnds(t *trial) {
+func moveShowsTheUnionUntilItEnds(t *testCase) {
 	t.create([]int32{1, 2, 3})
 	release := t.hold("0:1,0:2,0:3")
 	t.want(nil, t.reassign(0, 4, 3, 2))
@@ -89,7 +92,7 @@ func moveShowsTheUnionUntilItEnds(t *trial) {
 	t.awaitState(0, "[4 3 2] leader 4 isr [2 3 4]")
 }
 
-func reorderEndsAtOnce(t *trial) {
+func reorderEndsAtOnce(t *testCase) {
 	t.create([]int32{1, 2, 3})
 	t.want(nil, t.reassign(0, 3, 1, 2))
 	t.awaitState(0, "[3 1 2] leader 1 isr [1 2 3]")
@@ -101,7 +104,7 @@ func reorderEndsAtOnce(t *trial) {
 	t.awaitState(0, "[2 1] leader 2 isr [1 2]")
 }
 
-func cancelLeavesAnotherOrder(t *trial) {
+func cancelLeavesAnotherOrder(t *testCase) {
 	t.create([]int32{1, 2, 3})
 	defer t.hold("*")()
 	t.want(nil, t.reassign(0, 4, 3, 2))
@@ -110,7 +113,7 @@ func cancelLeavesAnotherOrder(t *trial) {
 	t.want(admin.ErrNotMoving, t.cancel(0))
 }
 
-func secondTargetMeetsTheUnion(t *trial) {
+func secondTargetAppliesToTheUnion(t *testCase) {
 	t.create([]int32{1, 2}, []int32{1, 2}, []int32{1, 2})
 	release := t.hold("*")
 	for number, second := range [][]int32{{1, 4}, {1, 2}, {1, 2, 3}} {
@@ -134,7 +137,7 @@ func secondTargetMeetsTheUnion(t *trial) {
 	t.awaitState(1, "[1 2] leader 1 isr [1 2]")
 }
 
-func deletionEndsMoves(t *trial) {
+func deletionEndsMoves(t *testCase) {
 	t.create([]int32{1, 2})
 	first := t.read(admin.Query{}).Topic(t.topic).ID
 	defer t.hold("*")()
@@ -154,7 +157,7 @@ func deletionEndsMoves(t *trial) {
 	}
 }
 
-func deadBrokerKeepsWhatItHad(t *trial) {
+func deadBrokerKeepsWhatItHad(t *testCase) {
 	t.create([]int32{4, 1, 2}, []int32{4}, []int32{1, 2}, []int32{1, 4}, []int32{1, 2, 4}, []int32{1, 4})
 	t.want(nil, t.editBroker(4, admin.Set, admin.FollowerRate, "900000000"))
 	t.awaitRates(4, map[string]string{admin.FollowerRate: "900000000"})
@@ -171,7 +174,7 @@ func deadBrokerKeepsWhatItHad(t *trial) {
 	t.want(admin.ErrBrokerDown, t.editBroker(4, admin.Delete, admin.FollowerRate, ""))
 	t.want(admin.ErrNotElectable, t.elect(0))
 	lastReplicaIsDown(t)
-	movesInvolveTheDead(t)
+	movesNameADeadBroker(t)
 
 	t.rig.StartBroker(t.T, 4)
 	t.awaitState(0, "[4 1 2] leader 1 isr [1 2 4]")
@@ -182,17 +185,18 @@ func deadBrokerKeepsWhatItHad(t *trial) {
 	t.awaitRates(4, map[string]string{admin.FollowerRate: "900000000"})
 }
 
-func lastReplicaIsDown(t *trial) {
+func lastReplicaIsDown(t *testCase) {
 	if t.rig.Version != sim.Kafka44 {
 		t.awaitState(1, "[4] leader -1 isr [4] offline [4]")
 		return
 	}
-	if p := t.awaitState(1, "[4] leader -1 isr [] offline [4]"); !slices.Equal(p.ELR, []int32{4}) || p.SizeBytes.Known || p.ISR == nil {
+	p := t.awaitState(1, "[4] leader -1 isr [] offline [4]")
+	if !slices.Equal(p.ELR, []int32{4}) || p.SizeBytes.Known || p.ISR == nil {
 		t.Errorf("the leaderless partition is %+v", p)
 	}
 }
 
-func movesInvolveTheDead(t *trial) {
+func movesNameADeadBroker(t *testCase) {
 	t.want(nil, t.reassign(3, 1, 3))
 	t.awaitState(3, "[1 3] leader 1 isr [1 3]")
 	if t.rig.Version == sim.Kafka28 {

@@ -1,6 +1,5 @@
-// Package admintest is the one suite of tests that holds both the client for
-// real brokers and the model to the contract of package admin, so that the
-// model cannot drift from Kafka.
+// Package admintest tests an [admin.Cluster] against its contract. The client for real brokers and the model both
+// run it, so that the model cannot drift from Kafka.
 package admintest
 
 import (
@@ -39,17 +38,17 @@ const sizeBytes = 300_000
 func Run(t *testing.T, rig Rig) {
 	cases := []struct {
 		name string
-		run  func(*trial)
+		run  func(*testCase)
 	}{
-		{"snapshot", snapshotTellsWhatIsAsked},
+		{"snapshot", snapshotHoldsWhatIsAsked},
 		{"empty-writes", emptyWritesDoNothing},
 		{"bad-targets", badTargetsFailAlone},
 		{"move", moveShowsTheUnionUntilItEnds},
 		{"reorder", reorderEndsAtOnce},
 		{"cancel", cancelLeavesAnotherOrder},
-		{"retarget", secondTargetMeetsTheUnion},
+		{"retarget", secondTargetAppliesToTheUnion},
 		{"recreate", deletionEndsMoves},
-		{"lists", listsKeepTheirTraps},
+		{"lists", listsAreEditedAsKafkaDoes},
 		{"spoiled-list", leadingCommaThrottlesNothing},
 		{"rates", ratesAreSetOnEachBroker},
 		{"log-dirs", replicasMoveBetweenLogDirs},
@@ -57,24 +56,26 @@ func Run(t *testing.T, rig Rig) {
 		{"dead-broker", deadBrokerKeepsWhatItHad},
 	}
 	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) { c.run(&trial{T: t, rig: rig, topic: c.name}) })
+		t.Run(c.name, func(t *testing.T) { c.run(&testCase{T: t, rig: rig, topic: c.name}) })
 	}
 }
 
-// trial is one case at work.
-type trial struct {
+// testCase is one running case, with its own topic.
+type testCase struct {
 	*testing.T
 	rig   Rig
 	topic string
 }
 
-func (t *trial) create(replicas ...[]int32) { t.rig.CreateTopic(t.T, t.topic, sizeBytes, replicas...) }
+func (t *testCase) create(replicas ...[]int32) {
+	t.rig.CreateTopic(t.T, t.topic, sizeBytes, replicas...)
+}
 
-func (t *trial) id(number int32) cluster.PartitionID {
+func (t *testCase) id(number int32) cluster.PartitionID {
 	return cluster.PartitionID{Topic: t.topic, Number: number}
 }
 
-func (t *trial) read(query admin.Query) *cluster.Snapshot {
+func (t *testCase) read(query admin.Query) *cluster.Snapshot {
 	t.Helper()
 	s, err := t.rig.Cluster.Snapshot(t.Context(), query)
 	if err != nil {
@@ -84,7 +85,7 @@ func (t *trial) read(query admin.Query) *cluster.Snapshot {
 }
 
 // await waits for a snapshot of the topic that check accepts, and returns it.
-func (t *trial) await(what string, check func(*cluster.Snapshot) error) (s *cluster.Snapshot) {
+func (t *testCase) await(what string, check func(*cluster.Snapshot) error) (s *cluster.Snapshot) {
 	t.Helper()
 	t.rig.Eventually(t.T, what, func() error {
 		s = t.read(admin.Query{Topics: []string{t.topic}, Sizes: true, Configs: true})
@@ -100,7 +101,8 @@ func state(p *cluster.Partition) string {
 	}
 	text := fmt.Sprintf("%v leader %d isr %v", p.Replicas, p.Leader.Value, slices.Sorted(slices.Values(p.ISR)))
 	if p.Moving() {
-		text += fmt.Sprintf(" adding %v removing %v", slices.Sorted(slices.Values(p.Adding)), slices.Sorted(slices.Values(p.Removing)))
+		text += fmt.Sprintf(" adding %v removing %v", slices.Sorted(slices.Values(p.Adding)),
+			slices.Sorted(slices.Values(p.Removing)))
 	}
 	if len(p.Offline) > 0 {
 		text += fmt.Sprintf(" offline %v", p.Offline)
@@ -108,13 +110,14 @@ func state(p *cluster.Partition) string {
 	return text
 }
 
-func (t *trial) awaitState(number int32, want string) *cluster.Partition {
+func (t *testCase) awaitState(number int32, want string) *cluster.Partition {
 	t.Helper()
-	return t.await(want, func(s *cluster.Snapshot) error { return same(state(s.Partition(t.id(number))), want) }).Partition(t.id(number))
+	id := t.id(number)
+	return t.await(want, func(s *cluster.Snapshot) error { return same(state(s.Partition(id)), want) }).Partition(id)
 }
 
 // wantStill requires that the partition has the state now, and still has it after a pause.
-func (t *trial) wantStill(number int32, want string) {
+func (t *testCase) wantStill(number int32, want string) {
 	t.Helper()
 	t.awaitState(number, want)
 	t.rig.Pause()
@@ -123,12 +126,12 @@ func (t *trial) wantStill(number int32, want string) {
 	}
 }
 
-func (t *trial) awaitConfigs(want map[string]string) {
+func (t *testCase) awaitConfigs(want map[string]string) {
 	t.Helper()
-	t.await("the topic's configs", func(s *cluster.Snapshot) error { return sameConfigs(s.Topic(t.topic).Configs, want) })
+	t.await("topic configs", func(s *cluster.Snapshot) error { return sameConfigs(s.Topic(t.topic).Configs, want) })
 }
 
-func (t *trial) awaitRates(id int32, want map[string]string) {
+func (t *testCase) awaitRates(id int32, want map[string]string) {
 	t.Helper()
 	t.await("the broker's rates", func(s *cluster.Snapshot) error { return sameConfigs(s.Broker(id).Configs, want) })
 }
@@ -156,36 +159,37 @@ func outcome[K comparable](failures admin.Failures[K], err error) error {
 }
 
 // want requires that err is or wraps target. A nil target requires success.
-func (t *trial) want(target, err error) {
+func (t *testCase) want(target, err error) {
 	t.Helper()
 	if !errors.Is(err, target) {
 		t.Fatalf("got the error %v, want %v", err, target)
 	}
 }
 
-func (t *trial) reassign(number int32, target ...int32) error {
+func (t *testCase) reassign(number int32, target ...int32) error {
 	return outcome(t.rig.Cluster.Reassign(t.Context(), map[cluster.PartitionID][]int32{t.id(number): target}))
 }
 
-func (t *trial) cancel(number int32) error {
+func (t *testCase) cancel(number int32) error {
 	return outcome(t.rig.Cluster.CancelMoves(t.Context(), []cluster.PartitionID{t.id(number)}))
 }
 
-func (t *trial) elect(number int32) error {
+func (t *testCase) elect(number int32) error {
 	return outcome(t.rig.Cluster.ElectPreferred(t.Context(), []cluster.PartitionID{t.id(number)}))
 }
 
-func (t *trial) editList(op admin.ConfigOp, value string) error {
+func (t *testCase) editList(op admin.ConfigOp, value string) error {
 	edits := map[string][]admin.ConfigEdit{t.topic: {{Op: op, Key: admin.LeaderReplicas, Value: value}}}
 	return outcome(t.rig.Cluster.AlterTopics(t.Context(), edits))
 }
 
-func (t *trial) editBroker(id int32, op admin.ConfigOp, key, value string) error {
-	return outcome(t.rig.Cluster.AlterBrokers(t.Context(), map[int32][]admin.ConfigEdit{id: {{Op: op, Key: key, Value: value}}}))
+func (t *testCase) editBroker(id int32, op admin.ConfigOp, key, value string) error {
+	edits := map[int32][]admin.ConfigEdit{id: {{Op: op, Key: key, Value: value}}}
+	return outcome(t.rig.Cluster.AlterBrokers(t.Context(), edits))
 }
 
 // hold keeps every move of a partition that broker 1 leads in flight, until release is called.
-func (t *trial) hold(list string) (release func()) {
+func (t *testCase) hold(list string) (release func()) {
 	t.Helper()
 	t.want(nil, t.editBroker(1, admin.Set, admin.LeaderRate, "1"))
 	t.want(nil, t.editList(admin.Set, list))

@@ -158,7 +158,9 @@ func (c *Cluster) AlterBrokers(ctx context.Context, edits map[int32][]admin.Conf
 }
 
 // AlterTopics edits the configs of topics.
-func (c *Cluster) AlterTopics(ctx context.Context, edits map[string][]admin.ConfigEdit) (admin.Failures[string], error) {
+func (c *Cluster) AlterTopics(
+	ctx context.Context, edits map[string][]admin.ConfigEdit,
+) (admin.Failures[string], error) {
 	return write(ctx, c, OpAlterTopics, slices.Sorted(maps.Keys(edits)), func(name string) error {
 		t := c.model.topics[name]
 		if t == nil {

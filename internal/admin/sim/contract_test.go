@@ -22,7 +22,8 @@ func rig(version sim.Version) admintest.Rig {
 	s := &cluster.Snapshot{ClusterID: "model"}
 	for id := int32(1); id <= 4; id++ {
 		space := cluster.Known[int64](1e9)
-		dirs := []cluster.LogDir{{Path: "/d1", TotalBytes: space, UsableBytes: space}, {Path: "/d2", TotalBytes: space, UsableBytes: space}}
+		dirs := []cluster.LogDir{{Path: "/d1", TotalBytes: space, UsableBytes: space},
+			{Path: "/d2", TotalBytes: space, UsableBytes: space}}
 		s.Brokers = append(s.Brokers, cluster.Broker{ID: id, Rack: fmt.Sprint("rack-", id), LogDirs: dirs})
 	}
 	model := sim.New(s, sim.Options{Version: version})

@@ -26,7 +26,8 @@ type model struct {
 func newModel(t *testing.T, sizeBytes int64, replicas ...[]int32) model {
 	s := &cluster.Snapshot{}
 	for id := int32(1); id <= 4; id++ {
-		s.Brokers = append(s.Brokers, cluster.Broker{ID: id, LogDirs: []cluster.LogDir{{Path: "/d", TotalBytes: cluster.Known[int64](100 * megabyte)}}})
+		s.Brokers = append(s.Brokers,
+			cluster.Broker{ID: id, LogDirs: []cluster.LogDir{{Path: "/d", TotalBytes: cluster.Known[int64](100 * megabyte)}}})
 	}
 	m := model{sim.New(s, sim.Options{}), t}
 	m.CreateTopic("t", sizeBytes, replicas...)
@@ -45,7 +46,8 @@ func accepted[K comparable](failures admin.Failures[K], err error) {
 func (m model) throttle(bytesPerSec int) {
 	rate := fmt.Sprint(bytesPerSec)
 	for _, b := range m.State().Brokers {
-		accepted(m.AlterBrokers(m.t.Context(), map[int32][]admin.ConfigEdit{b.ID: {{Key: admin.LeaderRate, Value: rate}, {Key: admin.FollowerRate, Value: rate}}}))
+		rates := []admin.ConfigEdit{{Key: admin.LeaderRate, Value: rate}, {Key: admin.FollowerRate, Value: rate}}
+		accepted(m.AlterBrokers(m.t.Context(), map[int32][]admin.ConfigEdit{b.ID: rates}))
 	}
 	m.configure(admin.LeaderReplicas, "*")
 	m.configure(admin.FollowerReplicas, "*")
@@ -63,7 +65,8 @@ func (m model) partition(number int32) *cluster.Partition { return m.State().Par
 
 // secondsToSettle gives up at 1000.
 func (m model) secondsToSettle() (seconds int) {
-	for ; seconds < 1000 && slices.ContainsFunc(m.State().Partitions, func(p cluster.Partition) bool { return p.Moving() }); seconds++ {
+	moving := func(p cluster.Partition) bool { return p.Moving() }
+	for ; seconds < 1000 && slices.ContainsFunc(m.State().Partitions, moving); seconds++ {
 		m.Advance(time.Second)
 	}
 	return seconds
@@ -123,7 +126,8 @@ func TestSpaceReturnsAMinuteLate(t *testing.T) {
 	m.Advance(59 * time.Second)
 	want(t, "free space before the deletion", free(), 20*megabyte)
 	want(t, "the disk", m.Record().Brokers[0].Disks[0],
-		sim.DiskRecord{Path: "/d", TotalBytes: cluster.Known[int64](100 * megabyte), StartBytes: 40 * megabyte, PeakBytes: 80 * megabyte, EndBytes: 40 * megabyte})
+		sim.DiskRecord{Path: "/d", TotalBytes: cluster.Known[int64](100 * megabyte), StartBytes: 40 * megabyte,
+			PeakBytes: 80 * megabyte, EndBytes: 40 * megabyte})
 	m.Advance(time.Second)
 	want(t, "free space after it", free(), 60*megabyte)
 }
@@ -214,7 +218,8 @@ func TestDeniedRightIsNamedWithItsACL(t *testing.T) {
 	m.Deny(admin.AlterConfigs)
 	want(t, "without a throttle", m.CheckRights(t.Context(), admin.Needs{}), nil)
 	err := m.CheckRights(t.Context(), admin.Needs{Throttle: true})
-	if !errors.Is(err, admin.ErrDenied) || fault.KindOf(err) != fault.Refused || !strings.Contains(fault.HintOf(err), "--operation AlterConfigs --cluster") {
+	if !errors.Is(err, admin.ErrDenied) || fault.KindOf(err) != fault.Refused ||
+		!strings.Contains(fault.HintOf(err), "--operation AlterConfigs --cluster") {
 		t.Errorf("got %v with the hint %q", err, fault.HintOf(err))
 	}
 }
@@ -224,7 +229,8 @@ func TestModelCarriesOnFromASnapshot(t *testing.T) {
 		"brokers":[{"id":1, "configs":{"leader.replication.throttled.rate":"1000"}}, {"id":2}, {"id":3}],
 		"topics":[{"name":"t", "configs":{"leader.replication.throttled.replicas":"0:1"}}],
 		"partitions":[
-			{"topic":"t", "partition":0, "replicas":[2,1], "adding":[2], "removing":[1], "size_bytes":10000, "replica_bytes":[4000,10000]},
+			{"topic":"t", "partition":0, "replicas":[2,1], "adding":[2], "removing":[1], "size_bytes":10000,
+				"replica_bytes":[4000,10000]},
 			{"topic":"t", "partition":1, "replicas":[9,3], "log_dirs":["/a","/b"]}]}`))
 	if err != nil {
 		t.Fatal(err)
@@ -232,7 +238,8 @@ func TestModelCarriesOnFromASnapshot(t *testing.T) {
 	m := model{sim.New(s, sim.Options{}), t}
 	want(t, "seconds for the last 6000 bytes", m.secondsToSettle(), 6)
 	p := m.partition(1)
-	want(t, "a partition on a dead broker", fmt.Sprint(p.Leader.Value, p.ISR, p.Offline, p.SizeBytes.Known, p.LogDirOn(3) == "/b"), "3 [3] [9] false true")
+	want(t, "a partition on a dead broker",
+		fmt.Sprint(p.Leader.Value, p.ISR, p.Offline, p.SizeBytes.Known, p.LogDirOn(3) == "/b"), "3 [3] [9] false true")
 }
 
 func BenchmarkHundredThousandMoves(b *testing.B) {
@@ -240,7 +247,8 @@ func BenchmarkHundredThousandMoves(b *testing.B) {
 	s := &cluster.Snapshot{}
 	for i := range int32(moves) {
 		s.Partitions = append(s.Partitions, cluster.Partition{
-			PartitionID: id(i), Replicas: []int32{i % brokers, (i + 1) % brokers}, SizeBytes: cluster.Known[int64](100 * megabyte),
+			PartitionID: id(i), Replicas: []int32{i % brokers, (i + 1) % brokers},
+			SizeBytes: cluster.Known[int64](100 * megabyte),
 		})
 	}
 	if err := s.Normalize(); err != nil {

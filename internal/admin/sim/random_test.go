@@ -35,7 +35,8 @@ func (m model) disturb(random *rand.Rand) {
 	case 3:
 		_, _ = m.ElectPreferred(ctx, []cluster.PartitionID{partition})
 	case 4:
-		_, _ = m.MoveLogDirs(ctx, map[admin.Replica]string{{PartitionID: partition, Broker: broker}: fmt.Sprint("/d", 1+random.IntN(2))})
+		_, _ = m.MoveLogDirs(ctx,
+			map[admin.Replica]string{{PartitionID: partition, Broker: broker}: fmt.Sprint("/d", 1+random.IntN(2))})
 	case 5:
 		m.StopBroker(broker)
 	case 6:
@@ -80,7 +81,8 @@ func TestAnyHistoryLeavesASoundCluster(t *testing.T) {
 						held += p.BytesOn(b.ID).Value
 					}
 				}
-				want(t, fmt.Sprintf("seed %d: bytes in %s of broker %d", seed, dir.Path, b.ID), dir.TotalBytes.Value-dir.UsableBytes.Value, held)
+				want(t, fmt.Sprintf("seed %d: bytes in %s of broker %d", seed, dir.Path, b.ID),
+					dir.TotalBytes.Value-dir.UsableBytes.Value, held)
 			}
 		}
 	}

@@ -21,15 +21,15 @@ type Profile struct {
 	Login *Login
 }
 
-// Source is the security settings, with the files of properties and secrets read once.
+// Source holds the security settings, including those read from the properties file and from secret files.
 type Source struct {
 	own      config.Security
 	settings settings
 }
 
-// Read reads what the settings name, short of keys and certificates. Every error is a refusal.
+// Read reads what the settings name, except keys and certificates. Every error is a refusal.
 func Read(security config.Security) (*Source, error) {
-	s, err := gather(security)
+	s, err := readSettings(security)
 	return &Source{own: security, settings: s}, err
 }
 
@@ -62,7 +62,8 @@ func (src *Source) Bootstrap() []string {
 var (
 	securityProperty = regexp.MustCompile(`^(security|ssl|sasl|enable\.ssl|https)\.`)
 	// publicProperty matches the properties that are known to hold no secret.
-	publicProperty = regexp.MustCompile(`\.(protocol|mechanisms?|location|type|algorithm|verification|username|principal|keytab|name|id|scope|method|class)$`)
+	publicProperty = regexp.MustCompile(`\.(protocol|mechanisms?|location|type|algorithm|verification|` +
+		`username|principal|keytab|name|id|scope|method|class)$`)
 )
 
 // Entries lists the security properties that the file gives, with all that may be secret masked.
@@ -74,7 +75,7 @@ func (src *Source) Entries() []config.Entry {
 			continue
 		}
 		entry := config.Entry{Key: name, Value: s.value.String(), Origin: s.file}
-		// A value with = has other settings run into it.
+		// A value that contains = may be several settings on one line, and one of them may be secret.
 		if publicProperty.MatchString(name) && !strings.Contains(s.text(), "=") && !strings.Contains(s.text(), pemStart) {
 			entry.Value = s.text()
 		}
@@ -84,7 +85,7 @@ func (src *Source) Entries() []config.Entry {
 }
 
 // chooseProtocol follows Kafka, where the default is plaintext. Only kbal's own
-// tls keys imply TLS, and a login is never sent in the clear unasked.
+// tls keys imply TLS, and a login goes unencrypted only if the protocol says so.
 func chooseProtocol(s settings, security config.Security) (string, error) {
 	given := s.first("security-protocol", "security.protocol")
 	hasTLS, hasSASL := security.TLS != config.TLS{}, security.SASL != config.SASL{}
@@ -92,7 +93,8 @@ func chooseProtocol(s settings, security config.Security) (string, error) {
 	case protocol == "PLAINTEXT", protocol == "SSL", protocol == "SASL_PLAINTEXT", protocol == "SASL_SSL":
 		return protocol, nil
 	case given.isSet():
-		return "", given.refuse("%.20q is not a protocol", firstWord(given.text())).WithHint("it is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+		return "", given.refuse("%.20q is not a protocol", firstWord(given.text())).
+			WithHint("it is PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
 	case hasTLS && hasSASL:
 		return "SASL_SSL", nil
 	case hasTLS:
@@ -105,7 +107,7 @@ func chooseProtocol(s settings, security config.Security) (string, error) {
 	}
 }
 
-// firstWord keeps a message from quoting further settings that have run into one line.
+// firstWord returns the part of a value that is safe to quote. The rest may be other settings on the same line.
 func firstWord(text string) string {
 	word, _, _ := strings.Cut(strings.Join(strings.Fields(text), " "), " ")
 	return word

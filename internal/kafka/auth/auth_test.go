@@ -14,10 +14,11 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 )
 
-// TestMain keeps the tests from this machine's Kafka, Kerberos and AWS settings.
+// TestMain keeps the tests from the host's Kafka, Kerberos and AWS settings.
 func TestMain(m *testing.M) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "KRB5") || name == "KAFKA_OPTS" {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "KRB5") || name == "KAFKA_OPTS" {
 			_ = os.Unsetenv(name)
 		}
 	}
@@ -54,7 +55,8 @@ func mustLoad(t *testing.T, security config.Security) Profile {
 // fromFile returns the settings that name a properties file, in which @ stands for the folder of stores.
 func fromFile(t *testing.T, text string) config.Security {
 	t.Helper()
-	return config.Security{CommandConfig: write(t, "client.properties", strings.ReplaceAll(text, "=@", "=testdata/stores/"))}
+	text = strings.ReplaceAll(text, "=@", "=testdata/stores/")
+	return config.Security{CommandConfig: write(t, "client.properties", text)}
 }
 
 const (
@@ -63,18 +65,22 @@ const (
 )
 
 func TestPasswordsReadAsKafkasClientsReadThem(t *testing.T) {
-	for text, want := range map[string]string{
-		jaasStart + "\\\n    username=\"ops\" \\\n    password=\"a;b=c\\\\\"d\";":                                                        `a;b=c"d`,
-		jaasStart + `username='ops' password='say "hi" // /* # !';`:                                                                      `say "hi" // /* # !`,
-		jaasStart + `username=ops /* a note */ password = bare-word_1 ; // another`:                                                      "bare-word_1",
-		jaasStart + `username="ops" password="back\\\\slash\\ttab\\101\\q";`:                                                             "back\\slash\ttabAq",
-		jaasStart + `username="ops" password="caf\u00e9 é ${HOME} ${env:HOME}";`:                                                         "café é ${HOME} ${env:HOME}",
-		jaasStart + `username="ops" password=" padded ";\`:                                                                               " padded ",
-		jaasStart + "username=x password=old;\n" + jaasStart + "username=ops password=new;\n!sasl.password=x":                            "new",
-		"security.protocol : sasl_plaintext \n  sasl.mechanism plain\nsasl.jaas.config:M REQUIRED username=ops password=p;\nunrelated\n": "p",
-		"# kcat\nsecurity.protocol=sasl_plaintext\nsasl.mechanisms=PLAIN\nsasl.username=ops\nsasl.password=a\\n\\u=b#\\\nacks=all":       `a\n\u=b#\`,
+	for _, c := range []struct{ text, want string }{
+		{jaasStart + "\\\n    username=\"ops\" \\\n    password=\"a;b=c\\\\\"d\";", `a;b=c"d`},
+		{jaasStart + `username='ops' password='say "hi" // /* # !';`, `say "hi" // /* # !`},
+		{jaasStart + `username=ops /* a note */ password = bare-word_1 ; // another`, "bare-word_1"},
+		{jaasStart + `username="ops" password="back\\\\slash\\ttab\\101\\q";`, "back\\slash\ttabAq"},
+		{jaasStart + `username="ops" password="caf\u00e9 é ${HOME} ${env:HOME}";`, "café é ${HOME} ${env:HOME}"},
+		{jaasStart + `username="ops" password=" padded ";\`, " padded "},
+		{jaasStart + "username=x password=old;\n" + jaasStart + "username=ops password=new;\n!sasl.password=x", "new"},
+		{"security.protocol : sasl_plaintext \n  sasl.mechanism plain\n" +
+			"sasl.jaas.config:M REQUIRED username=ops password=p;\nunrelated\n", "p"},
+		{"# kcat\nsecurity.protocol=sasl_plaintext\nsasl.mechanisms=PLAIN\n" +
+			"sasl.username=ops\nsasl.password=a\\n\\u=b#\\\nacks=all", `a\n\u=b#\`},
 	} {
-		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+		text, want := c.text, c.want
+		encoder := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+		utf16, _ := encoder.String(strings.ReplaceAll(text, "\n", "\r\n"))
 		for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), utf16} {
 			profile, err := load(config.Security{CommandConfig: write(t, "client.properties", saved)})
 			if err != nil || profile.TLS != nil || profile.Login.Username != "ops" || profile.Login.Password.Reveal() != want {
@@ -96,7 +102,8 @@ func TestOwnKeysOverrideTheFile(t *testing.T) {
 func TestEveryOwnKeyIsPassedOn(t *testing.T) {
 	passed := ownSettings(config.Security{})
 	for _, entry := range config.Defaults().Entries() {
-		if _, ok := passed[entry.Key]; !ok && (strings.HasPrefix(entry.Key, "tls.") || strings.HasPrefix(entry.Key, "sasl.")) {
+		_, ok := passed[entry.Key]
+		if !ok && (strings.HasPrefix(entry.Key, "tls.") || strings.HasPrefix(entry.Key, "sasl.")) {
 			t.Errorf("%s is a key and has no effect", entry.Key)
 		}
 	}
@@ -104,7 +111,8 @@ func TestEveryOwnKeyIsPassedOn(t *testing.T) {
 
 func TestJAASFileOfKafkaOpts(t *testing.T) {
 	t.Setenv("KAFKA_OPTS", "-Xmx1g -Djava.security.auth.login.config="+write(t, "jaas.conf",
-		"KafkaServer { M required password=\"other\"; };\r\n// tools\r\nKafkaClient {\r\n  M required\r\n  username=\"ops\"\r\n  password=\"p\";\r\n};\r\n"))
+		"KafkaServer { M required password=\"other\"; };\r\n// tools\r\n"+
+			"KafkaClient {\r\n  M required\r\n  username=\"ops\"\r\n  password=\"p\";\r\n};\r\n"))
 	if login := mustLoad(t, fromFile(t, plainLogin)).Login; login.Username != "ops" || login.Password != "p" {
 		t.Errorf("got %+v", login)
 	}
@@ -113,10 +121,11 @@ func TestJAASFileOfKafkaOpts(t *testing.T) {
 func TestConfigProviders(t *testing.T) {
 	t.Setenv("PART_ONE", "a")
 	values, mounted := write(t, "values.properties", "two=b\r\n"), write(t, "three", "c\n")
-	text := fmt.Sprintf(jaasStart+`username=ops password="${env:PART_ONE}${f:%s:two}${dir:%s:three}${vault:x:y}";`, values, filepath.Dir(mounted)) +
-		"\nconfig.providers=env, f,dir"
+	text := fmt.Sprintf(jaasStart+`username=ops password="${env:PART_ONE}${f:%s:two}${dir:%s:three}${vault:x:y}";`,
+		values, filepath.Dir(mounted)) + "\nconfig.providers=env, f,dir"
 	for name, class := range map[string]string{"env": "EnvVar", "f": "File", "dir": "Directory"} {
-		text += fmt.Sprintf("\nconfig.providers.%s.class=org.apache.kafka.common.config.provider.%sConfigProvider", name, class)
+		text += fmt.Sprintf("\nconfig.providers.%s.class=org.apache.kafka.common.config.provider.%sConfigProvider",
+			name, class)
 	}
 	if got := mustLoad(t, fromFile(t, text)).Login.Password.Reveal(); got != "abc${vault:x:y}" {
 		t.Errorf("the password is %q", got)
@@ -124,56 +133,62 @@ func TestConfigProviders(t *testing.T) {
 }
 
 func TestBootstrapAndEntries(t *testing.T) {
-	source, err := Read(fromFile(t, "bootstrap.servers=SSL://k1:9093, k2:9093\nssl.key.password=s3cret\nsasl.novel.option=s3cret\n"+
-		"ssl.keystore.type=PEM ssl.keystore.password=s3cret\nschema.registry.basic.auth.user.info=u:s3cret\n"+jaasStart+"password=s3cret;"))
+	source, err := Read(fromFile(t,
+		"bootstrap.servers=SSL://k1:9093, k2:9093\nssl.key.password=s3cret\nsasl.novel.option=s3cret\n"+
+			"ssl.keystore.type=PEM ssl.keystore.password=s3cret\nschema.registry.basic.auth.user.info=u:s3cret\n"+
+			jaasStart+"password=s3cret;"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if got := source.Bootstrap(); !slices.Equal(got, []string{"k1:9093", "k2:9093"}) {
 		t.Errorf("the addresses are %v", got)
 	}
-	if shown := fmt.Sprint(source.Entries()); strings.Contains(shown, "s3cret") || !strings.Contains(shown, "sasl.mechanism PLAIN") {
+	shown := fmt.Sprint(source.Entries())
+	if strings.Contains(shown, "s3cret") || !strings.Contains(shown, "sasl.mechanism PLAIN") {
 		t.Errorf("the entries are %s", shown)
 	}
 }
 
 func TestBadSettingsAreRefusedByNameAndWithoutSecrets(t *testing.T) {
-	const secured, kerberos = "security.protocol=SSL\n", "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config=Krb5LoginModule required "
+	const secured = "security.protocol=SSL\n"
+	const kerberos = "security.protocol=SASL_PLAINTEXT\nsasl.jaas.config=Krb5LoginModule required "
 	t.Setenv("KRB5_CONFIG", write(t, "krb5.conf", "[libdefaults]\ndefault_realm = TEST\n"))
-	for text, want := range map[string]string{
-		"security.protocol=TLS sasl.password=s3cret":                                      `security.protocol: "TLS" is not a protocol`,
-		"security.protocol=SASL_SSL\nsasl.mechanism=SCRAM":                                `"SCRAM" is not a known mechanism`,
-		"security.protocol=SASL_SSL\nsasl.username=ops":                                   "no sasl.mechanism",
-		plainLogin + "sasl.username=ops":                                                  "needs a user name and a password",
-		plainLogin + "sasl.username=ops\ns3cret":                                          "line 4 is not of the form key=value",
-		`{"password": "s3cret"}`:                                                          "holds no Kafka client property",
-		"a.b=c\nssl.truststore.password=s3cret\\users":                                    `line 2 has a \u without`,
-		jaasStart + `username="ops" password="s3cret"`:                                    "sasl.jaas.config: it does not end with ;",
-		jaasStart + `username="ops" password="s3cret;`:                                    "a quote is not closed",
-		jaasStart + `username="ops" password="a"s3cret"b";`:                               "option 3 is not of the form",
-		jaasStart + `username=ops password=a;s3cret;`:                                     "something follows the ;",
-		jaasStart + `username=“ops” password=“s3cret”;`:                                   "typographic quotes",
-		jaasStart + "username=ops password=\"s3cret\xe9\";":                               "not UTF-8",
-		plainLogin + `sasl.jaas.config=password="s3cret";`:                                "must start with a login module",
-		"config.providers=v\nssl.key.password=${v:path:key}":                              "only Kafka's EnvVar, File and Directory",
-		plainLogin + "sasl.mechanism=OAUTHBEARER":                                         "needs a token endpoint",
-		kerberos + "ticketCache=@ca.pem;":                                                 "is not a ticket cache",
-		kerberos + "keyTab=@ca.pem;":                                                      "a keytab needs a principal",
-		kerberos + "principal=ops keyTab=@client.p12;":                                    "client.p12 is not a keytab",
-		secured + "ssl.truststore.location=nowhere.jks":                                   "ssl.truststore.location: cannot read",
-		secured + "ssl.truststore.location=@make.sh":                                      "make.sh: it is not PEM, JKS, or PKCS12",
-		secured + "ssl.truststore.location=@client.key":                                   "it holds no certificate",
-		secured + "ssl.truststore.location=@trust.p12":                                    "the store's password is wrong or missing",
-		secured + "ssl.keystore.location=@trust.jks":                                      "it holds no private key",
-		secured + "ssl.key.location=-----BEGIN s3cret":                                    "it must name a file",
-		secured + "ssl.key.pem=-----BEGIN PRIVATE KEY----- s3cret":                        "a PEM block is cut short",
-		secured + "ssl.key.location=@client-3des.key":                                     "the key's password is wrong",
-		secured + "ssl.key.location=@client-pbes2.key":                                    "the key's password is wrong",
-		secured + "ssl.key.location=@client-old.key":                                      "the key's password is wrong",
-		secured + "ssl.certificate.location=@client.pem\nssl.key.location=@stranger.key":  "no client certificate is set that belongs to this key",
-		secured + "ssl.truststore.location=@trust.jks\nssl.truststore.password=s3cret":    "the store's password is wrong",
-		secured + "ssl.keystore.location=@client.jks\nssl.keystore.password=store-s3cret": "the key's password is wrong",
+	for _, c := range []struct{ text, want string }{
+		{"security.protocol=TLS sasl.password=s3cret", `security.protocol: "TLS" is not a protocol`},
+		{"security.protocol=SASL_SSL\nsasl.mechanism=SCRAM", `"SCRAM" is not a known mechanism`},
+		{"security.protocol=SASL_SSL\nsasl.username=ops", "no sasl.mechanism"},
+		{plainLogin + "sasl.username=ops", "needs a user name and a password"},
+		{plainLogin + "sasl.username=ops\ns3cret", "line 4 is not of the form key=value"},
+		{`{"password": "s3cret"}`, "holds no Kafka client property"},
+		{"a.b=c\nssl.truststore.password=s3cret\\users", `line 2 has a \u without`},
+		{jaasStart + `username="ops" password="s3cret"`, "sasl.jaas.config: it does not end with ;"},
+		{jaasStart + `username="ops" password="s3cret;`, "a quote is not closed"},
+		{jaasStart + `username="ops" password="a"s3cret"b";`, "option 3 is not of the form"},
+		{jaasStart + `username=ops password=a;s3cret;`, "something follows the ;"},
+		{jaasStart + `username=“ops” password=“s3cret”;`, "typographic quotes"},
+		{jaasStart + "username=ops password=\"s3cret\xe9\";", "not UTF-8"},
+		{plainLogin + `sasl.jaas.config=password="s3cret";`, "must start with a login module"},
+		{"config.providers=v\nssl.key.password=${v:path:key}", "only Kafka's EnvVar, File and Directory"},
+		{plainLogin + "sasl.mechanism=OAUTHBEARER", "needs a token endpoint"},
+		{kerberos + "ticketCache=@ca.pem;", "is not a ticket cache"},
+		{kerberos + "keyTab=@ca.pem;", "a keytab needs a principal"},
+		{kerberos + "principal=ops keyTab=@client.p12;", "client.p12 is not a keytab"},
+		{secured + "ssl.truststore.location=nowhere.jks", "ssl.truststore.location: cannot read"},
+		{secured + "ssl.truststore.location=@make.sh", "make.sh: it is not PEM, JKS, or PKCS12"},
+		{secured + "ssl.truststore.location=@client.key", "it holds no certificate"},
+		{secured + "ssl.truststore.location=@trust.p12", "the store's password is wrong or missing"},
+		{secured + "ssl.keystore.location=@trust.jks", "it holds no private key"},
+		{secured + "ssl.key.location=-----BEGIN s3cret", "it must name a file"},
+		{secured + "ssl.key.pem=-----BEGIN PRIVATE KEY----- s3cret", "a PEM block is cut short"},
+		{secured + "ssl.key.location=@client-3des.key", "the key's password is wrong"},
+		{secured + "ssl.key.location=@client-pbes2.key", "the key's password is wrong"},
+		{secured + "ssl.key.location=@client-old.key", "the key's password is wrong"},
+		{secured + "ssl.certificate.location=@client.pem\nssl.key.location=@stranger.key",
+			"no client certificate is set that belongs to this key"},
+		{secured + "ssl.truststore.location=@trust.jks\nssl.truststore.password=s3cret", "the store's password is wrong"},
+		{secured + "ssl.keystore.location=@client.jks\nssl.keystore.password=store-s3cret", "the key's password is wrong"},
 	} {
+		text, want := c.text, c.want
 		_, err := load(fromFile(t, text))
 		said := fmt.Sprint(err, fault.HintOf(err))
 		if fault.KindOf(err) != fault.Refused || !strings.Contains(said, want) || strings.Contains(said, "s3cret") {
@@ -185,14 +200,17 @@ func TestBadSettingsAreRefusedByNameAndWithoutSecrets(t *testing.T) {
 		"both sasl.password and sasl.password-file": {Password: "s3cret", PasswordFile: "file"},
 		"is empty": {PasswordFile: write(t, "empty", "\n")},
 	} {
-		if _, err := load(config.Security{SASL: login}); fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), want) {
+		_, err := load(config.Security{SASL: login})
+		if fault.KindOf(err) != fault.Refused || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gives %v, want a refusal with %q", login, err, want)
 		}
 	}
 }
 
 func FuzzProperties(f *testing.F) {
-	for _, seed := range []string{jaasStart + "\\\r\n password=\"a\\\\\"\";", "sasl.password=\\u\\", "a.b\\u00=\\", "=x\n:y\n\\", "a.b c\r!d"} {
+	for _, seed := range []string{
+		jaasStart + "\\\r\n password=\"a\\\\\"\";", "sasl.password=\\u\\", "a.b\\u00=\\", "=x\n:y\n\\", "a.b c\r!d",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -203,14 +221,17 @@ func FuzzProperties(f *testing.F) {
 }
 
 func FuzzJAAS(f *testing.F) {
-	for _, seed := range []string{`M required a="b\"" c='d' e=f;`, "KafkaClient { M optional /* */ a=b; };", `"\377\`, "; = {", "é\n//"} {
+	for _, seed := range []string{
+		`M required a="b\"" c='d' e=f;`, "KafkaClient { M optional /* */ a=b; };", `"\377\`, "; = {", "é\n//",
+	} {
 		f.Add(seed)
 	}
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = parseJAAS(text)
 		_, _ = parseJAASFile(text)
-		if entry, err := parseJAAS(`M required password="` + quote.Replace(text) + `";`); err != nil || entry.options["password"] != text {
+		entry, err := parseJAAS(`M required password="` + quote.Replace(text) + `";`)
+		if err != nil || entry.options["password"] != text {
 			t.Errorf("quoted, %q reads as %q, error %v", text, entry.options["password"], err)
 		}
 	})

@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// AWS gets keys by the SDK's usual chain: variables, a profile, a web identity, or the container's or instance's role.
+// AWS gets keys by the SDK's default chain: variables, a profile, a web identity, or a container or instance role.
 type AWS struct {
 	profile, role, session, externalID, stsRegion string
 
@@ -24,11 +24,11 @@ type AWS struct {
 
 func loadAWS(s settings) *AWS {
 	return &AWS{
-		profile:    s.first("sasl.aws-profile", jaasOption+"awsProfileName").text(),
-		role:       s.first("sasl.aws-role-arn", jaasOption+"awsRoleArn").text(),
-		session:    cmp.Or(s[jaasOption+"awsRoleSessionName"].text(), "kbal"),
-		externalID: s[jaasOption+"awsRoleExternalId"].text(),
-		stsRegion:  s[jaasOption+"awsStsRegion"].text(),
+		profile:    s.first("sasl.aws-profile", jaas+"awsProfileName").text(),
+		role:       s.first("sasl.aws-role-arn", jaas+"awsRoleArn").text(),
+		session:    cmp.Or(s[jaas+"awsRoleSessionName"].text(), "kbal"),
+		externalID: s[jaas+"awsRoleExternalId"].text(),
+		stsRegion:  s[jaas+"awsStsRegion"].text(),
 	}
 }
 
@@ -60,10 +60,11 @@ func (a *AWS) newProvider(ctx context.Context) (aws.CredentialsProvider, error) 
 	if err != nil || a.role == "" {
 		return settings.Credentials, err
 	}
-	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(settings), a.role, func(o *stscreds.AssumeRoleOptions) {
+	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(settings), a.role, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName = a.session
 		if a.externalID != "" {
 			o.ExternalID = &a.externalID
 		}
-	})), nil
+	})
+	return aws.NewCredentialsCache(role), nil
 }

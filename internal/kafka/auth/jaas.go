@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// jaasOption starts the names under which a JAAS entry's options stand among the settings.
-const jaasOption = "JAAS option "
+// jaas is the prefix of a JAAS option's name in settings.
+const jaas = "JAAS option "
 
 // jaasEntry is a login module and its options.
 type jaasEntry struct {
@@ -26,12 +26,13 @@ type jaasToken struct {
 
 var (
 	// jaasLexeme matches what comes next: blanks or a comment, a mark, a quoted value, or a word.
-	jaasLexeme = regexp.MustCompile(`^(?:(\s+|//.*|(?s:/\*.*?\*/))|([=;{}])|("(?:[^"\\]|\\(?s:.))*"|'(?:[^'\\]|\\(?s:.))*')|([^\s=;{}"']+))`)
+	jaasLexeme = regexp.MustCompile(`^(?:(\s+|//.*|(?s:/\*.*?\*/))|([=;{}])|` +
+		`("(?:[^"\\]|\\(?s:.))*"|'(?:[^'\\]|\\(?s:.))*')|([^\s=;{}"']+))`)
 	jaasEscape = regexp.MustCompile(`\\([0-3][0-7]{2}|[0-7]{1,2}|(?s:.))`)
 	jaasFlags  = []string{"required", "requisite", "sufficient", "optional"}
 )
 
-// The errors quote nothing: where quoting has gone wrong, any word may be part of a password.
+// scanJAAS splits text into tokens. No error quotes the text, since after a misplaced quote any word may be secret.
 func scanJAAS(text string) ([]jaasToken, error) {
 	var tokens []jaasToken
 	for text != "" {
@@ -42,7 +43,8 @@ func scanJAAS(text string) ([]jaasToken, error) {
 		case match[2] != "":
 			tokens = append(tokens, jaasToken{text: match[2], mark: true})
 		case match[3] != "":
-			tokens = append(tokens, jaasToken{text: jaasEscape.ReplaceAllStringFunc(match[3][1:len(match[3])-1], unescapeJAAS)})
+			quoted := match[3][1 : len(match[3])-1]
+			tokens = append(tokens, jaasToken{text: jaasEscape.ReplaceAllStringFunc(quoted, unescapeJAAS)})
 		case strings.ContainsAny(match[4], "“”‘’"):
 			return nil, errors.New(`it has typographic quotes, as a web page makes them, where it needs "`)
 		case match[4] != "":

@@ -37,16 +37,18 @@ func loadKerberos(s settings) (*Kerberos, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kerberos{Service: cmp.Or(s.first("sasl.service-name", "sasl.kerberos.service.name", jaasOption+"serviceName").text(), "kafka")}
-	table := s.first("sasl.keytab", jaasOption+"keyTab", "sasl.kerberos.keytab")
-	principal := s.first("sasl.principal", jaasOption+"principal", "sasl.kerberos.principal")
+	service := s.first("sasl.service-name", "sasl.kerberos.service.name", jaas+"serviceName")
+	k := &Kerberos{Service: cmp.Or(service.text(), "kafka")}
+	table := s.first("sasl.keytab", jaas+"keyTab", "sasl.kerberos.keytab")
+	principal := s.first("sasl.principal", jaas+"principal", "sasl.kerberos.principal")
 	switch {
-	case !table.isSet() || (table.name == jaasOption+"keyTab" && s[jaasOption+"useKeyTab"].is("false")):
-		cache := cmp.Or(s[jaasOption+"ticketCache"], variable("KRB5CCNAME"),
+	case !table.isSet() || (table.name == jaas+"keyTab" && s[jaas+"useKeyTab"].is("false")):
+		cache := cmp.Or(s[jaas+"ticketCache"], variable("KRB5CCNAME"),
 			setting{name: "Kerberos", value: secret.Text(fmt.Sprint("/tmp/krb5cc_", os.Getuid()))})
 		k.open = func() (*client.Client, error) { return openTicketCache(cache, realms) }
 	case !principal.isSet():
-		return nil, table.refuse("a keytab needs a principal").WithHint("give principal in sasl.jaas.config, or set sasl.principal")
+		return nil, table.refuse("a keytab needs a principal").
+			WithHint("give principal in sasl.jaas.config, or set sasl.principal")
 	default:
 		k.open = func() (*client.Client, error) { return openKeytab(table, principal.text(), realms) }
 	}
@@ -59,7 +61,7 @@ func loadRealms(file setting) (*krb5.Config, error) {
 	if err != nil {
 		return nil, fault.Refuse("%w", err).WithHint("name the realm's krb5.conf in KRB5_CONFIG or sasl.krb5-config")
 	}
-	realms, err := guarded(func() (*krb5.Config, error) { return krb5.NewFromString(string(text)) })
+	realms, err := recovering(func() (*krb5.Config, error) { return krb5.NewFromString(string(text)) })
 	if _, harmless := errors.AsType[krb5.UnsupportedDirective](err); err != nil && !harmless {
 		return nil, file.refuse("%s: %w", file.path(), err)
 	}
@@ -72,17 +74,18 @@ func openKeytab(file setting, principal string, realms *krb5.Config) (*client.Cl
 		return nil, err
 	}
 	table := keytab.New()
-	// The library's message quotes the file's bytes.
-	if _, err := guarded(func() (bool, error) { return true, table.Unmarshal(content) }); err != nil {
+	// The library's error is not shown, because it quotes the file's bytes.
+	if _, err := recovering(func() (bool, error) { return true, table.Unmarshal(content) }); err != nil {
 		return nil, file.refuse("%s is not a keytab", file.path())
 	}
 	name, realm, _ := strings.Cut(principal, "@")
-	return client.NewWithKeytab(name, cmp.Or(realm, realms.LibDefaults.DefaultRealm), table, realms, client.DisablePAFXFAST(true)), nil
+	realm = cmp.Or(realm, realms.LibDefaults.DefaultRealm)
+	return client.NewWithKeytab(name, realm, table, realms, client.DisablePAFXFAST(true)), nil
 }
 
 func openTicketCache(file setting, realms *krb5.Config) (*client.Client, error) {
 	file.value = secret.Text(strings.TrimPrefix(file.text(), "FILE:"))
-	opened, err := guarded(func() (*client.Client, error) {
+	opened, err := recovering(func() (*client.Client, error) {
 		cache, err := credentials.LoadCCache(file.path())
 		if err != nil {
 			return nil, err
@@ -102,45 +105,48 @@ func (k *Kerberos) ClientFor(ctx context.Context, address string) (*client.Clien
 	service := k.Service + "/" + host
 	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
-	var holder *client.Client
-	err := abandonable(ctx, func() (err error) {
-		holder, err = k.ticket(service)
+	var krb *client.Client
+	err := runWithContext(ctx, func() (err error) {
+		krb, err = k.ticket(service)
 		return err
 	})
 	if err != nil {
 		cause, hint := explainKerberos(err)
 		return nil, &LoginError{fmt.Sprintf("no Kerberos ticket for %s: %s", service, cause), hint}
 	}
-	return holder, nil
+	return krb, nil
 }
 
-// ticket drops a client that fails, so that the next call reads a renewed keytab or cache.
-func (k *Kerberos) ticket(service string) (holder *client.Client, err error) {
+// ticket gets a ticket for the service. After a failure, the next call reads the keytab or the cache again.
+func (k *Kerberos) ticket(service string) (krb *client.Client, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if holder, k.client = k.client, nil; holder == nil {
-		if holder, err = k.open(); err != nil {
+	if krb, k.client = k.client, nil; krb == nil {
+		if krb, err = k.open(); err != nil {
 			return nil, err
 		}
 	}
-	if err = holder.AffirmLogin(); err == nil {
-		_, _, err = holder.GetServiceTicket(service)
+	if err = krb.AffirmLogin(); err == nil {
+		_, _, err = krb.GetServiceTicket(service)
 	}
 	if err == nil {
-		k.client = holder
+		k.client = krb
 	}
-	return holder, err
+	return krb, err
 }
 
-// explainKerberos goes by the text, since the library flattens its errors.
+// explainKerberos is the only place that reads gokrb5's messages. It has to: the library formats the KDC's error
+// code and every other cause into a string, and wraps none of them.
 func explainKerberos(err error) (cause, hint string) {
 	switch text := err.Error(); {
 	case strings.Contains(text, "KDC_ERR_S_PRINCIPAL_UNKNOWN"):
-		return "the KDC knows no such service", "connect by the host name in the broker's principal, and check sasl.kerberos.service.name"
+		return "the KDC knows no such service",
+			"connect by the host name in the broker's principal, and check sasl.kerberos.service.name"
 	case strings.Contains(text, "KDC_ERR_C_PRINCIPAL_UNKNOWN"):
 		return "the KDC does not know this client's principal", "check the principal; klist -k lists those in a keytab"
 	case strings.Contains(text, "keytab"), strings.Contains(text, "KDC_ERR_PREAUTH_FAILED"):
-		return "the keytab has no valid key for the principal", "check the principal with klist -k, or export the keytab again"
+		return "the keytab has no valid key for the principal",
+			"check the principal with klist -k, or export the keytab again"
 	case errors.Is(err, context.DeadlineExceeded), strings.Contains(text, "Networking_Error"):
 		return "the KDC cannot be reached", "check the realm's kdc in krb5.conf"
 	default:

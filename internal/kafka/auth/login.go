@@ -42,13 +42,15 @@ type LoginError struct{ Cause, Hint string }
 
 func (e *LoginError) Error() string { return e.Cause }
 
-// Refusal words a broker's refusal of the login, and the way out.
+// Refusal describes a broker's refusal of the login, and what to do about it.
 func (l *Login) Refusal() (cause, hint string) {
 	switch l.Mechanism {
 	case OAuthBearer:
-		return "the broker refuses the OAuth token", "check that its issuer, audience and scope are those that the broker expects"
+		return "the broker refuses the OAuth token",
+			"check that its issuer, audience and scope are those that the broker expects"
 	case GSSAPI:
-		return "the broker refuses the Kerberos ticket", "check the service name, and that this host's clock agrees with the broker's"
+		return "the broker refuses the Kerberos ticket",
+			"check the service name, and that this host's clock agrees with the broker's"
 	case MSKIAM:
 		return "the broker refuses the AWS identity", "allow it kafka-cluster:Connect on this cluster, and check the region"
 	default:
@@ -63,8 +65,9 @@ func loadLogin(s settings, secured *TLS) (*Login, error) {
 		return nil, err
 	}
 	given := s.first("sasl.mechanism", "sasl.mechanisms")
-	// Kafka's default is GSSAPI, which is never meant where there is a user name or another module.
-	if !given.isSet() && (s["sasl.username"].isSet() || (module != "" && !strings.HasSuffix(module, "Krb5LoginModule"))) {
+	// Kafka's default is GSSAPI, which cannot be what is meant if there is a user name or another login module.
+	otherModule := module != "" && !strings.HasSuffix(module, "Krb5LoginModule")
+	if !given.isSet() && (s["sasl.username"].isSet() || otherModule) {
 		return nil, fault.Refuse("a SASL login is set, but no sasl.mechanism").WithHint(hintMechanisms)
 	}
 	login := &Login{Mechanism: cmp.Or(strings.ToUpper(given.text()), GSSAPI)}
@@ -104,26 +107,27 @@ func (s settings) addJAAS() (module string, err error) {
 		return "", source.refuse("%w", err).WithHint(`an entry reads: MODULE required username="NAME" password="SECRET";`)
 	}
 	for key, value := range entry.options {
-		s[jaasOption+key] = setting{name: jaasOption + key, value: secret.Text(value), file: source.file}
+		s[jaas+key] = setting{name: jaas + key, value: secret.Text(value), file: source.file}
 	}
 	return entry.module, nil
 }
 
 func (l *Login) loadPassword(s settings) error {
-	username, password := s.first("sasl.username", jaasOption+"username"), s.first("sasl.password", jaasOption+"password")
+	username, password := s.first("sasl.username", jaas+"username"), s.first("sasl.password", jaas+"password")
 	if !username.isSet() || !password.isSet() {
 		return fault.Refuse("SASL %s needs a user name and a password", l.Mechanism).
 			WithHint("give username and password in sasl.jaas.config, or set sasl.username and sasl.password")
 	}
 	if strings.ContainsRune(password.text(), utf8.RuneError) {
-		return password.refuse("it has a character that is not UTF-8").WithHint(`save the file as UTF-8, or write the character like \u00e9`)
+		return password.refuse("it has a character that is not UTF-8").
+			WithHint(`save the file as UTF-8, or write the character like \u00e9`)
 	}
-	l.Username, l.Password, l.DelegationToken = username.text(), password.value, s[jaasOption+"tokenauth"].is("true")
+	l.Username, l.Password, l.DelegationToken = username.text(), password.value, s[jaas+"tokenauth"].is("true")
 	return nil
 }
 
-// guarded runs a library's parser, which may panic on a damaged file.
-func guarded[T any](parse func() (T, error)) (value T, err error) {
+// recovering runs a library's parser, which may panic on a damaged file.
+func recovering[T any](parse func() (T, error)) (value T, err error) {
 	defer func() {
 		if recover() != nil {
 			err = errDamaged
@@ -132,8 +136,8 @@ func guarded[T any](parse func() (T, error)) (value T, err error) {
 	return parse()
 }
 
-// abandonable returns when work does or ctx ends, for libraries that take no context.
-func abandonable(ctx context.Context, work func() error) error {
+// runWithContext returns when work does or when ctx ends. It is for libraries that take no context.
+func runWithContext(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	select {

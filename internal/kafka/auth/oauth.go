@@ -22,7 +22,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// providerTimeout bounds the wait for a token, a ticket or keys, and leaves time to name the provider.
+// providerTimeout bounds the wait for a token, a ticket or keys, and is short enough for Connect to report it.
 const providerTimeout = 8 * time.Second
 
 // OAuth gets bearer tokens: by the client credentials grant, or from a file that another program renews.
@@ -39,10 +39,11 @@ type OAuth struct {
 }
 
 func loadOAuth(s settings, secured *TLS) (*OAuth, error) {
-	address := s.first("sasl.token-url", "sasl.oauthbearer.token.endpoint.url", jaasOption+"oauth.token.endpoint.uri")
+	address := s.first("sasl.token-url", "sasl.oauthbearer.token.endpoint.url", jaas+"oauth.token.endpoint.uri")
 	if !address.isSet() {
 		return nil, fault.Refuse("SASL OAUTHBEARER needs a token endpoint").
-			WithHint("set sasl.oauthbearer.token.endpoint.url in --command-config, or sasl.token-url; for Amazon MSK, use the mechanism AWS_MSK_IAM")
+			WithHint("set sasl.oauthbearer.token.endpoint.url in --command-config, or sasl.token-url; " +
+				"for Amazon MSK, use the mechanism AWS_MSK_IAM")
 	}
 	endpoint, err := url.Parse(address.text())
 	if err != nil || (endpoint.Scheme != "https" && endpoint.Scheme != "http" && endpoint.Scheme != "file") {
@@ -54,18 +55,19 @@ func loadOAuth(s settings, secured *TLS) (*OAuth, error) {
 	}
 	o.grant = &clientcredentials.Config{
 		TokenURL: address.text(),
-		ClientID: s.first("sasl.client-id", "sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id",
-			jaasOption+"clientId", jaasOption+"oauth.client.id").text(),
-		ClientSecret: s.first("sasl.client-secret", "sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret",
-			jaasOption+"clientSecret", jaasOption+"oauth.client.secret").text(),
-		Scopes: strings.Fields(s.first("sasl.scope", "sasl.oauthbearer.scope", jaasOption+"scope", jaasOption+"oauth.scope").text()),
+		ClientID: s.first("sasl.client-id", "sasl.oauthbearer.client.credentials.client.id",
+			"sasl.oauthbearer.client.id", jaas+"clientId", jaas+"oauth.client.id").text(),
+		ClientSecret: s.first("sasl.client-secret", "sasl.oauthbearer.client.credentials.client.secret",
+			"sasl.oauthbearer.client.secret", jaas+"clientSecret", jaas+"oauth.client.secret").text(),
+		Scopes: strings.Fields(s.first("sasl.scope", "sasl.oauthbearer.scope", jaas+"scope", jaas+"oauth.scope").text()),
 	}
 	if o.grant.ClientID == "" || o.grant.ClientSecret == "" {
 		return nil, fault.Refuse("SASL OAUTHBEARER needs a client id and a client secret").
 			WithHint("give clientId and clientSecret in sasl.jaas.config, or set sasl.client-id and sasl.client-secret")
 	}
 	roots, err := providerRoots(s, secured)
-	o.http = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}}
+	trusting := &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	o.http = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trusting}}
 	return o, err
 }
 
@@ -77,7 +79,7 @@ func oauthExtensions(s settings) map[string]string {
 		}
 	}
 	for name, option := range s {
-		if key, ok := strings.CutPrefix(name, jaasOption+"extension_"); ok {
+		if key, ok := strings.CutPrefix(name, jaas+"extension_"); ok {
 			extensions[key] = option.text()
 		}
 	}
@@ -90,9 +92,11 @@ func providerRoots(s settings, secured *TLS) (*x509.CertPool, error) {
 	if secured != nil {
 		trusted = secured.authorities
 	}
-	if own := s.first(jaasOption+"ssl.truststore.location", jaasOption+"oauth.ssl.truststore.location", "https.ca.location"); own.isSet() {
+	own := s.first(jaas+"ssl.truststore.location", jaas+"oauth.ssl.truststore.location", "https.ca.location")
+	password := s.first(jaas+"ssl.truststore.password", jaas+"oauth.ssl.truststore.password")
+	if own.isSet() {
 		var err error
-		if trusted, err = loadAuthorities(own, s.first(jaasOption+"ssl.truststore.password", jaasOption+"oauth.ssl.truststore.password")); err != nil {
+		if trusted, err = loadAuthorities(own, password); err != nil {
 			return nil, err
 		}
 	}
@@ -130,10 +134,13 @@ func (o *OAuth) Token(ctx context.Context) (secret.Text, error) {
 
 // explain leaves out the answer's body and the URL's user and query, any of which may hold a secret.
 func (o *OAuth) explain(err error) error {
-	endpoint := "the OAuth token endpoint " + (&url.URL{Scheme: o.endpoint.Scheme, Host: o.endpoint.Host, Path: o.endpoint.Path}).String()
+	public := url.URL{Scheme: o.endpoint.Scheme, Host: o.endpoint.Host, Path: o.endpoint.Path}
+	endpoint := "the OAuth token endpoint " + public.String()
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		status := strings.TrimSpace(fmt.Sprintf("HTTP %d %.30s", refusal.Response.StatusCode, words.Printable(firstWord(refusal.ErrorCode))))
-		return &LoginError{fmt.Sprintf("%s refuses client %q (%s)", endpoint, o.grant.ClientID, status), "check the client's id, secret and scope"}
+		code := words.Printable(firstWord(refusal.ErrorCode))
+		status := strings.TrimSpace(fmt.Sprintf("HTTP %d %.30s", refusal.Response.StatusCode, code))
+		return &LoginError{fmt.Sprintf("%s refuses client %q (%s)", endpoint, o.grant.ClientID, status),
+			"check the client's id, secret and scope"}
 	}
 	const hint = "check the endpoint's URL, and that it is within reach of this host"
 	if failure, ok := errors.AsType[*url.Error](err); ok {

@@ -13,8 +13,10 @@ import (
 
 func oauthAt(t *testing.T, url string) *OAuth {
 	t.Helper()
-	return mustLoad(t, fromFile(t, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url="+url+
-		"\nsasl.jaas.config=M required clientId=ops clientSecret=s3cret scope=\"a b\" extension_logicalCluster=lkc-1;")).Login.OAuth
+	text := "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n" +
+		"sasl.oauthbearer.token.endpoint.url=" + url + "\n" +
+		`sasl.jaas.config=M required clientId=ops clientSecret=s3cret scope="a b" extension_logicalCluster=lkc-1;`
+	return mustLoad(t, fromFile(t, text)).Login.OAuth
 }
 
 func TestTokenIsKeptUntilItExpires(t *testing.T) {

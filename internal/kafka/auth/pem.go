@@ -38,7 +38,7 @@ var (
 )
 
 // openPEM also takes blocks without line ends, as a properties file leaves them.
-func openPEM(content []byte, unlock passwords) (opened store, err error) {
+func openPEM(content []byte, given passwords) (opened store, err error) {
 	matches := pemBlock.FindAllSubmatch(content, -1)
 	if len(matches) < bytes.Count(content, []byte(pemStart)) {
 		return opened, errors.New("a PEM block is cut short")
@@ -52,24 +52,24 @@ func openPEM(content []byte, unlock passwords) (opened store, err error) {
 				return opened, fmt.Errorf("its %s block is damaged", block.Type)
 			}
 		}
-		if err := opened.addBlock(block, unlock); err != nil {
+		if err := opened.addBlock(block, given); err != nil {
 			return opened, err
 		}
 	}
 	return opened, nil
 }
 
-func (s *store) addBlock(block *pem.Block, unlock passwords) error {
-	password := cmp.Or(unlock.key, unlock.store).Reveal()
+func (s *store) addBlock(block *pem.Block, given passwords) error {
+	password := cmp.Or(given.key, given.store).Reveal()
 	switch {
 	case block.Type == "CERTIFICATE":
 		return s.addCertificate(block.Bytes)
-	case !strings.HasSuffix(block.Type, "PRIVATE KEY") || unlock.certificatesOnly:
+	case !strings.HasSuffix(block.Type, "PRIVATE KEY") || given.certificatesOnly:
 		return nil
 	case block.Type == "ENCRYPTED PRIVATE KEY":
 		return s.addEncryptedKey(block.Bytes, password)
 	case block.Headers["DEK-Info"] != "":
-		der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // OpenSSL wrote this form for years.
+		der, err := x509.DecryptPEMBlock(block, []byte(password)) //nolint:staticcheck // OpenSSL writes this form.
 		if err != nil || s.addKey(der) != nil {
 			return errKeyPassword
 		}
@@ -79,16 +79,16 @@ func (s *store) addBlock(block *pem.Block, unlock passwords) error {
 	}
 }
 
-// addEncryptedKey opens PKCS#8 under PBES2, which OpenSSL writes, and under PBE-SHA1-3DES, which Kafka's Java client needs.
+// addEncryptedKey decrypts a PKCS#8 key. OpenSSL writes PBES2 by default, and Kafka's Java client needs PBE-SHA1-3DES.
 func (s *store) addEncryptedKey(der []byte, password string) error {
-	var sealed struct {
+	var encrypted struct {
 		Algorithm pkix.AlgorithmIdentifier
 		Data      []byte
 	}
-	if _, err := asn1.Unmarshal(der, &sealed); err != nil {
+	if _, err := asn1.Unmarshal(der, &encrypted); err != nil {
 		return errDamaged
 	}
-	switch scheme := sealed.Algorithm.Algorithm; {
+	switch scheme := encrypted.Algorithm.Algorithm; {
 	case scheme.Equal(oidPBES2):
 		key, err := pkcs8.ParsePKCS8PrivateKey(der, []byte(password))
 		signer, ok := key.(crypto.Signer)
@@ -97,7 +97,7 @@ func (s *store) addEncryptedKey(der []byte, password string) error {
 		}
 		s.keys = append(s.keys, signer)
 	case scheme.Equal(oidSHA1With3DES):
-		plain, err := decrypt3DES(sealed.Algorithm.Parameters.FullBytes, sealed.Data, password)
+		plain, err := decrypt3DES(encrypted.Algorithm.Parameters.FullBytes, encrypted.Data, password)
 		if err != nil {
 			return err
 		}
@@ -111,12 +111,13 @@ func (s *store) addEncryptedKey(der []byte, password string) error {
 	return nil
 }
 
-func decrypt3DES(parameters, sealed []byte, password string) ([]byte, error) {
+func decrypt3DES(parameters, encrypted []byte, password string) ([]byte, error) {
 	var p struct {
 		Salt   []byte
 		Rounds int
 	}
-	if _, err := asn1.Unmarshal(parameters, &p); err != nil || p.Rounds > maxRounds || len(sealed) == 0 || len(sealed)%des.BlockSize != 0 {
+	_, err := asn1.Unmarshal(parameters, &p)
+	if err != nil || p.Rounds > maxRounds || len(encrypted) == 0 || len(encrypted)%des.BlockSize != 0 {
 		return nil, errDamaged
 	}
 	wide, err := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(password + "\x00"))
@@ -124,12 +125,13 @@ func decrypt3DES(parameters, sealed []byte, password string) ([]byte, error) {
 		return nil, errKeyPassword
 	}
 	const forKey, forIV = 1, 2
-	block, err := des.NewTripleDESCipher(deriveKey(wide, p.Salt, p.Rounds, forKey, 24)) //nolint:gosec // The key's file chooses the cipher.
+	key, iv := deriveKey(wide, p.Salt, p.Rounds, forKey, 24), deriveKey(wide, p.Salt, p.Rounds, forIV, des.BlockSize)
+	block, err := des.NewTripleDESCipher(key) //nolint:gosec // The key's file chooses the cipher.
 	if err != nil {
 		return nil, err
 	}
-	plain := make([]byte, len(sealed))
-	cipher.NewCBCDecrypter(block, deriveKey(wide, p.Salt, p.Rounds, forIV, des.BlockSize)).CryptBlocks(plain, sealed)
+	plain := make([]byte, len(encrypted))
+	cipher.NewCBCDecrypter(block, iv).CryptBlocks(plain, encrypted)
 	return plain[:max(0, len(plain)-int(plain[len(plain)-1]))], nil
 }
 

@@ -18,10 +18,10 @@ import (
 	"github.com/kbal/kbal/internal/text/textfile"
 )
 
-// Keys that only one of the two clients knows, and that tell whose rules a file follows.
+// These keys are known to only one of the two clients, so they show whose syntax a file uses.
 var (
-	librdkafkaKey = regexp.MustCompile(`(?m)^[ \t]*(sasl\.(username|password|mechanisms|oauthbearer\.(method|client\.secret)|kerberos\.(keytab|principal))|` +
-		`ssl\.(ca|certificate|key)\.(location|pem))[ \t]*=`)
+	librdkafkaKey = regexp.MustCompile(`(?m)^[ \t]*(ssl\.(ca|certificate|key)\.(location|pem)|` +
+		`sasl\.(username|password|mechanisms|oauthbearer\.(method|client\.secret)|kerberos\.(keytab|principal)))[ \t]*=`)
 	javaKey = regexp.MustCompile(`(?m)^[ \t]*(sasl\.jaas\.config|ssl\.truststore\.)`)
 
 	propertyName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)+$`)
@@ -29,7 +29,7 @@ var (
 	lineNumber   = regexp.MustCompile(`Line (\d+)`)
 )
 
-// parseProperties reads a client.properties file by Java's rules, or by librdkafka's, where a backslash is no escape.
+// parseProperties reads a client.properties file in Java's syntax, or in librdkafka's, which has no escapes.
 func parseProperties(path, text string) (settings, error) {
 	text = lineEnds.Replace(text)
 	parse := javaProperties
@@ -42,13 +42,14 @@ func parseProperties(path, text string) (settings, error) {
 	}
 	s := settings{}
 	for name, value := range values {
-		// kbal's own keys do not belong here, and must not outrank the real ones.
+		// kbal's own keys do not belong here, and must not override the client's properties.
 		if propertyName.MatchString(name) && !strings.HasPrefix(name, "tls.") {
 			s[name] = setting{name: name, value: secret.Text(strings.TrimSpace(value)), file: path}
 		}
 	}
 	if len(s) == 0 && len(values) > 0 {
-		return nil, fault.Refuse("%s holds no Kafka client property", path).WithHint("--command-config takes lines such as security.protocol=SSL")
+		return nil, fault.Refuse("%s holds no Kafka client property", path).
+			WithHint("--command-config takes lines such as security.protocol=SSL")
 	}
 	return s, nil
 }
@@ -60,12 +61,13 @@ func javaProperties(text string) (map[string]string, error) {
 	if err == nil {
 		return parsed.Map(), nil
 	}
-	// The library's message may quote a value.
+	// The library's message may quote a secret, so only its line number is shown. The error has no field for that.
 	where := "a line"
 	if match := lineNumber.FindStringSubmatch(err.Error()); match != nil {
 		where = "line " + match[1]
 	}
-	return nil, fault.Refuse(`%s has a \u without four hex digits, or a value without a key`, where).WithHint(`in Java's properties, write a backslash as \\`)
+	return nil, fault.Refuse(`%s has a \u without four hex digits, or a value without a key`, where).
+		WithHint(`in Java's properties, write a backslash as \\`)
 }
 
 func literalProperties(text string) (map[string]string, error) {
@@ -87,7 +89,8 @@ func literalProperties(text string) (map[string]string, error) {
 // providerReference is ${PROVIDER:KEY} or ${PROVIDER:PATH:KEY}.
 var providerReference = regexp.MustCompile(`\$\{([^:}]+):(?:([^}]*):)?([^:}]+)\}`)
 
-// expandProviders fills in the references to the config providers that the file declares. Others stay as they are, as in Kafka.
+// expandProviders fills in the references to the config providers that the file declares.
+// Other references stay as they are, as in Kafka.
 func (s settings) expandProviders() (err error) {
 	declared := s["config.providers"].list()
 	for _, name := range slices.Sorted(maps.Keys(s)) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"github.com/kbal/kbal/internal/config"
@@ -22,8 +23,7 @@ type setting struct {
 	file string
 }
 
-// settings holds every spelling side by side: kbal's keys, Java's and librdkafka's
-// properties, and JAAS options under the prefix jaasOption.
+// settings holds kbal's own keys, Java's and librdkafka's properties, and the JAAS options, all by name.
 type settings map[string]setting
 
 // first returns the first of the names that has a value. Callers name kbal's own keys first.
@@ -44,7 +44,7 @@ func (s setting) list() []string { return strings.Fields(strings.ReplaceAll(s.te
 
 func (s setting) is(word string) bool { return strings.EqualFold(s.text(), word) }
 
-// refuse returns a refusal that starts with where the setting stands.
+// refuse returns a refusal that starts with the setting's file and name.
 func (s setting) refuse(format string, args ...any) *fault.Error {
 	where := s.name
 	if s.file != "" {
@@ -53,10 +53,11 @@ func (s setting) refuse(format string, args ...any) *fault.Error {
 	return fault.Refuse("%s: %w", where, fmt.Errorf(format, args...))
 }
 
-// path returns the setting as a path. Kafka's tools start a relative one from the working folder.
-// Cron has another, so a file that is not there is looked for beside the one that names it.
+// path returns the setting as a path. Kafka's tools resolve a relative path from the working folder. That folder
+// differs under cron, so a file that is not there is also looked for beside the file that names it.
 func (s setting) path() string {
-	if beside := filepath.Join(filepath.Dir(s.file), s.text()); !filepath.IsAbs(s.text()) && !exists(s.text()) && exists(beside) {
+	beside := filepath.Join(filepath.Dir(s.file), s.text())
+	if !filepath.IsAbs(s.text()) && !exists(s.text()) && exists(beside) {
 		return beside
 	}
 	return s.text()
@@ -79,8 +80,8 @@ func (s setting) read() ([]byte, error) {
 	return content, nil
 }
 
-// gather returns the file's settings, with kbal's own over them.
-func gather(security config.Security) (settings, error) {
+// readSettings returns the file's settings, overridden by kbal's own.
+func readSettings(security config.Security) (settings, error) {
 	s := settings{}
 	if path := security.CommandConfig; path != "" {
 		text, err := textfile.Read(path)
@@ -102,40 +103,37 @@ func gather(security config.Security) (settings, error) {
 	return s, s.readSecretFiles()
 }
 
+// ownSettings returns kbal's own security settings by key. All of them are strings.
 func ownSettings(security config.Security) map[string]string {
-	t, l := security.TLS, security.SASL
-	return map[string]string{
-		"security-protocol": security.Protocol,
-
-		"tls.ca": t.CA, "tls.ca-pem": t.CAPEM.Reveal(), "tls.ca-password": t.CAPassword.Reveal(), "tls.ca-password-file": t.CAPasswordFile,
-		"tls.cert": t.Cert, "tls.cert-pem": t.CertPEM.Reveal(), "tls.key": t.Key, "tls.key-pem": t.KeyPEM.Reveal(),
-		"tls.key-password": t.KeyPassword.Reveal(), "tls.key-password-file": t.KeyPasswordFile, "tls.verify": t.Verify,
-		"tls.keystore": t.Keystore, "tls.keystore-password": t.KeystorePassword.Reveal(), "tls.keystore-password-file": t.KeystorePasswordFile,
-
-		"sasl.mechanism": l.Mechanism, "sasl.jaas-file": l.JAASFile,
-		"sasl.username": l.Username, "sasl.password": l.Password.Reveal(), "sasl.password-file": l.PasswordFile,
-		"sasl.token-url": l.TokenURL.Reveal(), "sasl.scope": l.Scope, "sasl.client-id": l.ClientID,
-		"sasl.client-secret": l.ClientSecret.Reveal(), "sasl.client-secret-file": l.ClientSecretFile,
-		"sasl.principal": l.Principal, "sasl.keytab": l.Keytab, "sasl.service-name": l.ServiceName, "sasl.krb5-config": l.Krb5Config,
-		"sasl.aws-profile": l.AWSProfile, "sasl.aws-role-arn": l.AWSRoleARN,
+	own := map[string]string{"security-protocol": security.Protocol}
+	groups := map[string]reflect.Value{"tls.": reflect.ValueOf(security.TLS), "sasl.": reflect.ValueOf(security.SASL)}
+	for prefix, group := range groups {
+		for field, value := range group.Fields() {
+			own[prefix+field.Tag.Get("key")] = value.String()
+		}
 	}
+	return own
 }
 
-// readSecretFiles gives each secret the content of its file, less the line end that an editor adds.
+// readSecretFiles sets each secret from its file, without the trailing line end.
 func (s settings) readSecretFiles() error {
-	for _, name := range []string{"tls.ca-password", "tls.key-password", "tls.keystore-password", "sasl.password", "sasl.client-secret"} {
+	for _, name := range []string{
+		"tls.ca-password", "tls.key-password", "tls.keystore-password", "sasl.password", "sasl.client-secret",
+	} {
 		file := s[name+"-file"]
 		if !file.isSet() {
 			continue
 		}
 		if s[name].isSet() && s[name].file == "" {
-			return fault.Refuse("both %s and %s are set", name, file.name).WithHint("keep one; kbal config shows where each comes from")
+			return fault.Refuse("both %s and %s are set", name, file.name).
+				WithHint("keep one; kbal config shows where each comes from")
 		}
 		content, err := file.read()
 		if err != nil {
 			return err
 		}
-		if s[name] = (setting{name: file.name, value: secret.Text(strings.TrimRight(string(content), "\r\n"))}); !s[name].isSet() {
+		s[name] = setting{name: file.name, value: secret.Text(strings.TrimRight(string(content), "\r\n"))}
+		if !s[name].isSet() {
 			return file.refuse("%s is empty", file.text())
 		}
 	}

@@ -26,8 +26,10 @@ var (
 	errDamaged       = errors.New("it is damaged")
 	errNoCertificate = errors.New("it holds no certificate")
 	errStorePassword = fault.Refuse("the store's password is wrong or missing").
-				WithHint("it is ssl.truststore.password or ssl.keystore.password; among kbal's own keys, tls.ca-password or tls.keystore-password")
-	errKeyPassword = fault.Refuse("the key's password is wrong or missing").WithHint("it is ssl.key.password; among kbal's own keys, tls.key-password")
+				WithHint("it is ssl.truststore.password or ssl.keystore.password; " +
+			"among kbal's own keys, tls.ca-password or tls.keystore-password")
+	errKeyPassword = fault.Refuse("the key's password is wrong or missing").
+			WithHint("it is ssl.key.password; among kbal's own keys, tls.key-password")
 )
 
 // store is what a PEM, PKCS12 or JKS file holds.
@@ -38,34 +40,35 @@ type store struct {
 
 type passwords struct {
 	store, key secret.Text
-	// certificatesOnly leaves keys shut.
+	// certificatesOnly skips the private keys, so that their password is not needed.
 	certificatesOnly bool
 }
 
-// openStore goes by the content, since Java reads PKCS12 under the type JKS.
-func openStore(content []byte, unlock passwords) (store, error) {
-	return guarded(func() (store, error) {
+// openStore finds the format from the content and ignores the declared type, as Java does.
+func openStore(content []byte, given passwords) (store, error) {
+	return recovering(func() (store, error) {
 		switch {
 		case bytes.HasPrefix(content, []byte(jksMagic)):
-			return openJKS(content, unlock)
+			return openJKS(content, given)
 		case bytes.HasPrefix(content, []byte(jceksMagic)):
-			return store{}, fault.Refuse("it is a JCEKS store").WithHint("convert it with keytool -importkeystore -deststoretype PKCS12")
+			return store{}, fault.Refuse("it is a JCEKS store").
+				WithHint("convert it with keytool -importkeystore -deststoretype PKCS12")
 		case bytes.Contains(content, []byte(pemStart)):
-			return openPEM(content, unlock)
+			return openPEM(content, given)
 		default:
-			return openPKCS12(content, cmp.Or(unlock.store, unlock.key).Reveal())
+			return openPKCS12(content, cmp.Or(given.store, given.key).Reveal())
 		}
 	})
 }
 
-func openJKS(content []byte, unlock passwords) (opened store, err error) {
+func openJKS(content []byte, given passwords) (opened store, err error) {
 	jks := keystore.New(keystore.WithOrderedAliases())
-	// The password only guards a JKS against change, and Java lets a truststore go without.
-	if err := jks.Load(bytes.NewReader(content), []byte(unlock.store)); err != nil {
-		if !strings.Contains(err.Error(), "invalid digest") {
+	// The password of a JKS only protects its integrity, and Java opens a truststore without one.
+	if err := jks.Load(bytes.NewReader(content), []byte(given.store)); err != nil {
+		if !isDigestMismatch(err) {
 			return opened, errDamaged
 		}
-		if unlock.store != "" {
+		if given.store != "" {
 			return opened, errStorePassword
 		}
 	}
@@ -75,11 +78,11 @@ func openJKS(content []byte, unlock passwords) (opened store, err error) {
 			chain = append(chain, trusted.Certificate)
 		}
 		for _, certificate := range chain {
-			// An old store of many authorities has some that Go rejects, which must not shut out the others.
+			// Go rejects some old certificates. The other authorities of the store are still usable.
 			_ = opened.addCertificate(certificate.Content)
 		}
-		if jks.IsPrivateKeyEntry(alias) && !unlock.certificatesOnly {
-			entry, err := jks.GetPrivateKeyEntry(alias, []byte(cmp.Or(unlock.key, unlock.store)))
+		if jks.IsPrivateKeyEntry(alias) && !given.certificatesOnly {
+			entry, err := jks.GetPrivateKeyEntry(alias, []byte(cmp.Or(given.key, given.store)))
 			if err != nil {
 				return opened, errKeyPassword
 			}
@@ -90,6 +93,9 @@ func openJKS(content []byte, unlock passwords) (opened store, err error) {
 	}
 	return opened, nil
 }
+
+// isDigestMismatch reports a wrong or missing JKS password. The library has no type or sentinel for that error.
+func isDigestMismatch(err error) bool { return strings.Contains(err.Error(), "invalid digest") }
 
 // openPKCS12 tries the library's three readers, each of which takes one shape of store.
 func openPKCS12(content []byte, password string) (opened store, err error) {

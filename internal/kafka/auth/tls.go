@@ -15,7 +15,7 @@ import (
 
 // TLS holds what a handshake needs.
 type TLS struct {
-	// authorities is empty, and roots nil, where the system's apply.
+	// authorities is empty and roots is nil if the system's authorities apply.
 	authorities           []*x509.Certificate
 	roots                 *x509.CertPool
 	identities            []tls.Certificate
@@ -32,7 +32,8 @@ func loadTLS(s settings) (t *TLS, err error) {
 	t = &TLS{}
 	t.checkChain, t.checkHost = chooseChecks(s)
 	// "probe" is librdkafka's word for the system's authorities.
-	trust := s.first("tls.ca", "tls.ca-pem", "ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem")
+	trust := s.first("tls.ca", "tls.ca-pem",
+		"ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem")
 	if trust.isSet() && !trust.is("probe") {
 		if t.authorities, err = loadAuthorities(trust, s.first("tls.ca-password", "ssl.truststore.password")); err != nil {
 			return nil, err
@@ -60,7 +61,7 @@ func (s setting) content() ([]byte, error) {
 	return s.read()
 }
 
-// refuseContent refuses what a setting holds or names.
+// refuseContent returns a refusal of the setting's PEM text, or of the file that it names.
 func (s setting) refuseContent(err error) error {
 	if slices.Contains(inline, s.name) {
 		return s.refuse("%w", err)
@@ -71,9 +72,10 @@ func (s setting) refuseContent(err error) error {
 func loadAuthorities(source, password setting) ([]*x509.Certificate, error) {
 	if entries, err := os.ReadDir(source.path()); err == nil {
 		var found []*x509.Certificate
-		// A folder of certificates holds other things too.
+		// A folder of certificates may hold other files, so errors are ignored.
 		for _, entry := range entries {
-			more, _ := loadAuthorityFile(setting{value: secret.Text(filepath.Join(source.path(), entry.Name()))}, setting{})
+			file := setting{value: secret.Text(filepath.Join(source.path(), entry.Name()))}
+			more, _ := loadAuthorityFile(file, setting{})
 			found = append(found, more...)
 		}
 		if len(found) == 0 {
@@ -104,7 +106,7 @@ func loadIdentities(s settings) ([]tls.Certificate, error) {
 	certificate := s.first("tls.keystore", "tls.cert", "tls.cert-pem",
 		"ssl.keystore.location", "ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem")
 	key := s.first("tls.key", "tls.key-pem", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem")
-	unlock := passwords{
+	given := passwords{
 		store: s.first("tls.keystore-password", "ssl.keystore.password").value,
 		key:   s.first("tls.key-password", "ssl.key.password").value,
 	}
@@ -117,20 +119,20 @@ func loadIdentities(s settings) ([]tls.Certificate, error) {
 		if err != nil {
 			return nil, err
 		}
-		opened, err := openStore(content, unlock)
+		opened, err := openStore(content, given)
 		if err != nil {
 			return nil, source.refuseContent(err)
 		}
 		all = store{append(all.certificates, opened.certificates...), opened.keys}
 	}
-	identities, blamed := all.identities(), cmp.Or(key, certificate)
+	identities, culprit := all.identities(), cmp.Or(key, certificate)
 	switch {
-	case len(identities) > 0 || !blamed.isSet():
+	case len(identities) > 0 || !culprit.isSet():
 		return identities, nil
 	case len(all.keys) == 0:
-		return nil, blamed.refuseContent(errors.New("it holds no private key"))
+		return nil, culprit.refuseContent(errors.New("it holds no private key"))
 	default:
-		return nil, blamed.refuseContent(errors.New("no client certificate is set that belongs to this key"))
+		return nil, culprit.refuseContent(errors.New("no client certificate is set that belongs to this key"))
 	}
 }
 
@@ -140,7 +142,7 @@ func (t *TLS) For(host string) *tls.Config {
 		MinVersion:         tls.VersionTLS12,
 		ServerName:         host,
 		Certificates:       t.identities,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain and the name, each on its own as Kafka does.
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection checks the chain and the name separately.
 		VerifyConnection:   func(state tls.ConnectionState) error { return t.verify(host, state.PeerCertificates) },
 	}
 }
@@ -153,7 +155,8 @@ func (t *TLS) verify(host string, chain []*x509.Certificate) error {
 		return nil
 	}
 	leaf := *chain[0]
-	if _, err := leaf.Verify(x509.VerifyOptions{Roots: t.roots, Intermediates: poolOf(chain[1:])}); err != nil || !t.checkHost {
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: t.roots, Intermediates: poolOf(chain[1:])})
+	if err != nil || !t.checkHost {
 		return err
 	}
 	// Java's clients fall back on the common name, and many clusters rely on that.

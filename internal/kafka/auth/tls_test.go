@@ -44,7 +44,8 @@ func TestEveryFormOfTruststore(t *testing.T) {
 		"ssl.truststore.location=@client.jks",
 		"ssl.truststore.certificates=" + strings.ReplaceAll(stored(t, "other-ca.pem")+stored(t, "ca.pem"), "\n", "\\\n  "),
 		"ssl.ca.pem=" + strings.ReplaceAll(stored(t, "ca.pem"), "\n", `\n`),
-		"ssl.ca.location=" + filepath.Dir(write(t, "ca.pem", "\ufeffA note\r\n"+strings.ReplaceAll(stored(t, "ca.pem"), "\n", "\r\n"))),
+		"ssl.ca.location=" + filepath.Dir(write(t, "ca.pem",
+			"\ufeffA note\r\n"+strings.ReplaceAll(stored(t, "ca.pem"), "\n", "\r\n"))),
 	} {
 		secured := mustLoad(t, fromFile(t, "security.protocol=SSL\n"+text)).TLS
 		if err := secured.verify("localhost", chainOf(t, "broker.pem")); err != nil || secured.HasIdentity() {
@@ -55,7 +56,8 @@ func TestEveryFormOfTruststore(t *testing.T) {
 
 func TestEveryFormOfKeystore(t *testing.T) {
 	const pair = "ssl.certificate.location=@client.pem\nssl.key.password=key-s3cret\nssl.key.location=@"
-	forms := []config.Security{{TLS: config.TLS{CertPEM: secret.Text(stored(t, "client.pem")), Key: "testdata/stores/client.key"}}}
+	own := config.TLS{CertPEM: secret.Text(stored(t, "client.pem")), Key: "testdata/stores/client.key"}
+	forms := []config.Security{{TLS: own}}
 	for _, text := range []string{
 		pair + "client.key", pair + "client-pbes2.key", pair + "client-3des.key", pair + "client-old.key",
 		"ssl.keystore.password=store-s3cret\nssl.keystore.location=@client.p12",
@@ -63,7 +65,8 @@ func TestEveryFormOfKeystore(t *testing.T) {
 		"ssl.keystore.password=store-s3cret\nssl.keystore.location=@two-keys.p12",
 		"ssl.keystore.password=store-s3cret\nssl.key.password=key-s3cret\nssl.keystore.location=@client.jks",
 		"ssl.keystore.location=" + write(t, "both.pem", stored(t, "ca.pem")+stored(t, "client.key")+stored(t, "client.pem")),
-		"ssl.keystore.key=" + strings.ReplaceAll(stored(t, "client.key"), "\n", " ") + "\nssl.keystore.certificate.chain=" + strings.ReplaceAll(stored(t, "client.pem"), "\n", ""),
+		"ssl.keystore.key=" + strings.ReplaceAll(stored(t, "client.key"), "\n", " ") +
+			"\nssl.keystore.certificate.chain=" + strings.ReplaceAll(stored(t, "client.pem"), "\n", ""),
 	} {
 		forms = append(forms, fromFile(t, "security.protocol=SSL\n"+text))
 	}
@@ -81,7 +84,8 @@ func TestEveryFormOfKeystore(t *testing.T) {
 
 func TestRelativePathIsAlsoLookedForBesideTheFile(t *testing.T) {
 	file := write(t, "client.properties", "security.protocol=SSL\nssl.truststore.location=trust.jks")
-	if err := os.WriteFile(filepath.Join(filepath.Dir(file), "trust.jks"), []byte(stored(t, "trust.jks")), 0o600); err != nil {
+	err := os.WriteFile(filepath.Join(filepath.Dir(file), "trust.jks"), []byte(stored(t, "trust.jks")), 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 	if got := mustLoad(t, config.Security{CommandConfig: file}).TLS.authorities; len(got) != 1 {
@@ -118,14 +122,16 @@ func TestEachCheckIsSkippedOnItsOwn(t *testing.T) {
 func TestCommonNameCountsOnlyWithoutDNSNames(t *testing.T) {
 	public, private, _ := ed25519.GenerateKey(nil)
 	for _, names := range [][]string{nil, {"other"}} {
-		template := &x509.Certificate{Subject: pkix.Name{CommonName: "k1"}, DNSNames: names, NotAfter: time.Now().Add(time.Hour)}
+		template := &x509.Certificate{Subject: pkix.Name{CommonName: "k1"}, DNSNames: names,
+			NotAfter: time.Now().Add(time.Hour)}
 		der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 		var opened store
 		if err = errors.Join(err, opened.addCertificate(der)); err != nil {
 			t.Fatal(err)
 		}
 		secured := TLS{roots: poolOf(opened.certificates), checkChain: true, checkHost: true}
-		if err := secured.verify("k1", opened.certificates); (err == nil) != (names == nil) || secured.verify("k2", opened.certificates) == nil {
+		err = secured.verify("k1", opened.certificates)
+		if (err == nil) != (names == nil) || secured.verify("k2", opened.certificates) == nil {
 			t.Errorf("with DNS names %v, k1 gives %v", names, err)
 		}
 	}

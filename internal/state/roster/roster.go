@@ -1,5 +1,5 @@
 // Package roster remembers the brokers that a finished change drained or
-// demoted, so that later plans leave them so until they are released.
+// demoted, so that later plans keep them empty or without leaders until they are released.
 package roster
 
 import (
@@ -66,7 +66,7 @@ func Release(ctx context.Context, r state.Records, freed Roster) error {
 
 func key(prefix string, id int32) string { return fmt.Sprint(prefix, id) }
 
-// marked goes by the keys, so that a damaged mark still keeps its broker on the list.
+// marked takes the ids from the keys, so that a broker whose record is damaged stays on the list.
 func marked(ctx context.Context, r state.Records, prefix string) ([]int32, error) {
 	keys, err := r.List(ctx, prefix)
 	if err != nil {
@@ -78,7 +78,8 @@ func marked(ctx context.Context, r state.Records, prefix string) ([]int32, error
 		if err != nil {
 			continue
 		}
-		if _, err := state.Load[mark](ctx, r, k, formatVersion); err != nil && !errors.Is(err, state.ErrDamaged) && !errors.Is(err, state.ErrNotFound) {
+		_, err = state.Load[mark](ctx, r, k, formatVersion)
+		if err != nil && !errors.Is(err, state.ErrDamaged) && !errors.Is(err, state.ErrNotFound) {
 			return nil, err
 		}
 		ids = append(ids, int32(id))

@@ -1,4 +1,4 @@
-// Package statetest holds every [state.Store] to one contract.
+// Package statetest tests a [state.Store] against its contract.
 package statetest
 
 import (
@@ -18,7 +18,7 @@ import (
 type Subject struct {
 	// Open returns a store on that state, as another process would.
 	Open func() state.Store
-	// Expire ends the present hold without a word to its holder. It is nil where only the holder's death can.
+	// Expire takes the lock away without telling its holder. It is nil if only the holder's death can do that.
 	Expire func()
 }
 
