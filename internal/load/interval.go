@@ -3,27 +3,13 @@ package load
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
 // interval is the time between two samples.
-type interval struct {
-	before, after *sample
-	// earlierGroup maps each of after's groups to its index in before, or to -1.
-	earlierGroup []int32
-}
-
-func between(before, after *sample) interval {
-	earlier := make([]int32, len(after.Groups))
-	for i, name := range after.Groups {
-		earlier[i] = -1
-		if j, found := slices.BinarySearch(before.Groups, name); found {
-			earlier[i] = int32(j)
-		}
-	}
-	return interval{before: before, after: after, earlierGroup: earlier}
-}
+type interval struct{ before, after *sample }
 
 // traffic is the bytes that producers wrote to a partition, and that consumers read from it, in an interval.
 type traffic struct {
@@ -71,8 +57,10 @@ func (v interval) read(before, after *logSample, written float64) (cluster.Optio
 	}
 	bytes, followed := 0.0, 0
 	for _, now := range after.Commits {
-		i := slices.IndexFunc(before.Commits, func(c commit) bool { return c.Group == v.earlierGroup[now.Group] })
-		if i < 0 {
+		i, found := slices.BinarySearchFunc(before.Commits, v.after.Groups[now.Group], func(c commit, group string) int {
+			return strings.Compare(v.before.Groups[c.Group], group)
+		})
+		if !found {
 			continue
 		}
 		from := before.Commits[i].Offset

@@ -149,9 +149,9 @@ func (m Monitor) roll(ctx context.Context, h *head, now time.Time) (*head, error
 }
 
 // summarize fills in the totals and the warnings from a head that holds one interval.
-func (r *Sampled) summarize(interval *head, missed gaps) {
-	r.Recorded, r.Seconds = true, interval.Seconds
-	for _, tallies := range interval.Tallies {
+func (r *Sampled) summarize(latest *head, missed gaps) {
+	r.Recorded, r.Seconds = true, latest.Seconds
+	for _, tallies := range latest.Tallies {
 		for _, t := range tallies {
 			r.BytesInPerSec, r.BytesOutPerSec = plus(r.BytesInPerSec, t.In.rate()), plus(r.BytesOutPerSec, t.Out.rate())
 		}

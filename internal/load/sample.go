@@ -57,7 +57,8 @@ type logSample struct {
 	Seen             bool
 	Leader           int32
 	Start, End, Size int64
-	Commits          []commit
+	// Commits is sorted by group.
+	Commits []commit
 	// RecordBytes is the size of a record when that was last measured, or 0.
 	RecordBytes float64
 	// Growth is the bytes that the log grew per record written since the previous sample.

@@ -7,6 +7,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,53 +41,39 @@ func numberOf(prefix, key string) int64 {
 	return number
 }
 
-// currentKeys returns the key that readers use for each number, in order.
-func currentKeys(prefix string, keys []string) (chosen []string) {
+// currentKeys returns the key that readers use for each number. The keys must be sorted.
+func currentKeys(prefix string, keys []string) map[int64]string {
+	current := map[int64]string{}
 	for _, key := range keys {
-		switch last := len(chosen) - 1; {
-		case state.IsPart(key):
-		case last >= 0 && numberOf(prefix, chosen[last]) == numberOf(prefix, key):
-			chosen[last] = key
-		default:
-			chosen = append(chosen, key)
+		if !state.IsPart(key) {
+			current[numberOf(prefix, key)] = key
 		}
 	}
-	return chosen
+	return current
 }
 
 // loadHead returns the latest head and its number, or nil if there is none. A damaged head still has its number.
-func loadHead(ctx context.Context, r state.Records) (h *head, number int64, err error) {
-	for range readAttempts {
-		var keys []string
-		if keys, err = r.List(ctx, headPrefix); err != nil {
+func loadHead(ctx context.Context, r state.Records) (*head, int64, error) {
+	for attempt := 1; ; attempt++ {
+		keys, err := r.List(ctx, headPrefix)
+		if keys = slices.DeleteFunc(keys, state.IsPart); err != nil || len(keys) == 0 {
 			return nil, 0, err
 		}
-		if keys = currentKeys(headPrefix, keys); len(keys) == 0 {
-			return nil, 0, nil
-		}
 		latest := keys[len(keys)-1]
-		h, err = loadRecord[head](ctx, r, latest)
-		if !errors.Is(err, state.ErrNotFound) {
+		if h, err := loadRecord[head](ctx, r, latest); !errors.Is(err, state.ErrNotFound) || attempt == readAttempts {
 			return h, numberOf(headPrefix, latest), err
 		}
 	}
-	return nil, 0, err
 }
 
 // prune deletes the records numbered below oldest, including parts left by crashed writers, and the superseded records
 // of every other number.
 func prune(ctx context.Context, r state.Records, prefix string, oldest int64) error {
 	keys, err := r.List(ctx, prefix)
-	if err != nil {
-		return err
-	}
-	chosen := map[int64]string{}
-	for _, key := range currentKeys(prefix, keys) {
-		chosen[numberOf(prefix, key)] = key
-	}
+	current := currentKeys(prefix, keys)
 	// A record's key sorts before those of its parts, so a reader never finds it with parts missing.
 	for _, key := range keys {
-		if number := numberOf(prefix, key); err == nil && (number < oldest || key < chosen[number]) {
+		if number := numberOf(prefix, key); err == nil && (number < oldest || key < current[number]) {
 			err = r.Delete(ctx, key)
 		}
 	}
@@ -96,10 +83,9 @@ func prune(ctx context.Context, r state.Records, prefix string, oldest int64) er
 // windowKeys returns the keys of the closed windows that start at from or later, and before until.
 func windowKeys(ctx context.Context, r state.Records, from, until time.Time) ([]string, error) {
 	keys, err := r.List(ctx, windowPrefix)
-	return slices.DeleteFunc(currentKeys(windowPrefix, keys), func(key string) bool {
-		start := numberOf(windowPrefix, key)
-		return start < from.Unix() || start >= until.Unix()
-	}), err
+	current := currentKeys(windowPrefix, keys)
+	maps.DeleteFunc(current, func(start int64, _ string) bool { return start < from.Unix() || start >= until.Unix() })
+	return slices.Sorted(maps.Values(current)), err
 }
 
 // Neither constructor can fail with these options.

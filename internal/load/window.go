@@ -61,7 +61,7 @@ func newHead(start time.Time) *head { return &head{Last: &sample{}, Start: start
 
 // add counts the interval from the last sample to s, and returns what could not be measured in it.
 func (h *head) add(s *sample) gaps {
-	v, missed, seconds := between(h.Last, s), gaps{}, 0.0
+	v, missed, seconds := interval{before: h.Last, after: s}, gaps{}, 0.0
 	if !h.Last.At.IsZero() {
 		seconds = s.At.Sub(h.Last.At).Seconds()
 	}
