@@ -103,6 +103,11 @@ type Rule struct {
 // Rules is a list of what to ignore.
 type Rules []Rule
 
+// IgnoreTopic reports whether a rule ignores the kind for the topic.
+func (rules Rules) IgnoreTopic(kind Kind, topic string) bool {
+	return rules.Ignore(&Anomaly{Kind: kind, Topic: topic})
+}
+
 // Ignore reports whether a rule matches the anomaly. The brake is never ignored: it explains why nothing is healed.
 func (rules Rules) Ignore(a *Anomaly) bool {
 	return a.Kind != Brake && slices.ContainsFunc(rules, func(r Rule) bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -18,24 +19,10 @@ const (
 
 const repairCommand = "kbal plan --strategy repair | kbal execute -"
 
-// OnFailedDisk reports whether the broker is up and its replica of p is offline.
-func OnFailedDisk(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
-	if !s.Alive(broker) {
-		return false
-	}
-	dir := s.Broker(broker).LogDir(p.LogDirOn(broker))
-	return slices.Contains(p.Offline, broker) || (dir != nil && dir.Offline)
-}
-
-// Unreachable reports whether the broker is down or its replica of p is on a failed disk.
-func Unreachable(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
-	return !s.Alive(broker) || OnFailedDisk(s, p, broker)
-}
-
-// Outage reports whether any replica is unreachable.
+// Outage reports whether any replica is on a broker that is down or on a failed disk.
 func Outage(s *cluster.Snapshot) bool { return len(losses(s)) > 0 }
 
-// loss counts a broker's unreachable replicas, and those among them whose partition has no leader.
+// loss counts a broker's lost replicas, and those among them whose partition has no leader.
 type loss struct{ replicas, leaderless int }
 
 func (l loss) String() string {
@@ -45,12 +32,12 @@ func (l loss) String() string {
 	return fmt.Sprintf("%s, and %s offline", words.Count(l.replicas, "replica"), partitionsAre(l.leaderless))
 }
 
-// losses has an entry for each broker with an unreachable replica.
+// losses has an entry for each broker with a lost replica.
 func losses(s *cluster.Snapshot) map[int32]loss {
 	lost := map[int32]loss{}
 	for p := range Partitions(s) {
 		for _, id := range p.Replicas {
-			if !Unreachable(s, p, id) {
+			if !safety.Lost(s, p, id) {
 				continue
 			}
 			l := lost[id]

@@ -114,7 +114,7 @@ func (d *detection) add(anomalies ...Anomaly) {
 	}
 }
 
-// layout judges the goals, unless the snapshot is incomplete or replicas are unreachable or moving.
+// layout judges the goals, unless the snapshot is incomplete or replicas are lost or moving.
 func (d *detection) layout(changing bool) {
 	switch {
 	case d.s.Partial:
@@ -148,16 +148,10 @@ func Partitions(s *cluster.Snapshot) iter.Seq[*cluster.Partition] {
 	}
 }
 
-func (d *detection) where(kind Kind, test func(*cluster.Partition) bool) []cluster.PartitionID {
-	return partitionsWhere(d.s, d.Ignore, kind, test)
-}
-
-// partitionsWhere returns the partitions that pass the test, except those of topics for which the kind is ignored.
-func partitionsWhere(s *cluster.Snapshot, rules Rules, kind Kind, test func(*cluster.Partition) bool) (
-	ids []cluster.PartitionID,
-) {
-	for p := range Partitions(s) {
-		if test(p) && !rules.Ignore(&Anomaly{Kind: kind, Topic: p.Topic}) {
+// where returns the partitions that pass the test, except those of topics for which the kind is ignored.
+func (d *detection) where(kind Kind, test func(*cluster.Partition) bool) (ids []cluster.PartitionID) {
+	for p := range Partitions(d.s) {
+		if test(p) && !d.Ignore.IgnoreTopic(kind, p.Topic) {
 			ids = append(ids, p.PartitionID)
 		}
 	}

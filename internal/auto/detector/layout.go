@@ -201,7 +201,7 @@ func (c *comparison) topicUneven(topic cluster.Topic) bool {
 	for _, held := range []map[int32]int64{has, share} {
 		for id := range held {
 			if c.overThreshold(has[id], share[id], 1) {
-				return !c.Ignore.Ignore(&Anomaly{Kind: GoalViolation, Topic: topic.Name})
+				return !c.Ignore.IgnoreTopic(GoalViolation, topic.Name)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -12,25 +13,30 @@ import (
 
 // healthOf returns the partition's worst state that no down broker or failed disk explains, or "".
 func healthOf(s *cluster.Snapshot, p *cluster.Partition) Kind {
-	unreachable := func(id int32) bool { return Unreachable(s, p, id) }
-	lagging := func(id int32) bool { return !p.InSync(id) && !unreachable(id) }
-	switch {
-	case !p.UnderReplicated():
+	lost := func(id int32) bool { return safety.Lost(s, p, id) }
+	lagging := func(id int32) bool { return !p.InSync(id) && !lost(id) }
+	switch health := safety.HealthOf(s, p); {
+	case !health.UnderReplicated:
 		return ""
-	case p.Leaderless() && !slices.ContainsFunc(p.Original(), unreachable):
+	case health.Unavailable && !slices.ContainsFunc(p.Original(), lost):
 		return PartitionOffline
-	case p.Leaderless() || !slices.ContainsFunc(p.Original(), lagging):
+	case health.Unavailable || !slices.ContainsFunc(p.Original(), lagging):
 		return ""
-	case s.UnderMinISR(p):
+	case health.UnderMinISR:
 		return UnderMinISR
 	}
 	return UnderReplicated
 }
 
 func unhealthyPartitions(s *cluster.Snapshot, rules Rules) (found []Anomaly) {
+	byKind := map[Kind][]cluster.PartitionID{}
+	for p := range Partitions(s) {
+		if kind := healthOf(s, p); kind != "" && !rules.IgnoreTopic(kind, p.Topic) {
+			byKind[kind] = append(byKind[kind], p.PartitionID)
+		}
+	}
 	report := func(kind Kind, severity Severity, phrase, flag string) {
-		ids := partitionsWhere(s, rules, kind, func(p *cluster.Partition) bool { return healthOf(s, p) == kind })
-		found = append(found, partitionAnomaly(kind, severity, ids, phrase, "kbal describe "+flag)...)
+		found = append(found, partitionAnomaly(kind, severity, byKind[kind], phrase, "kbal describe "+flag)...)
 	}
 	const lagging = ", with a replica lagging on a live broker"
 	report(PartitionOffline, Critical, "offline though the brokers are up", "--unavailable-partitions")
@@ -45,13 +51,16 @@ func unpreferredLeaders(s *cluster.Snapshot, settings Settings) []Anomaly {
 }
 
 // Electable returns the partitions whose preferred leader could lead and does not.
-func Electable(s *cluster.Snapshot, settings Settings) []cluster.PartitionID {
-	return partitionsWhere(s, settings.Ignore, LeadersNotPreferred, func(p *cluster.Partition) bool {
+func Electable(s *cluster.Snapshot, settings Settings) (ids []cluster.PartitionID) {
+	for p := range Partitions(s) {
 		preferred := p.Replicas[0]
-		return p.Leader.Known && !p.Leaderless() && p.Leader.Value != preferred && !p.Moving() &&
-			s.Alive(preferred) && p.InSync(preferred) &&
-			!slices.Contains(settings.Planning.KeepDemoted, preferred) && !settings.Manual(p.Topic)
-	})
+		if p.Leader.Known && !p.Leaderless() && p.Leader.Value != preferred && !p.Moving() &&
+			safety.InSync(s, p, preferred) && !slices.Contains(settings.Planning.KeepDemoted, preferred) &&
+			!settings.Manual(p.Topic) && !settings.Ignore.IgnoreTopic(LeadersNotPreferred, p.Topic) {
+			ids = append(ids, p.PartitionID)
+		}
+	}
+	return ids
 }
 
 // partitionAnomaly returns one anomaly that covers all the partitions, or none if there are no partitions.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -96,9 +97,9 @@ func (p *Pending) whyDropQueued(f *facts) string {
 		return f.whyOnlyRepairs(f.Snapshot, f.Now)
 	}
 	rejoined := slices.DeleteFunc(slices.Clone(p.Lost), func(id int32) bool {
-		return !f.Snapshot.Alive(id) || !slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
+		return !slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
 			partition := f.Snapshot.Partition(t.PartitionID)
-			return partition != nil && partition.InSync(id)
+			return partition != nil && safety.InSync(f.Snapshot, partition, id)
 		})
 	})
 	if len(rejoined) > 0 {

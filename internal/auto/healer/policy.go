@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -130,7 +131,7 @@ func (p *Policy) whyNoNewPlan(s *cluster.Snapshot, now time.Time) string {
 		return why
 	}
 	for partition := range detector.Partitions(s) {
-		if partition.UnderReplicated() {
+		if safety.HealthOf(s, partition).UnderReplicated {
 			return partition.String() + " is catching up"
 		}
 	}

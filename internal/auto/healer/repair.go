@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -93,9 +94,9 @@ func repairOptions(f *facts, out *outcome, d *damage) (options planner.Options, 
 	}
 	for p := range detector.Partitions(s) {
 		due := func(id int32) bool {
-			return slices.Contains(d.lost, id) || (slices.Contains(d.failedDisk, id) && detector.OnFailedDisk(s, p, id))
+			return slices.Contains(d.lost, id) || (slices.Contains(d.failedDisk, id) && safety.OnFailedDisk(s, p, id))
 		}
-		awaited := func(id int32) bool { return slices.Contains(d.awaited, id) && detector.Unreachable(s, p, id) }
+		awaited := func(id int32) bool { return slices.Contains(d.awaited, id) && safety.Lost(s, p, id) }
 		switch {
 		case !slices.ContainsFunc(p.Target(), due):
 		case f.Manual(p.Topic):
