@@ -52,7 +52,10 @@ func (f *blockingFlow) listSlots() {
 	copy(f.live, f.transit)
 	fill(f.cells.head, none)
 	fill(f.brokerHead, none)
-	for _, s := range slices.Backward(f.order) {
+	for i, s := range slices.Backward(f.order) {
+		if i%pollInterval == 0 && f.stopped() {
+			return
+		}
 		if f.slotDepth[s] == unreached {
 			continue
 		}

@@ -144,8 +144,8 @@ func (n *network) recount() {
 			n.total[b] += users[row] * bounds[b].Lo
 		}
 	}
-	for g, grp := range n.groups {
-		for _, b := range n.brokerOf[grp.first:grp.end] {
+	for g := 0; g < len(n.groups) && !n.stopped(); g++ {
+		for _, b := range n.brokerOf[n.groups[g].first:n.groups[g].end] {
 			n.total[b] += n.addToCell(int32(g), b, 1)
 		}
 	}

@@ -77,9 +77,6 @@ func (sv *solver) solution() *Solution {
 
 // minCostFlow takes the greedy placement to the bands at the least cost, and reports whether so many rounds sufficed.
 func (sv *solver) minCostFlow(target bands, rounds int32) bool {
-	if sv.stopped() {
-		return false
-	}
 	sv.recount()
 	sv.setBands(target)
 	sv.useCosts = true
