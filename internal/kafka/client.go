@@ -1,9 +1,9 @@
 // Package kafka implements [admin.Cluster] on real brokers. Only it and its subpackages import franz-go, and it
 // returns kbal's own types and errors.
 //
-// A request that names its broker goes through kadm where kadm can express it. Requests for the controller, and
-// reads of the whole cluster, are raw: kadm sends them to a broker of its own choice, which may have hung or may
-// lag behind the one that answered last. They go to the session's contact instead.
+// Requests go through kadm unless a comment says what kadm would get wrong. One reason applies to all requests for
+// the controller and all reads of the whole cluster: kadm sends them to a broker of its own choice, which may have
+// hung or may lag behind the one that answered last. Those requests go to the session's contact.
 package kafka
 
 import (

@@ -27,7 +27,7 @@ func listMoves(ctx context.Context, s *session) (moveList, error) {
 	request := kmsg.NewPtrListPartitionReassignmentsRequest()
 	request.TimeoutMillis = int32(controllerDeadline.Milliseconds())
 	code := func(r *kmsg.ListPartitionReassignmentsResponse) int16 { return r.ErrorCode }
-	response, err := askController(ctx, s, request, code)
+	response, err := askController(ctx, s, reassigning, request, code)
 	if err == nil && response.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
 		return nil, admin.Denied(admin.Describe)
 	}
@@ -59,9 +59,6 @@ func byTopic(ids []cluster.PartitionID) kadm.TopicsList {
 // have hung, and because kadm sends nothing for the empty batch that checks the right.
 func assignTo(target func(cluster.PartitionID) []int32) batchWriter {
 	return func(ctx context.Context, s *session, batch kadm.TopicsList, failures partitionFailures) error {
-		if !s.supports(kmsg.AlterPartitionAssignments, 0) {
-			return reassigning.forbidden("its brokers do not offer the call")
-		}
 		request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 		request.TimeoutMillis = int32(controllerDeadline.Milliseconds())
 		for _, t := range batch {
@@ -74,7 +71,7 @@ func assignTo(target func(cluster.PartitionID) []int32) batchWriter {
 			request.Topics = append(request.Topics, topic)
 		}
 		code := func(r *kmsg.AlterPartitionAssignmentsResponse) int16 { return r.ErrorCode }
-		response, err := askController(ctx, s, request, code)
+		response, err := askController(ctx, s, reassigning, request, code)
 		if err != nil {
 			return err
 		}
@@ -90,15 +87,12 @@ func assignTo(target func(cluster.PartitionID) []int32) batchWriter {
 
 // electPreferred is raw because kadm drops every error of the whole request but a missing right.
 func electPreferred(ctx context.Context, s *session, batch kadm.TopicsList, failures partitionFailures) error {
-	if !s.supports(kmsg.ElectLeaders, 0) {
-		return electing.forbidden("its brokers do not offer the call")
-	}
 	request := kmsg.NewPtrElectLeadersRequest()
 	request.TimeoutMillis = int32(controllerDeadline.Milliseconds())
 	for _, t := range batch {
 		request.Topics = append(request.Topics, kmsg.ElectLeadersRequestTopic{Topic: t.Topic, Partitions: t.Partitions})
 	}
-	response, err := askController(ctx, s, request, electionCode)
+	response, err := askController(ctx, s, electing, request, electionCode)
 	if err != nil {
 		return err
 	}

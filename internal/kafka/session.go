@@ -182,8 +182,13 @@ func (s *session) onBrokers(ctx context.Context, ids []int32, do func(id int32) 
 
 // askController sends a request that only the controller can serve. In KRaft any broker forwards it. With ZooKeeper
 // the contact may answer NOT_CONTROLLER, which code finds in the response, and the controller becomes the contact.
-func askController[R kmsg.Response](ctx context.Context, s *session, q kmsg.Request, code func(R) int16) (R, error) {
-	response, err := ask[R](ctx, s.contact, q, controllerDeadline+probeDeadline)
+func askController[R kmsg.Response](
+	ctx context.Context, s *session, kind writeKind, request kmsg.Request, code func(R) int16,
+) (response R, err error) {
+	if !s.supports(kmsg.Key(request.Key()), 0) {
+		return response, kind.forbidden("its brokers do not offer the call")
+	}
+	response, err = ask[R](ctx, s.contact, request, controllerDeadline+probeDeadline)
 	if err != nil || code(response) != kerr.NotController.Code {
 		return response, err
 	}
@@ -194,7 +199,7 @@ func askController[R kmsg.Response](ctx context.Context, s *session, q kmsg.Requ
 	s.router.mu.Lock()
 	s.contact, s.router.contact = controller, controller
 	s.router.mu.Unlock()
-	return ask[R](ctx, controller, q, controllerDeadline+probeDeadline)
+	return ask[R](ctx, controller, request, controllerDeadline+probeDeadline)
 }
 
 // firstAnswer asks the candidates for the list of brokers, at intervals of nextBrokerAfter, until one answers.

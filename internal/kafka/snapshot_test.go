@@ -78,6 +78,37 @@ func TestServiceWithoutLogDirCallsLeavesSizesUnknown(t *testing.T) {
 	wantRefusal(t, err, "forbids moves between log directories", `"any"`)
 }
 
+func TestBrokerThatRefusesToDescribeItselfLeavesConfigsAndSizesUnknown(t *testing.T) {
+	for _, code := range []*kerr.Error{kerr.ClusterAuthorizationFailed, kerr.PolicyViolation} {
+		s := newScripted(t)
+		answer(s, kmsg.DescribeConfigs, func(q *kmsg.DescribeConfigsRequest, r *kmsg.DescribeConfigsResponse) bool {
+			r.Resources = []kmsg.DescribeConfigsResponseResource{{ErrorCode: code.Code}}
+			return q.Resources[0].ResourceType == kmsg.ConfigResourceTypeBroker
+		})
+		answer(s, kmsg.DescribeLogDirs, func(_ *kmsg.DescribeLogDirsRequest, r *kmsg.DescribeLogDirsResponse) bool {
+			r.ErrorCode = code.Code
+			return true
+		})
+		got, err := s.client.Snapshot(t.Context(), admin.Everything)
+		if err != nil || got.Brokers[0].Configs != nil || got.Brokers[0].LogDirs != nil || got.Topics[0].Configs == nil {
+			t.Errorf("after %s: got %+v, %v", code.Message, got, err)
+		}
+	}
+}
+
+func TestSnapshotOfNoTopicAsksAboutNoPartition(t *testing.T) {
+	s := newScripted(t)
+	answer(s, kmsg.DescribeLogDirs, func(q *kmsg.DescribeLogDirsRequest, _ *kmsg.DescribeLogDirsResponse) bool {
+		if len(q.Topics) != 1 || len(q.Topics[0].Partitions) > 0 {
+			t.Errorf("a broker is asked about %+v, where nil means all partitions", q.Topics)
+		}
+		return true
+	})
+	if _, err := s.client.Snapshot(t.Context(), admin.Query{Topics: []string{}, Sizes: true}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestRefusedThrottleGetsItsHint(t *testing.T) {
 	for _, c := range []struct {
 		kind        kmsg.ConfigResourceType
