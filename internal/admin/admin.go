@@ -64,17 +64,17 @@ type Cluster interface {
 	// The caller may change fields, but not the lists and maps inside them, as with [cluster.Snapshot.Clone].
 	Snapshot(ctx context.Context, query Query) (*cluster.Snapshot, error)
 	// Reassign starts moves.
-	Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (Failures[cluster.PartitionID], error)
+	Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (PartitionFailures, error)
 	// CancelMoves stops moves. Kafka leaves the original replicas in another order.
-	CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (Failures[cluster.PartitionID], error)
+	CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (PartitionFailures, error)
 	// ElectPreferred makes first replicas lead. One that leads already is no failure.
-	ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (Failures[cluster.PartitionID], error)
+	ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (PartitionFailures, error)
 	// AlterBrokers edits the configs of live brokers. A call may name each key once for a broker.
 	AlterBrokers(ctx context.Context, edits map[int32][]ConfigEdit) (Failures[int32], error)
 	// AlterTopics edits the configs of topics. A call may name each key once for a topic.
 	AlterTopics(ctx context.Context, edits map[string][]ConfigEdit) (Failures[string], error)
 	// MoveLogDirs sends replicas to log directories of their own brokers. Naming the present one cancels such a move.
-	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (Failures[Replica], error)
+	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (ReplicaFailures, error)
 	// CheckRights changes nothing. If Kafka shows that a right is missing, it returns a refusal that wraps ErrDenied
 	// and names the ACL.
 	CheckRights(ctx context.Context, needs Needs) error
@@ -96,6 +96,13 @@ var Everything = Query{Sizes: true, Configs: true}
 
 // Failures maps each item of a write that failed to its error.
 type Failures[K comparable] map[K]error
+
+type (
+	// PartitionFailures is the result of a write about partitions.
+	PartitionFailures = Failures[cluster.PartitionID]
+	// ReplicaFailures is the result of a write about replicas.
+	ReplicaFailures = Failures[Replica]
+)
 
 // Replica is one broker's copy of a partition.
 type Replica struct {

@@ -26,9 +26,6 @@ import (
 // connectTimeout bounds all of Connect.
 const connectTimeout = 12 * time.Second
 
-// The names of the state store's topics and group.
-const StateTopic, LoadTopic, LockGroup = store.StateTopic, store.LoadTopic, store.LockGroup
-
 // Client is a connection to one cluster. It is safe for concurrent use.
 type Client struct {
 	// options are those of the connection, and let the state store make another like it.
@@ -79,20 +76,20 @@ func (c *Client) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snap
 }
 
 // Reassign starts moves.
-func (c *Client) Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (partitionFailures, error) {
+func (c *Client) Reassign(ctx context.Context, to map[cluster.PartitionID][]int32) (admin.PartitionFailures, error) {
 	// Kafka takes a nil list for a cancel, so a nil target is sent as an empty list, which Kafka refuses.
-	target := func(id cluster.PartitionID) []int32 { return append([]int32{}, targets[id]...) }
-	return c.writePartitions(ctx, slices.Collect(maps.Keys(targets)), assignTo(target))
+	target := func(id cluster.PartitionID) []int32 { return append([]int32{}, to[id]...) }
+	return c.writePartitions(ctx, slices.Collect(maps.Keys(to)), assignTo(target))
 }
 
 // CancelMoves stops moves.
-func (c *Client) CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
-	return c.writePartitions(ctx, partitions, assignTo(func(cluster.PartitionID) []int32 { return nil }))
+func (c *Client) CancelMoves(ctx context.Context, ids []cluster.PartitionID) (admin.PartitionFailures, error) {
+	return c.writePartitions(ctx, ids, assignTo(func(cluster.PartitionID) []int32 { return nil }))
 }
 
 // ElectPreferred makes first replicas lead.
-func (c *Client) ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
-	return c.writePartitions(ctx, partitions, electPreferred)
+func (c *Client) ElectPreferred(ctx context.Context, ids []cluster.PartitionID) (admin.PartitionFailures, error) {
+	return c.writePartitions(ctx, ids, electPreferred)
 }
 
 // AlterBrokers edits the configs of live brokers.
@@ -110,17 +107,19 @@ func (c *Client) AlterTopics(ctx context.Context, edits map[string][]admin.Confi
 }
 
 // MoveLogDirs sends replicas to log directories of their own brokers.
-func (c *Client) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string) (replicaFailures, error) {
-	return write(ctx, c, len(dirs), func(s *session) (replicaFailures, error) { return moveLogDirs(ctx, s, dirs) })
+func (c *Client) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string) (admin.ReplicaFailures, error) {
+	return write(ctx, c, len(dirs), func(s *session) (admin.ReplicaFailures, error) {
+		return moveLogDirs(ctx, s, dirs)
+	})
 }
 
 // writePartitions calls send for sorted batches of a size that the controller takes.
 func (c *Client) writePartitions(
 	ctx context.Context, ids []cluster.PartitionID, send batchWriter,
-) (partitionFailures, error) {
+) (admin.PartitionFailures, error) {
 	ids = slices.Compact(slices.SortedFunc(slices.Values(ids), cluster.PartitionID.Compare))
-	return write(ctx, c, len(ids), func(s *session) (partitionFailures, error) {
-		failures := partitionFailures{}
+	return write(ctx, c, len(ids), func(s *session) (admin.PartitionFailures, error) {
+		failures := admin.PartitionFailures{}
 		for batch := range slices.Chunk(ids, partitionsPerWrite) {
 			if err := send(ctx, s, byTopic(batch), failures); err != nil {
 				return nil, err

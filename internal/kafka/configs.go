@@ -94,7 +94,7 @@ func readRates(ctx context.Context, adm *kadm.Client, id int32) (map[string]stri
 		return nil, fmt.Errorf("read the configs: %w", err)
 	}
 	if len(described) != 1 || described[0].Err != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // The snapshot shows these configs as unknown.
 	}
 	rates := map[string]string{}
 	for _, config := range described[0].Configs {

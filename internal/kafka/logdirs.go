@@ -17,8 +17,6 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-type replicaFailures = admin.Failures[admin.Replica]
-
 // sizeReader adds the brokers' log directories to a snapshot. Several brokers may be read concurrently.
 type sizeReader struct {
 	mu       sync.Mutex
@@ -118,7 +116,7 @@ func partitionSize(p *cluster.Partition) (size cluster.Optional[int64]) {
 	return size
 }
 
-func moveLogDirs(ctx context.Context, s *session, dirs map[admin.Replica]string) (replicaFailures, error) {
+func moveLogDirs(ctx context.Context, s *session, dirs map[admin.Replica]string) (admin.ReplicaFailures, error) {
 	if !s.supports(kmsg.AlterReplicaLogDirs, 0) {
 		return nil, movingDirs.forbidden("its brokers do not offer the call")
 	}
@@ -129,7 +127,7 @@ func moveLogDirs(ctx context.Context, s *session, dirs map[admin.Replica]string)
 		requests[replica.Broker] = request
 	}
 	var mu sync.Mutex
-	failures := replicaFailures{}
+	failures := admin.ReplicaFailures{}
 	unreached := s.onBrokers(ctx, slices.Sorted(maps.Keys(requests)), func(id int32) error {
 		moved, err := within(ctx, requestDeadline, func(ctx context.Context) (kadm.AlterReplicaLogDirsResponses, error) {
 			return s.router.adm.AlterBrokerReplicaLogDirs(ctx, id, requests[id])

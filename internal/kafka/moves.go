@@ -16,10 +16,9 @@ import (
 const partitionsPerWrite = 5000
 
 type (
-	moveList          = map[cluster.PartitionID]kmsg.ListPartitionReassignmentsResponseTopicPartition
-	partitionFailures = admin.Failures[cluster.PartitionID]
+	moveList = map[cluster.PartitionID]kmsg.ListPartitionReassignmentsResponseTopicPartition
 	// batchWriter sends one request about a batch of partitions, and adds those that fail to failures.
-	batchWriter func(ctx context.Context, s *session, batch kadm.TopicsList, failures partitionFailures) error
+	batchWriter func(ctx context.Context, s *session, batch kadm.TopicsList, failures admin.PartitionFailures) error
 )
 
 // listMoves is raw because kadm can list the moves only of partitions that it is given.
@@ -58,7 +57,7 @@ func byTopic(ids []cluster.PartitionID) kadm.TopicsList {
 // The request is raw because kadm sends it to a cached controller id, which in KRaft is a random broker that may
 // have hung, and because kadm sends nothing for the empty batch that checks the right.
 func assignTo(target func(cluster.PartitionID) []int32) batchWriter {
-	return func(ctx context.Context, s *session, batch kadm.TopicsList, failures partitionFailures) error {
+	return func(ctx context.Context, s *session, batch kadm.TopicsList, failures admin.PartitionFailures) error {
 		request := kmsg.NewPtrAlterPartitionAssignmentsRequest()
 		request.TimeoutMillis = int32(controllerDeadline.Milliseconds())
 		for _, t := range batch {
@@ -86,7 +85,7 @@ func assignTo(target func(cluster.PartitionID) []int32) batchWriter {
 }
 
 // electPreferred is raw because kadm drops every error of the whole request but a missing right.
-func electPreferred(ctx context.Context, s *session, batch kadm.TopicsList, failures partitionFailures) error {
+func electPreferred(ctx context.Context, s *session, batch kadm.TopicsList, failures admin.PartitionFailures) error {
 	request := kmsg.NewPtrElectLeadersRequest()
 	request.TimeoutMillis = int32(controllerDeadline.Milliseconds())
 	for _, t := range batch {

@@ -12,7 +12,7 @@ import (
 
 func checkRights(ctx context.Context, s *session, needs admin.Needs) error {
 	// A reassignment of no partitions checks Alter on the cluster, which implies Describe.
-	if err := assignTo(nil)(ctx, s, nil, partitionFailures{}); err != nil {
+	if err := assignTo(nil)(ctx, s, nil, admin.PartitionFailures{}); err != nil {
 		return err
 	}
 	metadata, err := readMetadata(ctx, s, append([]string{}, needs.Topics...))

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kbal/kbal/internal/kafka"
+	kafkastore "github.com/kbal/kbal/internal/kafka/store"
 )
 
 // grant allows a user operations, written as in the docs, on the resources of acl.
@@ -71,9 +71,9 @@ func testDocumentedACLs(t *testing.T, s securedCluster) {
 	last := rows[len(rows)-1]
 	kbal := s.asUser("keeper", last[2], last[3], last[4]).withEnv("KBAL_STATE=kafka")
 	t.Log(kbal.run("execute").wantExit(2).wantOutput("kbal-", "kafka-acls"))
-	s.grant("keeper", "Read", literalACL().Groups(kafka.LockGroup))
+	s.grant("keeper", "Read", literalACL().Groups(kafkastore.LockGroup))
 	s.createTopic("granted-group", [][]int32{{1}})
-	refusal := kbal.run("execute").wantExit(2).wantOutput(kafka.StateTopic)
+	refusal := kbal.run("execute").wantExit(2).wantOutput(kafkastore.StateTopic)
 	// The command in the hint must be enough to grant the missing rights.
 	_, flags, _ := strings.Cut(refusal.stderr, "grant it with kafka-acls")
 	s.tool("acls", strings.Fields(strings.Replace(flags, "NAME", "keeper", 1))...).wantExit(0)

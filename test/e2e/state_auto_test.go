@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kbal/kbal/internal/kafka"
+	kafkastore "github.com/kbal/kbal/internal/kafka/store"
 	"github.com/kbal/kbal/internal/state"
 )
 
@@ -42,7 +42,7 @@ func TestStateInKafkaKeepsTheGracePeriodAndRepairsItsOwnLeader(t *testing.T) {
 	c.pod().ok(auto...)
 	// The broker to be lost leads the state topic and coordinates the lock.
 	lost := c.lockCoordinator()
-	c.leadFrom(kafka.StateTopic, lost, lost%3+1, 4)
+	c.leadFrom(kafkastore.StateTopic, lost, lost%3+1, 4)
 
 	c.kill(lost)
 	c.pod().ok(auto...).wantOutput(fmt.Sprint("broker ", lost, " is down"))
@@ -69,7 +69,7 @@ func TestStateInKafkaStopsAFrozenRunThatHasLostItsLock(t *testing.T) {
 	c.createTopic("orders", rotations(4, 3, 1, 2, 3, 4))
 	records := c.fill("orders", heldBytes)
 	c.pod().ok("auto")
-	c.leadFrom(kafka.StateTopic, 1, 2, 3)
+	c.leadFrom(kafkastore.StateTopic, 1, 2, 3)
 	c.stop(4)
 	frozen := c.pod().withEnv("KBAL_CONCURRENCY=1").start("auto", "--heal-after", "0", "--throttle", holdingRate)
 	c.awaitMoving(1)
@@ -90,9 +90,9 @@ func TestStateInKafkaStopsAFrozenRunThatHasLostItsLock(t *testing.T) {
 		return nil
 	})
 	observe := func() string {
-		ends, err := c.adm.ListEndOffsets(ctx, kafka.StateTopic)
+		ends, err := c.adm.ListEndOffsets(ctx, kafkastore.StateTopic)
 		must(t, errors.Join(err, ends.Error()))
-		return fmt.Sprint(c.replicas("orders"), c.moving(), c.throttles(), ends[kafka.StateTopic][0].Offset)
+		return fmt.Sprint(c.replicas("orders"), c.moving(), c.throttles(), ends[kafkastore.StateTopic][0].Offset)
 	}
 	before := observe()
 	frozen.signal(syscall.SIGCONT)
@@ -135,7 +135,7 @@ func TestStateIsCopiedToKafkaAndBack(t *testing.T) {
 		}
 	}
 	keys, err := c.openStore().List(t.Context(), state.LoadPrefix)
-	if err != nil || len(keys) == 0 || len(c.partitions(kafka.LoadTopic)) != 1 {
+	if err != nil || len(keys) == 0 || len(c.partitions(kafkastore.LoadTopic)) != 1 {
 		t.Errorf("load samples are %v, error %v", keys, err)
 	}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/kafka"
+	kafkastore "github.com/kbal/kbal/internal/kafka/store"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/statetest"
 )
@@ -31,16 +32,16 @@ func (c *testCluster) openStore() state.Store {
 // expireLock ends the holder's session, as Kafka does after half a minute of silence.
 func (c *testCluster) expireLock() {
 	c.t.Helper()
-	groups, err := c.adm.DescribeGroups(c.t.Context(), kafka.LockGroup)
+	groups, err := c.adm.DescribeGroups(c.t.Context(), kafkastore.LockGroup)
 	must(c.t, err)
-	must(c.t, c.evict(groups[kafka.LockGroup]))
+	must(c.t, c.evict(groups[kafkastore.LockGroup]))
 }
 
 func (c *testCluster) lockCoordinator() int32 {
 	c.t.Helper()
-	found := c.adm.FindGroupCoordinators(c.t.Context(), kafka.LockGroup)
+	found := c.adm.FindGroupCoordinators(c.t.Context(), kafkastore.LockGroup)
 	must(c.t, found.Error())
-	return found[kafka.LockGroup].NodeID
+	return found[kafkastore.LockGroup].NodeID
 }
 
 // leadFrom makes a broker the leader of a topic of one partition.
@@ -73,7 +74,7 @@ func TestKafkaStoreIgnoresAWriteThatArrivesLate(t *testing.T) {
 	next, err := c.openStore().Lock(ctx, "next")
 	must(t, err)
 	// This record stands for a delayed write of the first holder, whose fence is at offset 0.
-	late := &kgo.Record{Topic: kafka.StateTopic, Key: []byte("kbal1 put 0 DELAYED journal"), Value: []byte("late")}
+	late := &kgo.Record{Topic: kafkastore.StateTopic, Key: []byte("kbal1 put 0 DELAYED journal"), Value: []byte("late")}
 	must(t, c.raw.ProduceSync(ctx, late).FirstErr())
 	wantJournal(t, next, "in time")
 	must(t, next.Put(ctx, "other", nil))
@@ -88,18 +89,18 @@ func TestKafkaStoreNeverTakesUnreadableForEmpty(t *testing.T) {
 	c.awaitInSync()
 	causes := map[string]string{"kbal2 of another shape": "version 2", "someone else's": "kbal did not write"}
 	for key, want := range causes {
-		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafka.StateTopic, Key: []byte(key), Value: []byte("x")}).FirstErr())
+		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafkastore.StateTopic, Key: []byte(key), Value: []byte("x")}).FirstErr())
 		_, readErr := store.Get(ctx, "absent")
 		for _, err := range []error{readErr, store.Put(ctx, "journal", []byte("overwritten"))} {
 			if !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, state.ErrNotFound) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
-		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafka.StateTopic, Key: []byte(key)}).FirstErr())
+		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafkastore.StateTopic, Key: []byte(key)}).FirstErr())
 		wantJournal(t, store, "kept")
 	}
 
-	c.setConfigs(onTopic(kafka.StateTopic), map[string]string{"cleanup.policy": "delete"})
+	c.setConfigs(onTopic(kafkastore.StateTopic), map[string]string{"cleanup.policy": "delete"})
 	if err := c.openStore().Put(ctx, "journal", nil); !strings.Contains(fault.HintOf(err), "cleanup.policy=compact") {
 		t.Errorf("a topic that loses records is written to: %v", err)
 	}
@@ -128,7 +129,7 @@ func TestStateInKafkaOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
 	must(t, err)
 	first := c.lockCoordinator()
 	second, third := first%3+1, (first+1)%3+1
-	c.leadFrom(kafka.StateTopic, first, second, third)
+	c.leadFrom(kafkastore.StateTopic, first, second, third)
 	must(t, lock.Put(ctx, "journal", []byte("before")))
 
 	c.kill(first)
@@ -144,7 +145,7 @@ func TestStateInKafkaOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
 	store, written := c.openStore(), make(chan error, 1)
 	go func() { written <- store.Put(ctx, "control/pause", nil) }()
 	_, err = store.Lock(ctx, "too late")
-	for cause, err := range map[string]error{offsetsTopic: err, kafka.StateTopic: <-written} {
+	for cause, err := range map[string]error{offsetsTopic: err, kafkastore.StateTopic: <-written} {
 		t.Logf("with two brokers of three down: %v; %s", err, fault.HintOf(err))
 		if !strings.Contains(fmt.Sprint(err), cause) || errors.Is(err, state.ErrLocked) ||
 			!strings.Contains(fault.HintOf(err), "--state DIR") {

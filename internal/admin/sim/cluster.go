@@ -82,8 +82,6 @@ var (
 	_ clock.Clock   = (*Cluster)(nil)
 )
 
-type partitionFailures = admin.Failures[cluster.PartitionID]
-
 // New returns a model that starts as the normalized snapshot describes, moves under way included.
 func New(s *cluster.Snapshot, options Options) *Cluster {
 	if options.Start.IsZero() {
@@ -118,20 +116,20 @@ func (c *Cluster) CheckRights(ctx context.Context, needs admin.Needs) error {
 }
 
 // Reassign starts moves.
-func (c *Cluster) Reassign(ctx context.Context, targets map[cluster.PartitionID][]int32) (partitionFailures, error) {
-	ids := slices.SortedFunc(maps.Keys(targets), cluster.PartitionID.Compare)
-	reassign := func(p *partition) error { return c.model.reassign(p, targets[p.id]) }
+func (c *Cluster) Reassign(ctx context.Context, to map[cluster.PartitionID][]int32) (admin.PartitionFailures, error) {
+	ids := slices.SortedFunc(maps.Keys(to), cluster.PartitionID.Compare)
+	reassign := func(p *partition) error { return c.model.reassign(p, to[p.id]) }
 	return write(ctx, c, OpReassign, ids, c.onPartition(reassign))
 }
 
 // CancelMoves stops moves.
-func (c *Cluster) CancelMoves(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
-	return write(ctx, c, OpCancel, partitions, c.onPartition(c.model.cancel))
+func (c *Cluster) CancelMoves(ctx context.Context, ids []cluster.PartitionID) (admin.PartitionFailures, error) {
+	return write(ctx, c, OpCancel, ids, c.onPartition(c.model.cancel))
 }
 
 // ElectPreferred makes first replicas lead.
-func (c *Cluster) ElectPreferred(ctx context.Context, partitions []cluster.PartitionID) (partitionFailures, error) {
-	return write(ctx, c, OpElect, partitions, c.onPartition(c.model.elect))
+func (c *Cluster) ElectPreferred(ctx context.Context, ids []cluster.PartitionID) (admin.PartitionFailures, error) {
+	return write(ctx, c, OpElect, ids, c.onPartition(c.model.elect))
 }
 
 func (c *Cluster) onPartition(apply func(*partition) error) func(cluster.PartitionID) error {
@@ -174,7 +172,7 @@ func (c *Cluster) AlterTopics(
 }
 
 // MoveLogDirs sends replicas to log directories of their own brokers.
-func (c *Cluster) MoveLogDirs(ctx context.Context, to map[admin.Replica]string) (admin.Failures[admin.Replica], error) {
+func (c *Cluster) MoveLogDirs(ctx context.Context, to map[admin.Replica]string) (admin.ReplicaFailures, error) {
 	replicas := slices.SortedFunc(maps.Keys(to), admin.Replica.Compare)
 	return write(ctx, c, OpMoveLogDirs, replicas, func(id admin.Replica) error { return c.model.moveLogDir(id, to[id]) })
 }
