@@ -27,7 +27,8 @@ func checkList(t *testing.T, name string, product []string) {
 	})
 	if len(gone) > 0 {
 		t.Errorf("kbal no longer has these entries of test/compat/%s:\n\t%s\n"+
-			"Users script against them. Restore each one, beside its new form if it has one, and leave the list as it is.",
+			"Users' scripts or stored state depend on them. Restore each one, beside its new form if it has one. "+
+			"Do not edit the list.",
 			path, strings.Join(gone, "\n\t"))
 	}
 
