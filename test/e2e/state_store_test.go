@@ -89,7 +89,8 @@ func TestKafkaStoreNeverTakesUnreadableForEmpty(t *testing.T) {
 	c.awaitInSync()
 	causes := map[string]string{"kbal2 of another shape": "version 2", "someone else's": "kbal did not write"}
 	for key, want := range causes {
-		must(t, c.raw.ProduceSync(ctx, &kgo.Record{Topic: kafkastore.StateTopic, Key: []byte(key), Value: []byte("x")}).FirstErr())
+		foreign := &kgo.Record{Topic: kafkastore.StateTopic, Key: []byte(key), Value: []byte("x")}
+		must(t, c.raw.ProduceSync(ctx, foreign).FirstErr())
 		_, readErr := store.Get(ctx, "absent")
 		for _, err := range []error{readErr, store.Put(ctx, "journal", []byte("overwritten"))} {
 			if !strings.Contains(fmt.Sprint(err), want) || errors.Is(err, state.ErrNotFound) {
