@@ -42,9 +42,9 @@ func (o outcome) with(plan *reassignment.Plan) (answer, error) {
 }
 
 // planAndRun makes a plan, and starts it unless the request is a dry run.
-func (s *Server) planAndRun(ctx context.Context, c *call) (answer, error) {
+func planAndRun(ctx context.Context, c *call) (answer, error) {
 	if !c.dryRun {
-		if err := s.service.RefusePending(ctx); err != nil {
+		if err := c.server.service.RefusePending(ctx); err != nil {
 			return answer{}, err
 		}
 	}
@@ -56,7 +56,7 @@ func (s *Server) planAndRun(ctx context.Context, c *call) (answer, error) {
 	if c.dryRun {
 		return result.with(proposal.Plan)
 	}
-	if result.Change, err = s.launch(ctx, c, proposal.Plan); err != nil {
+	if result.Change, err = launch(ctx, c, proposal.Plan); err != nil {
 		return answer{}, err
 	}
 	if len(c.plan.Add) > 0 {
@@ -68,11 +68,11 @@ func (s *Server) planAndRun(ctx context.Context, c *call) (answer, error) {
 }
 
 // postPlan rehearses or starts a plan that the client has reviewed.
-func (s *Server) postPlan(ctx context.Context, c *call) (answer, error) {
-	if err := s.plans.slots.Acquire(ctx, 1); err != nil {
+func postPlan(ctx context.Context, c *call) (answer, error) {
+	if err := c.server.plans.slots.Acquire(ctx, 1); err != nil {
 		return answer{}, err
 	}
-	defer s.plans.slots.Release(1)
+	defer c.server.plans.slots.Release(1)
 	text, err := textfile.Decode(c.body)
 	if err != nil {
 		return answer{}, err
@@ -85,7 +85,7 @@ func (s *Server) postPlan(ctx context.Context, c *call) (answer, error) {
 	if c.execute.Plan = plan; c.dryRun {
 		result.Rehearsal, err = c.session.Rehearse(ctx, c.execute, nil)
 	} else {
-		result.Change, err = s.launch(ctx, c, plan)
+		result.Change, err = launch(ctx, c, plan)
 	}
 	if err != nil {
 		return answer{}, err
@@ -94,9 +94,9 @@ func (s *Server) postPlan(ctx context.Context, c *call) (answer, error) {
 }
 
 // launch starts a change, and returns nil if the plan has nothing to do.
-func (s *Server) launch(ctx context.Context, c *call, plan *reassignment.Plan) (*executor.Change, error) {
+func launch(ctx context.Context, c *call, plan *reassignment.Plan) (*executor.Change, error) {
 	c.execute.Plan, c.execute.Reason = plan, c.route
-	change, err := s.service.Launch(ctx, c.session, c.execute)
+	change, err := c.server.service.Launch(ctx, c.session, c.execute)
 	if err != nil || change.ID == 0 {
 		return nil, err
 	}

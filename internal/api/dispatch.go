@@ -26,7 +26,7 @@ func (s *Server) handler(ctx context.Context) http.Handler {
 			var a answer
 			var err error
 			if !public {
-				err = s.admit(r)
+				err = admit(r, s.token)
 			}
 			if err == nil {
 				a, err = work(w, r)
@@ -40,7 +40,7 @@ func (s *Server) handler(ctx context.Context) http.Handler {
 			a.send(w)
 		})
 	}
-	for _, rt := range s.routes() {
+	for _, rt := range routes(s) {
 		handle(rt.method+" "+rt.path, rt.public, func(w http.ResponseWriter, r *http.Request) (answer, error) {
 			return s.serve(ctx, rt, w, r)
 		})
@@ -60,7 +60,7 @@ func (s *Server) serve(ctx context.Context, rt route, w http.ResponseWriter, r *
 	if err != nil {
 		return answer{}, fault.Refuse("the query cannot be read: %w", err).WithHint("write %% as %%25")
 	}
-	c := &call{session: new(*s.session), dryRun: true, route: rt.method + " " + rt.path, id: r.PathValue("id")}
+	c := &call{server: s, session: new(*s.session), dryRun: true, route: rt.method + " " + rt.path, id: r.PathValue("id")}
 	if err := c.readQuery(query, rt); err != nil {
 		return answer{}, err
 	}

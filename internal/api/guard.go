@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/secret"
 )
 
 var (
@@ -18,11 +19,11 @@ var (
 )
 
 // admit refuses a request that lacks the token, or that a web page of another origin sent.
-func (s *Server) admit(r *http.Request) error {
+func admit(r *http.Request, token secret.Text) error {
 	if http.NewCrossOriginProtection().Check(r) != nil {
 		return errForeign
 	}
-	if s.token == "" {
+	if token == "" {
 		// With DNS rebinding a page points its own name at 127.0.0.1, and then passes the check of the origin.
 		host := r.Host
 		if name, _, err := net.SplitHostPort(host); err == nil {
@@ -35,7 +36,7 @@ func (s *Server) admit(r *http.Request) error {
 		return nil
 	}
 	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(offered)), sha256.Sum256([]byte(s.token.Reveal()))
+	got, want := sha256.Sum256([]byte(offered)), sha256.Sum256([]byte(token.Reveal()))
 	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
 		return fault.Refuse("%w", errToken).WithHint("send the header Authorization: Bearer TOKEN")
 	}

@@ -33,7 +33,7 @@ func TestTheTokenGuardsAllButHealthAndTheDescription(t *testing.T) {
 	f := newFixture(t, func(s *config.Serve) { s.TokenFile = file })
 	for _, offered := range []string{"", "Bearer ", "Bearer open-sesam", "Basic open-sesame"} {
 		f.header.Set("Authorization", offered)
-		for _, rt := range f.server.routes() {
+		for _, rt := range routes(f.server) {
 			want := http.StatusUnauthorized
 			if rt.path == "/healthz" || rt.path == "/openapi.yaml" {
 				want = http.StatusOK

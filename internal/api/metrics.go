@@ -17,9 +17,9 @@ import (
 // stateTimeout is under Prometheus's default of 10 s for a scrape, so that an outage still shows in the metrics.
 const stateTimeout = 5 * time.Second
 
-func (s *Server) getMetrics(ctx context.Context, c *call) (answer, error) {
+func getMetrics(ctx context.Context, c *call) (answer, error) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(&s.service.Metrics)
+	registry.MustRegister(&c.server.service.Metrics)
 	addChangeMetrics(ctx, registry, c.session)
 	families, err := registry.Gather()
 	if err != nil {

@@ -50,7 +50,7 @@ func TestDescriptionMatchesTheRoutes(t *testing.T) {
 		slices.Sort(params)
 		return append(params, fmt.Sprint("public ", public), fmt.Sprint("body ", body))
 	}
-	for _, rt := range f.server.routes() {
+	for _, rt := range routes(f.server) {
 		var params []string
 		if rt.params != nil {
 			for _, p := range rt.params(new(call)) {

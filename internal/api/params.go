@@ -17,6 +17,7 @@ import (
 
 // call is a request whose parameters have been read.
 type call struct {
+	server *Server
 	// session has the settings with the request's overrides.
 	session *ops.Session
 

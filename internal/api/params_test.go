@@ -19,15 +19,15 @@ func TestSharedNamesReachTheRightField(t *testing.T) {
 			return len(c.plan.RemoveBrokers) == 2 && c.plan.Brokers == nil
 		},
 	}
-	routes := new(Server).routes()
+	all := routes(new(Server))
 	for request, isRight := range bound {
 		address, err := url.Parse(request)
 		if err != nil {
 			t.Fatal(err)
 		}
-		at := slices.IndexFunc(routes, func(rt route) bool { return rt.path == address.Path })
+		at := slices.IndexFunc(all, func(rt route) bool { return rt.path == address.Path })
 		c := &call{session: &ops.Session{Settings: config.Defaults()}}
-		if err := c.readQuery(address.Query(), routes[at]); err != nil || !isRight(c) {
+		if err := c.readQuery(address.Query(), all[at]); err != nil || !isRight(c) {
 			t.Errorf("%s gives %+v, %+v and %v", request, c.plan, c.execute, err)
 		}
 	}

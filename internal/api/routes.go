@@ -22,10 +22,10 @@ type route struct {
 	handle func(context.Context, *call) (answer, error)
 }
 
-func (s *Server) routes() []route {
+func routes(s *Server) []route {
 	const get, post = http.MethodGet, http.MethodPost
 	change := func(path string, params func(*call) []option.Option, required ...string) route {
-		return route{method: post, path: path, params: params, required: required, shared: &s.plans, handle: s.planAndRun}
+		return route{method: post, path: path, params: params, required: required, shared: &s.plans, handle: planAndRun}
 	}
 	onBrokers := func(path string, into func(*call) *[]int32) route {
 		return change(path, func(c *call) []option.Option { return brokerParams(c, into(c)) }, "brokers")
@@ -35,7 +35,7 @@ func (s *Server) routes() []route {
 		{method: get, path: "/v1/load", shared: &s.reads, handle: getLoad},
 		{method: get, path: "/v1/partitions", shared: &s.reads, handle: getPartitions, params: describeParams},
 		{method: get, path: "/v1/anomalies", shared: &s.reads, handle: getAnomalies},
-		{method: get, path: "/v1/proposal", shared: &s.plans, handle: s.planAndRun, params: proposalParams},
+		{method: get, path: "/v1/proposal", shared: &s.plans, handle: planAndRun, params: proposalParams},
 		{method: get, path: "/v1/changes/{id}", handle: getChange},
 
 		change("/v1/rebalance", rebalanceParams),
@@ -43,14 +43,14 @@ func (s *Server) routes() []route {
 		onBrokers("/v1/remove-brokers", func(c *call) *[]int32 { return &c.plan.RemoveBrokers }),
 		onBrokers("/v1/demote-brokers", func(c *call) *[]int32 { return &c.plan.DemoteBrokers }),
 		change("/v1/replication-factor", factorParams, "replication-factor", "topics"),
-		{method: post, path: "/v1/execute", takesPlan: true, handle: s.postPlan, params: executeParams},
+		{method: post, path: "/v1/execute", takesPlan: true, handle: postPlan, params: executeParams},
 
 		{method: post, path: "/v1/cancel", handle: postCancel},
 		{method: post, path: "/v1/throttle", handle: postThrottle, params: throttleParams, required: []string{"rate"}},
 		{method: post, path: "/v1/pause", handle: postPause, params: pauseParams},
 		{method: post, path: "/v1/resume", handle: postResume},
 
-		{method: get, path: "/metrics", handle: s.getMetrics},
+		{method: get, path: "/metrics", handle: getMetrics},
 		{method: get, path: "/healthz", public: true, handle: getHealth},
 		{method: get, path: "/openapi.yaml", public: true, handle: getOpenAPI},
 	}

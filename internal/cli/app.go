@@ -41,7 +41,7 @@ func (a *app) run(body func(context.Context, *ops.Session, []string) error) func
 		if err != nil {
 			return err
 		}
-		offline, err := a.readFrom(ctx)
+		offline, err := readFrom(ctx, a)
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/text/jsondoc"
 )
 
-func (a *app) checkCommand() *cobra.Command {
+func checkCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "List what is wrong with the cluster",
@@ -43,12 +43,12 @@ can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
 		}),
 	}
 	addOptions(cmd, option.Goals()...)
-	a.fromFlags(cmd)
-	a.outputFlag(cmd)
+	fromFlags(a, cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
-func (a *app) autoCommand() *cobra.Command {
+func autoCommand(a *app) *cobra.Command {
 	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "auto",
@@ -70,7 +70,7 @@ leaves a critical anomaly that is past its grace period.`,
   kbal auto --heal-after 0     # repair now`,
 		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
-			result, err := s.Auto(ctx, a.autoRequest(s, dryRun))
+			result, err := s.Auto(ctx, autoRequest(a, s, dryRun))
 			a.err.Redraw()
 			switch {
 			case err != nil && result.Time.IsZero():
@@ -94,8 +94,8 @@ leaves a critical anomaly that is past its grace period.`,
 	healFlags(cmd)
 	setting(flags, "auto.max-runtime", "stop after this long, with exit 3; the next run carries on")
 	flags.BoolVar(&dryRun, "dry-run", false, "say what would be done and why; change and send nothing")
-	a.fromFlags(cmd)
-	a.outputFlag(cmd)
+	fromFlags(a, cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
@@ -112,17 +112,17 @@ func healFlags(cmd *cobra.Command) {
 
 // autoRequest prints events as they happen. A terminal does not get the start of an anomaly, which the final verdict
 // repeats. The progress lines on stderr are cleared first, since their next redraw would erase what stdout printed.
-func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
+func autoRequest(a *app, s *ops.Session, dryRun bool) ops.AutoRequest {
 	events := a.out
 	if a.json {
 		events = a.err
 	}
 	return ops.AutoRequest{
 		DryRun: dryRun,
-		Told: func(event notify.Event) {
+		Notified: func(event notify.Event) {
 			if event.Stage != notify.Started || !events.Terminal {
 				a.err.Redraw()
-				render.Told(events, event)
+				render.AnomalyEvent(events, event)
 			}
 		},
 		Acting: func(step healer.Step, address string) {
@@ -138,7 +138,7 @@ func (a *app) autoRequest(s *ops.Session, dryRun bool) ops.AutoRequest {
 }
 
 // manualCommand is what --mode=manual becomes. It keeps the command line of a bash balancer script working.
-func (a *app) manualCommand() *cobra.Command {
+func manualCommand(a *app) *cobra.Command {
 	var request ops.PlanRequest
 	cmd := &cobra.Command{
 		Use:     "manual",
@@ -150,7 +150,7 @@ func (a *app) manualCommand() *cobra.Command {
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 		standing, err := s.Standing(ctx)
 		if err == nil && standing.Pending != nil {
-			err = a.runChange(ctx, s, ops.ExecuteRequest{})
+			err = runChange(ctx, a, s, ops.ExecuteRequest{})
 		}
 		if err != nil {
 			return err
@@ -161,7 +161,7 @@ func (a *app) manualCommand() *cobra.Command {
 		}
 		render.Proposal(a.err, proposal)
 		if proposal.Partitions > 0 {
-			if err := a.runChange(ctx, s, ops.ExecuteRequest{Request: executor.Request{Plan: proposal.Plan}}); err != nil {
+			if err := runChange(ctx, a, s, ops.ExecuteRequest{Request: executor.Request{Plan: proposal.Plan}}); err != nil {
 				return err
 			}
 		}

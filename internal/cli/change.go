@@ -20,7 +20,7 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-func (a *app) verifyCommand() *cobra.Command {
+func verifyCommand(a *app) *cobra.Command {
 	var request ops.VerifyRequest
 	cmd := &cobra.Command{
 		Use:   "verify [FILE|-]",
@@ -35,14 +35,14 @@ diverged.`,
   kbal verify drain.json -o json`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) error {
-		chosen, unnamed := a.choosePlan(ctx, s, cmd, args)
+		chosen, unnamed := choosePlan(ctx, a, s, cmd, args)
 		if unnamed != nil && !errors.Is(unnamed, executor.ErrNothingPending) {
 			return unnamed
 		}
 		if chosen.idle {
 			return show(a, &executor.Verdict{}, render.Verdict)
 		}
-		if err := a.announce(ctx, s); err != nil {
+		if err := announce(ctx, a, s); err != nil {
 			return err
 		}
 		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
@@ -60,11 +60,11 @@ diverged.`,
 	})
 	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
 	takesPlan(cmd)
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
-func (a *app) rollbackCommand() *cobra.Command {
+func rollbackCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rollback [ID]",
 		Short: "Print the plan that undoes a change",
@@ -100,7 +100,7 @@ It exits 4 if it leaves out partitions that have changed again since.`,
 			a.err.Cells(render.Bold(fmt.Sprintf("Change %d has left nothing to undo.", id)))
 		} else {
 			a.err.Cells(render.Bold(fmt.Sprintf("This plan undoes change %d in %s.", id, words.Count(n, "partition"))))
-			a.suggestExecute(cmd)
+			suggestExecute(a, cmd)
 		}
 		if back.Changed != nil {
 			return fault.Escalate("left out, since changed again after change %d: %s", id, words.List(back.Changed)).
@@ -122,7 +122,7 @@ func takesPlan(cmd *cobra.Command) {
 }
 
 // namedPlan returns the plan that the command line names, or nil.
-func (a *app) namedPlan(ctx context.Context, cmd *cobra.Command, args []string) (*reassignment.Plan, error) {
+func namedPlan(ctx context.Context, a *app, cmd *cobra.Command, args []string) (*reassignment.Plan, error) {
 	if flag := cmd.Flags().Lookup(planFileFlag); flag.Changed {
 		args = append(args, flag.Value.String())
 	}
@@ -145,8 +145,8 @@ type choice struct {
 
 // choosePlan returns the plan that the command line names, or else the pending change, or else the default
 // file's. With none of those, the error wraps executor.ErrNothingPending.
-func (a *app) choosePlan(ctx context.Context, s *ops.Session, cmd *cobra.Command, args []string) (choice, error) {
-	if plan, err := a.namedPlan(ctx, cmd, args); plan != nil || err != nil {
+func choosePlan(ctx context.Context, a *app, s *ops.Session, cmd *cobra.Command, args []string) (choice, error) {
+	if plan, err := namedPlan(ctx, a, cmd, args); plan != nil || err != nil {
 		return choice{plan, isEmpty(plan)}, err
 	}
 	var unreachable error
@@ -170,7 +170,7 @@ func (a *app) choosePlan(ctx context.Context, s *ops.Session, cmd *cobra.Command
 }
 
 // announce prints the cluster that a command is about to change.
-func (a *app) announce(ctx context.Context, s *ops.Session) error {
+func announce(ctx context.Context, a *app, s *ops.Session) error {
 	if _, err := s.Cluster(ctx); err != nil {
 		return err
 	}

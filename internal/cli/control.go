@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/text/units"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the pending change and the last 20",
@@ -31,11 +31,11 @@ and the bytes and time left; any pause; and the last 20 changes, with their ids.
 			return show(a, status, render.Status)
 		}),
 	}
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
-func (a *app) throttleCommand() *cobra.Command {
+func throttleCommand(a *app) *cobra.Command {
 	var clearIdle bool
 	cmd := &cobra.Command{
 		Use:   "throttle [RATE|none]",
@@ -53,9 +53,9 @@ A throttle that is left behind slows the recovery of lagging replicas.`,
 			case len(args) > 0 && clearIdle:
 				return fault.Refuse("--clear takes no rate").WithHint("kbal throttle none lifts the throttle of the running change")
 			case len(args) > 0:
-				return a.setThrottle(ctx, s, args[0])
+				return setThrottle(ctx, a, s, args[0])
 			case clearIdle:
-				if err := a.announce(ctx, s); err != nil {
+				if err := announce(ctx, a, s); err != nil {
 					return err
 				}
 			}
@@ -67,17 +67,17 @@ A throttle that is left behind slows the recovery of lagging replicas.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&clearIdle, "clear", false, "remove the throttles that no move needs, whoever set them")
-	a.fromFlags(cmd)
-	a.outputFlag(cmd)
+	fromFlags(a, cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
-func (a *app) setThrottle(ctx context.Context, s *ops.Session, text string) error {
+func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error {
 	rate, err := units.ParseRate(text)
 	if err != nil {
 		return fault.Refuse("%w", err)
 	}
-	if err := a.announce(ctx, s); err != nil {
+	if err := announce(ctx, a, s); err != nil {
 		return err
 	}
 	change, err := s.SetThrottle(ctx, rate)
@@ -89,7 +89,7 @@ func (a *app) setThrottle(ctx context.Context, s *ops.Session, text string) erro
 	})
 }
 
-func (a *app) pauseCommand() *cobra.Command {
+func pauseCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "pause [DURATION]",
 		Short: "Let no new move start",
@@ -107,7 +107,7 @@ kbal resume. Moves in flight finish; to slow those, use kbal throttle.`,
 				}
 				until = "for " + units.Span(length)
 			}
-			if err := a.announce(ctx, s); err != nil {
+			if err := announce(ctx, a, s); err != nil {
 				return err
 			}
 			if err := s.Pause(ctx, length); err != nil {
@@ -119,7 +119,7 @@ kbal resume. Moves in flight finish; to slow those, use kbal throttle.`,
 	}
 }
 
-func (a *app) resumeCommand() *cobra.Command {
+func resumeCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:     "resume",
 		Short:   "End a pause",
@@ -127,7 +127,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Example: `  kbal resume`,
 		Args:    cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
-			if err := a.announce(ctx, s); err != nil {
+			if err := announce(ctx, a, s); err != nil {
 				return err
 			}
 			if err := s.Resume(ctx); err != nil {
@@ -143,7 +143,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	}
 }
 
-func (a *app) cancelCommand() *cobra.Command {
+func cancelCommand(a *app) *cobra.Command {
 	var request ops.CancelRequest
 	cmd := &cobra.Command{
 		Use:   "cancel [FILE|-]",
@@ -159,9 +159,9 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
 		var chosen choice
 		if request.All {
-			chosen.plan, err = a.namedPlan(ctx, cmd, args)
+			chosen.plan, err = namedPlan(ctx, a, cmd, args)
 		} else {
-			chosen, err = a.choosePlan(ctx, s, cmd, args)
+			chosen, err = choosePlan(ctx, a, s, cmd, args)
 		}
 		if err != nil && !errors.Is(err, executor.ErrNothingPending) {
 			return err
@@ -169,7 +169,7 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 		if chosen.idle {
 			return show(a, executor.Change{}, render.Cancellation)
 		}
-		if err := a.announce(ctx, s); err != nil {
+		if err := announce(ctx, a, s); err != nil {
 			return err
 		}
 		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
@@ -183,6 +183,6 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 	cmd.Flags().BoolVar(&request.All, "all", false, "stop every move in the cluster, whoever started it")
 	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
 	takesPlan(cmd)
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }

@@ -26,19 +26,19 @@ type background struct {
 }
 
 // detach checks and records a change, and hands it to a process of its own.
-func (a *app) detach(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
-	run, err := a.startChange(ctx, s, request)
+func detach(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) error {
+	run, err := startChange(ctx, a, s, request)
 	if err != nil {
 		return err
 	}
 	if run.Change.ID == 0 {
 		change, err := run.Finish(ctx)
-		return a.showEnd(s, change, err)
+		return showEnd(a, s, change, err)
 	}
 	run.Leave()
 	process := background{Change: run.Change.ID}
 	if process.Log, err = logPath(ctx, s); err == nil {
-		process.PID, err = a.spawn(process.Log)
+		process.PID, err = spawn(a, process.Log)
 	}
 	if err != nil {
 		return fault.Fail("change %d is recorded, but its background process did not start: %w", process.Change, err).
@@ -61,7 +61,7 @@ func logPath(ctx context.Context, s *ops.Session) (string, error) {
 }
 
 // spawn runs this command line again in the background, and returns once that process holds the lock.
-func (a *app) spawn(logPath string) (pid int, err error) {
+func spawn(a *app, logPath string) (pid int, err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return 0, err
@@ -93,13 +93,13 @@ func (a *app) spawn(logPath string) (pid int, err error) {
 }
 
 // runDetached runs the pending change. Its one line on stdout tells the parent that it holds the lock.
-func (a *app) runDetached(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
+func runDetached(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) error {
 	a.json = false
-	run, err := a.startChange(ctx, s, request)
+	run, err := startChange(ctx, a, s, request)
 	if err != nil {
 		return err
 	}
 	a.out.Line("running")
 	change, err := run.Finish(ctx)
-	return a.showEnd(s, change, err)
+	return showEnd(a, s, change, err)
 }

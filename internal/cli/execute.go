@@ -23,7 +23,7 @@ type executeOptions struct {
 	brokers                  []int32
 }
 
-func (a *app) executeCommand() *cobra.Command {
+func executeCommand(a *app) *cobra.Command {
 	var o executeOptions
 	cmd := &cobra.Command{
 		Use:   "execute [FILE|-]",
@@ -45,20 +45,20 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 			return err
 		}
 		if o.detached {
-			return a.runDetached(ctx, s, o.request)
+			return runDetached(ctx, a, s, o.request)
 		}
-		chosen, err := a.choosePlan(ctx, s, cmd, args)
+		chosen, err := choosePlan(ctx, a, s, cmd, args)
 		switch o.request.Plan = chosen.plan; {
 		case err != nil:
 			return err
 		case o.dryRun:
-			return a.rehearse(ctx, s, o.request)
+			return rehearse(ctx, a, s, o.request)
 		case chosen.idle:
-			return a.showEnd(s, executor.Change{State: executor.Done}, nil)
+			return showEnd(a, s, executor.Change{State: executor.Done}, nil)
 		case o.detach:
-			return a.detach(ctx, s, o.request)
+			return detach(ctx, a, s, o.request)
 		}
-		return a.runChange(ctx, s, o.request)
+		return runChange(ctx, a, s, o.request)
 	})
 	flags := cmd.Flags()
 	throttleFlag(flags)
@@ -74,9 +74,9 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 	flags.BoolVar(&o.detached, detachedFlag, false, "")
 	flags.Lookup(detachedFlag).Hidden = true
 	takesPlan(cmd)
-	a.fromFlags(cmd)
+	fromFlags(a, cmd)
 	addOptions(cmd, option.Brokers(&o.brokers, "brokers", "with --from, live brokers that the input does not show"))
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	cmd.PreRun = func(*cobra.Command, []string) { a.from.brokers = &o.brokers }
 	return cmd
 }
@@ -108,17 +108,17 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 }
 
 // runChange executes a request with progress on stderr.
-func (a *app) runChange(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
-	run, err := a.startChange(ctx, s, request)
+func runChange(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) error {
+	run, err := startChange(ctx, a, s, request)
 	if err != nil {
 		return err
 	}
 	change, err := run.Finish(ctx)
-	return a.showEnd(s, change, err)
+	return showEnd(a, s, change, err)
 }
 
-func (a *app) startChange(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) (*ops.Run, error) {
-	if err := a.announce(ctx, s); err != nil {
+func startChange(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) (*ops.Run, error) {
+	if err := announce(ctx, a, s); err != nil {
 		return nil, err
 	}
 	request.Report = render.NewProgress(a.err)
@@ -129,7 +129,7 @@ func (a *app) startChange(ctx context.Context, s *ops.Session, request ops.Execu
 	return run, err
 }
 
-func (a *app) showEnd(s *ops.Session, change executor.Change, err error) error {
+func showEnd(a *app, s *ops.Session, change executor.Change, err error) error {
 	if err == nil {
 		render.Ending(a.err, change, s.Clock.Now())
 	}
@@ -141,7 +141,7 @@ func (a *app) showEnd(s *ops.Session, change executor.Change, err error) error {
 	return err
 }
 
-func (a *app) rehearse(ctx context.Context, s *ops.Session, request ops.ExecuteRequest) error {
+func rehearse(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) error {
 	result := &ops.Rehearsal{}
 	if !isEmpty(request.Plan) {
 		var err error

@@ -83,7 +83,7 @@ func overrides(flags *pflag.FlagSet) []config.Override {
 }
 
 // outputFlag adds -o to a command that prints through show.
-func (a *app) outputFlag(cmd *cobra.Command) *pflag.Flag {
+func outputFlag(a *app, cmd *cobra.Command) *pflag.Flag {
 	output := option.Value(&a.json, "output", "format", "table or json", func(text string) (bool, error) {
 		if text != "table" && text != "json" {
 			return false, errors.New("choose table or json")

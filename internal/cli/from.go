@@ -32,7 +32,7 @@ type fromOptions struct {
 }
 
 // fromFlags adds --from and --racks to a command that only reads.
-func (a *app) fromFlags(cmd *cobra.Command) {
+func fromFlags(a *app, cmd *cobra.Command) {
 	const usage = "read a snapshot or pasted output from this `file` (- for stdin) in place of a cluster; " +
 		"repeat it to merge several"
 	cmd.Flags().Func("from", usage, func(file string) error {
@@ -50,7 +50,7 @@ func (a *app) fromFlags(cmd *cobra.Command) {
 }
 
 // readFrom returns the snapshot that --from gives, or nil.
-func (a *app) readFrom(ctx context.Context) (*cluster.Snapshot, error) {
+func readFrom(ctx context.Context, a *app) (*cluster.Snapshot, error) {
 	if len(a.from.files) == 0 && len(a.from.racks) > 0 {
 		return nil, fault.Refuse("--racks goes with --from: a live cluster tells its own racks").
 			WithHint("leave --racks out, or add --from FILE")

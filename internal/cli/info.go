@@ -11,7 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/ops"
 )
 
-func (a *app) configCommand() *cobra.Command {
+func configCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "config",
 		Short: "Print the settings in force, and where each came from",
@@ -27,7 +27,7 @@ one that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
 			return show(a, ops.Config(s.Settings, s.Log), render.Config)
 		}),
 	}
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
@@ -50,7 +50,7 @@ type versionInfo struct {
 	Platform string `json:"platform"`
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func versionCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print kbal's version",
@@ -63,6 +63,6 @@ func (a *app) versionCommand() *cobra.Command {
 			})
 		},
 	}
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-func (a *app) describeCommand() *cobra.Command {
+func describeCommand(a *app) *cobra.Command {
 	var request ops.DescribeRequest
 	var topology bool
 	cmd := &cobra.Command{
@@ -50,12 +50,12 @@ still being added does not make it under-replicated.`,
 	}
 	addOptions(cmd, option.Describe(&request)...)
 	cmd.Flags().BoolVar(&topology, "topology", false, "show a grid of partitions and brokers")
-	a.fromFlags(cmd)
-	a.outputFlag(cmd)
+	fromFlags(a, cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
-func (a *app) brokersCommand() *cobra.Command {
+func brokersCommand(a *app) *cobra.Command {
 	var release []int32
 	cmd := &cobra.Command{
 		Use:   "brokers",
@@ -90,12 +90,12 @@ A broker that a change drained or demoted stays so in later plans, until
 		}),
 	}
 	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"))
-	a.fromFlags(cmd)
-	a.outputFlag(cmd)
+	fromFlags(a, cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
-func (a *app) snapshotCommand() *cobra.Command {
+func snapshotCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Print the cluster as JSON",
@@ -113,13 +113,13 @@ load. Every command that only reads takes such a file with --from.`,
 			return snapshot.Write(a.out)
 		}),
 	}
-	a.fromFlags(cmd)
+	fromFlags(a, cmd)
 	// A snapshot is JSON either way, and scripts pass -o json out of habit.
-	a.outputFlag(cmd).Hidden = true
+	outputFlag(a, cmd).Hidden = true
 	return cmd
 }
 
-func (a *app) goalsCommand() *cobra.Command {
+func goalsCommand(a *app) *cobra.Command {
 	var sample time.Duration
 	cmd := &cobra.Command{
 		Use:   "goals",
@@ -152,8 +152,8 @@ The goals, with Cruise Control's names, which work as well:
 	}
 	addOptions(cmd, append(option.Goals(), option.Tolerance)...)
 	sampleFlag(cmd.Flags(), &sample)
-	a.fromFlags(cmd)
-	a.outputFlag(cmd)
+	fromFlags(a, cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 
@@ -165,7 +165,7 @@ func goalList() string {
 	return strings.Join(lines, "\n")
 }
 
-func (a *app) sampleCommand() *cobra.Command {
+func sampleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sample",
 		Short: "Record one load sample",
@@ -189,6 +189,6 @@ any other kbal command.`,
 			return show(a, sampled, render.Sampled)
 		}),
 	}
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }

@@ -17,7 +17,7 @@ import (
 // defaultPlanFile is the plan that commands use when they are given none and no change is pending.
 const defaultPlanFile = "reassign.json"
 
-func (a *app) planCommand() *cobra.Command {
+func planCommand(a *app) *cobra.Command {
 	var request ops.PlanRequest
 	var topicsFile string
 	var explain bool
@@ -66,7 +66,7 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
 		}
 		render.Proposal(a.err, proposal)
 		if proposal.Partitions > 0 {
-			a.suggestExecute(cmd)
+			suggestExecute(a, cmd)
 		}
 		return proposal.Err()
 	})
@@ -77,13 +77,13 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
 	sampleFlag(flags, &request.Sample)
 	flags.BoolVar(&explain, "explain", false, "give the reason for each move")
 	a.from.brokers = &request.Brokers
-	a.fromFlags(cmd)
-	a.outputFlag(cmd).Usage = "table or json, for the summary on stderr"
+	fromFlags(a, cmd)
+	outputFlag(a, cmd).Usage = "table or json, for the summary on stderr"
 	return cmd
 }
 
 // suggestExecute prints the line that runs the plan on the cluster that it was made for.
-func (a *app) suggestExecute(cmd *cobra.Command) {
+func suggestExecute(a *app, cmd *cobra.Command) {
 	line := []string{"kbal", "execute", "--throttle"}
 	for _, name := range []string{"config", "cluster", "bootstrap-server", "command-config", "state"} {
 		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed {

@@ -26,7 +26,7 @@ const (
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, out: render.New(stdout), err: render.New(stderr)}
-	err := a.execute(ctx, args)
+	err := runCommandLine(ctx, a, args)
 	if err == nil {
 		err = a.out.Err()
 	}
@@ -69,11 +69,11 @@ func exitCode(err error) int {
 	}
 }
 
-func (a *app) execute(ctx context.Context, args []string) (err error) {
+func runCommandLine(ctx context.Context, a *app, args []string) (err error) {
 	if a.args, err = rewrite(args); err != nil {
 		return err
 	}
-	root := a.root()
+	root := rootCommand(a)
 	root.SetArgs(a.args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
@@ -89,10 +89,10 @@ func (a *app) execute(ctx context.Context, args []string) (err error) {
 
 // Commands returns the tree of commands, for generating manuals.
 func Commands() *cobra.Command {
-	return (&app{out: render.New(io.Discard), err: render.New(io.Discard)}).root()
+	return rootCommand(&app{out: render.New(io.Discard), err: render.New(io.Discard)})
 }
 
-func (a *app) root() *cobra.Command {
+func rootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kbal",
 		Short: "Keep a Kafka cluster balanced and whole",
@@ -121,11 +121,11 @@ the cluster from cron.`,
 
 	cobra.EnableCommandSorting = false
 	addGroup(root, "Look:",
-		a.describeCommand(), a.brokersCommand(), a.snapshotCommand(), a.goalsCommand(), a.sampleCommand())
-	addGroup(root, "Change:", a.planCommand(), a.executeCommand(), a.verifyCommand(), a.statusCommand(),
-		a.throttleCommand(), a.pauseCommand(), a.resumeCommand(), a.cancelCommand(), a.rollbackCommand())
-	addGroup(root, "Unattended:", a.checkCommand(), a.autoCommand(), a.manualCommand(), a.serveCommand())
-	root.AddCommand(a.stateCommand(), a.configCommand(), a.versionCommand())
+		describeCommand(a), brokersCommand(a), snapshotCommand(a), goalsCommand(a), sampleCommand(a))
+	addGroup(root, "Change:", planCommand(a), executeCommand(a), verifyCommand(a), statusCommand(a),
+		throttleCommand(a), pauseCommand(a), resumeCommand(a), cancelCommand(a), rollbackCommand(a))
+	addGroup(root, "Unattended:", checkCommand(a), autoCommand(a), manualCommand(a), serveCommand(a))
+	root.AddCommand(stateCommand(a), configCommand(a), versionCommand(a))
 	return root
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/ops"
 )
 
-func (a *app) serveCommand() *cobra.Command {
+func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run auto and sample on a timer, with a REST API and /metrics",
@@ -26,7 +26,7 @@ serve one cluster: one acts, all answer, and another takes over if it dies.`,
   curl localhost:9090/v1/proposal > reassign.json
   curl --data-binary @reassign.json 'localhost:9090/v1/execute?dry-run=false'`,
 		Args: cobra.NoArgs,
-		RunE: a.run(a.serve),
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error { return serve(ctx, a, s) }),
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -40,13 +40,13 @@ serve one cluster: one acts, all answer, and another takes over if it dies.`,
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, s *ops.Session, _ []string) error {
+func serve(ctx context.Context, a *app, s *ops.Session) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	// A server writes one log, of timestamped lines, even to a terminal.
 	a.err.Terminal, a.out = false, a.err
 	s.Log = render.TimedLog{Printer: a.err, Clock: s.Clock}
-	service := ops.NewService(ctx, s, a.autoRequest(s, false))
+	service := ops.NewService(ctx, s, autoRequest(a, s, false))
 	server, err := api.New(s, service)
 	if err != nil {
 		return err

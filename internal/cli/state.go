@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/state"
 )
 
-func (a *app) stateCommand() *cobra.Command {
+func stateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "state",
 		Short: "Move kbal's state between a folder and Kafka",
@@ -25,11 +25,11 @@ down, the drained brokers and the load samples. It is kept in a folder, or with
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.copyStateCommand())
+	cmd.AddCommand(copyStateCommand(a))
 	return cmd
 }
 
-func (a *app) copyStateCommand() *cobra.Command {
+func copyStateCommand(a *app) *cobra.Command {
 	var to string
 	var force bool
 	cmd := &cobra.Command{
@@ -59,7 +59,7 @@ Afterwards, give every kbal that works on this cluster the new --state.`,
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the `store` to copy to: a folder, or \"kafka\"")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the state that the other store has")
-	a.outputFlag(cmd)
+	outputFlag(a, cmd)
 	return cmd
 }
 

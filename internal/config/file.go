@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 
@@ -36,6 +37,23 @@ func findFile() string {
 		}
 	}
 	return ""
+}
+
+// xdgFolder returns kbal's folder under an XDG base folder, or "" if the user has no home.
+func xdgFolder(variable, underHome string) string {
+	if base := os.Getenv(variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "kbal")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		// A systemd unit has no HOME, and must still find the state of the same user's shell.
+		account, err := user.Current()
+		if err != nil || account.HomeDir == "" {
+			return ""
+		}
+		home = account.HomeDir
+	}
+	return filepath.Join(home, underHome, "kbal")
 }
 
 // readFile returns the file's top level and its clusters by name. It decodes every value, so that a mistake is

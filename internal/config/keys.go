@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"encoding"
 	"fmt"
 	"reflect"
@@ -36,17 +35,6 @@ func fields(section reflect.Value, prefix string) []field {
 	return found
 }
 
-func (s *Settings) fields() []field { return fields(reflect.ValueOf(s).Elem(), "") }
-
-func (s *Settings) field(key string) field {
-	for _, f := range s.fields() {
-		if f.key == key {
-			return f
-		}
-	}
-	panic("config: no key " + key)
-}
-
 func isSection(t reflect.Type) bool { return t.Kind() == reflect.Struct && !readsText(t) }
 
 func isEntryList(t reflect.Type) bool { return t.Kind() == reflect.Slice && isSection(t.Elem()) }
@@ -59,28 +47,6 @@ func readsText(t reflect.Type) bool {
 func Variable(key string) string {
 	return "KBAL_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(key))
 }
-
-// Entry is one setting in force, with any secret masked.
-type Entry struct {
-	Key    string `json:"key"`
-	Value  string `json:"value"`
-	Origin string `json:"origin"`
-}
-
-// Entries lists every setting, and where it came from.
-func (s *Settings) Entries() []Entry {
-	var entries []Entry
-	for _, f := range s.fields() {
-		entries = append(entries, Entry{Key: f.key, Value: show(f.value), Origin: s.Origin(f.key)})
-	}
-	return entries
-}
-
-// Origin says where a key's value came from: a flag, a variable, the file, or "default".
-func (s *Settings) Origin(key string) string { return cmp.Or(s.origins[key], "default") }
-
-// IsSet reports whether anything gave the key a value.
-func (s *Settings) IsSet(key string) bool { return s.origins[key] != "" }
 
 // Describe returns, for a flag's help, the kind of value that a key takes and its default.
 func Describe(key string) (kind, fallback string) {

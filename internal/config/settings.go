@@ -7,9 +7,15 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"strings"
 
+	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 )
@@ -43,25 +49,6 @@ type Settings struct {
 	decoder decoder
 }
 
-// Broker is what is configured for one broker. A zero figure is not set.
-type Broker struct {
-	ID           int32       `key:"id" required:"true"`
-	KeepEmpty    bool        `key:"keep-empty"`
-	LeaderRate   units.Rate  `key:"leader-rate"`
-	FollowerRate units.Rate  `key:"follower-rate"`
-	Disk         units.Bytes `key:"disk"`
-	NetworkIn    units.Rate  `key:"network-in"`
-	NetworkOut   units.Rate  `key:"network-out"`
-	Cores        float64     `key:"cores"`
-}
-
-// Topic is what is configured for the topics whose whole name matches a shell glob.
-type Topic struct {
-	Match             string `key:"match" required:"true"`
-	ReplicationFactor int    `key:"replication-factor"`
-	Manual            bool   `key:"manual"`
-}
-
 // Validate checks that there is an address, and that no broker has two entries.
 func (s *Settings) Validate() error {
 	if len(s.BootstrapServer) == 0 {
@@ -83,6 +70,72 @@ func repeated[E any, K comparable](entries []E, keyOf func(E) K) (key K, found b
 		seen[key] = true
 	}
 	return key, false
+}
+
+// Entry is one setting in force, with any secret masked.
+type Entry struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Origin string `json:"origin"`
+}
+
+// Entries lists every setting, and where it came from.
+func (s *Settings) Entries() []Entry {
+	var entries []Entry
+	for _, f := range s.fields() {
+		entries = append(entries, Entry{Key: f.key, Value: show(f.value), Origin: s.Origin(f.key)})
+	}
+	return entries
+}
+
+// Origin says where a key's value came from: a flag, a variable, the file, or "default".
+func (s *Settings) Origin(key string) string { return cmp.Or(s.origins[key], "default") }
+
+// IsSet reports whether anything gave the key a value.
+func (s *Settings) IsSet(key string) bool { return s.origins[key] != "" }
+
+func (s *Settings) fields() []field { return fields(reflect.ValueOf(s).Elem(), "") }
+
+func (s *Settings) field(key string) field {
+	for _, f := range s.fields() {
+		if f.key == key {
+			return f
+		}
+	}
+	panic("config: no key " + key)
+}
+
+// StateFolder returns the folder for one cluster's state. With the state in
+// Kafka it is the default one, which then holds only the logs of detached runs.
+func (s *Settings) StateFolder(clusterID string) (string, error) {
+	root := s.State
+	if root == "" || root == StateInKafka {
+		root = xdgFolder("XDG_STATE_HOME", filepath.Join(".local", "state"))
+	}
+	if root == "" {
+		return "", fault.Refuse("there is no home folder to keep the state in").
+			WithHint("name a folder with --state DIR, or use --state kafka")
+	}
+	return filepath.Abs(filepath.Join(root, strings.ReplaceAll(url.QueryEscape(clusterID), ".", "%2E")))
+}
+
+// Broker is what is configured for one broker. A zero figure is not set.
+type Broker struct {
+	ID           int32       `key:"id" required:"true"`
+	KeepEmpty    bool        `key:"keep-empty"`
+	LeaderRate   units.Rate  `key:"leader-rate"`
+	FollowerRate units.Rate  `key:"follower-rate"`
+	Disk         units.Bytes `key:"disk"`
+	NetworkIn    units.Rate  `key:"network-in"`
+	NetworkOut   units.Rate  `key:"network-out"`
+	Cores        float64     `key:"cores"`
+}
+
+// Topic is what is configured for the topics whose whole name matches a shell glob.
+type Topic struct {
+	Match             string `key:"match" required:"true"`
+	ReplicationFactor int    `key:"replication-factor"`
+	Manual            bool   `key:"manual"`
 }
 
 // Validate checks the pattern.

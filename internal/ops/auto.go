@@ -26,8 +26,8 @@ const (
 type AutoRequest struct {
 	// DryRun stops at the first decision, and neither stores nor sends anything.
 	DryRun bool
-	// Told gets each event as it goes to the receivers.
-	Told func(notify.Event)
+	// Notified gets each event as it goes to the receivers.
+	Notified func(notify.Event)
 	// Acting gets each step before it changes the cluster, with the cluster's address.
 	Acting func(step healer.Step, address string)
 	// Progress gets what the executor reports, and Finished each change that the run brings to its end.
@@ -247,8 +247,8 @@ func (p *pass) commit(ctx context.Context, events []notify.Event, memory healer.
 	p.outbox.Post(ctx, events)
 	p.memory, p.result.Events = memory, append(p.result.Events, events...)
 	for _, event := range events {
-		if p.Told != nil {
-			p.Told(event)
+		if p.Notified != nil {
+			p.Notified(event)
 		}
 	}
 	return state.Save(ctx, p.records(), memoryKey, memoryVersion, memory)

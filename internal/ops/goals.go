@@ -15,7 +15,7 @@ type GoalsReport struct {
 	Coverage Coverage       `json:"load"`
 }
 
-// GoalStanding is one goal, and how the cluster fares on it.
+// GoalStanding is one goal, and whether the cluster meets it.
 type GoalStanding struct {
 	planner.Standing
 	// Order is the goal's place among the configured ones, from 1. It is 0 for the others.

@@ -71,8 +71,8 @@ func AnomalyNotes(p *Printer, result *ops.CheckResult) {
 	}
 }
 
-// Told prints an anomaly's start or end. It skips the event for healing, since Acting prints that step.
-func Told(p *Printer, event notify.Event) {
+// AnomalyEvent prints an anomaly's start or end. It skips the event for healing, since Acting prints that step.
+func AnomalyEvent(p *Printer, event notify.Event) {
 	switch event.Stage {
 	case notify.Started:
 		p.Event(event.Time, bySeverity(event.Anomaly.Severity, event.Text))
@@ -103,14 +103,14 @@ func Pass(p *Printer, result *ops.AutoResult) {
 	if !result.DryRun {
 		return
 	}
-	var told []string
+	var notified []string
 	for _, event := range result.Events {
-		if id := event.Anomaly.ID(); !slices.Contains(told, id) {
-			told = append(told, id)
+		if id := event.Anomaly.ID(); !slices.Contains(notified, id) {
+			notified = append(notified, id)
 		}
 	}
-	if len(told) > 0 {
-		p.Cells(Dim("would notify of: "), Text(words.List(told)))
+	if len(notified) > 0 {
+		p.Cells(Dim("would notify of: "), Text(words.List(notified)))
 	}
 	if len(result.Steps) == 0 {
 		p.Line("auto would change nothing.")
