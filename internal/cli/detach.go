@@ -75,7 +75,7 @@ func spawn(a *app, logPath string) (pid int, err error) {
 	if dashes := slices.Index(a.args, "--"); dashes >= 0 {
 		end = dashes
 	}
-	args := append(a.args[:end:end], "--"+detachedFlag)
+	args := slices.Concat(a.args[:end], []string{"--" + detachedFlag})
 	child := exec.Command(program, args...) //nolint:gosec // It is this program, with the user's own arguments.
 	child.Stderr, child.SysProcAttr = log, ownSession()
 	ready, err := child.StdoutPipe()

@@ -41,13 +41,13 @@ func (p *Printer) Table(columns []Column, rows [][]Cell) {
 	widths := columnWidths(rows)
 	var text []byte
 	for _, row := range rows {
-		for i, cell := range row {
-			before, after := 0, widths[i]-cell.width()
-			if columns[i].right {
+		for i, column := range columns {
+			before, after := 0, widths[i]-row[i].width()
+			if column.right {
 				before, after = after, 0
 			}
 			text = append(text, strings.Repeat(" ", before)...)
-			text = append(text, p.paint(cell)...)
+			text = append(text, p.paint(row[i])...)
 			text = append(text, strings.Repeat(" ", after+columnGap)...)
 		}
 		text = append(bytes.TrimRight(text, " "), '\n')
