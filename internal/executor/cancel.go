@@ -1,12 +1,15 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -14,9 +17,9 @@ import (
 )
 
 const (
-	// cancelWait is how long Cancel waits for order and throttles to be restored.
+	// cancelWait is how long Cancel waits for replica order and throttles to be restored.
 	cancelWait = time.Minute
-	// holdAfterCancel keeps unattended runs from starting again what a person has just stopped.
+	// holdAfterCancel keeps unattended runs from restarting what a person has just stopped.
 	holdAfterCancel = time.Hour
 )
 
@@ -31,192 +34,191 @@ type CancelRequest struct {
 	Holder string
 }
 
-// Cancel stops moves and restores replica order and throttles: through the run that holds
-// the lock, or else by itself. The change that it returns has id 0 if nothing was running.
-func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) {
-	if r.Plan != nil && len(r.Plan.Partitions) == 0 && !r.All {
-		return Change{}, e.holdAndUnpause(ctx)
-	}
-	if err := e.checkCancel(ctx, r); err != nil {
-		return Change{}, err
-	}
-	deadline, asked := e.Clock.Now().Add(cancelWait), 0
-	for first := true; ; first = false {
-		j, err := loadJournal(ctx, e.Store)
-		if errors.Is(err, state.ErrDamaged) {
-			j, err = &journal{}, nil
+// canceller carries out one request to cancel.
+type canceller struct {
+	*Executor
+	CancelRequest
+	deadline time.Time
+	// asked is the id of the change for which the cancel control was sent, or 0.
+	asked int
+}
+
+func (c *canceller) cancel(ctx context.Context) (Change, error) {
+	if c.Plan != nil && !c.All {
+		if len(c.Plan.Partitions) == 0 {
+			return Change{}, c.holdAndUnpause(ctx)
 		}
-		if err == nil && j.Pending != nil && asked == 0 && r.means(j.Pending) {
-			asked, err = j.Pending.ID, e.send(ctx, cancelKey, control{Change: j.Pending.ID, PreserveThrottles: r.PreserveThrottles})
+		if err := c.checkPlan(ctx); err != nil {
+			return Change{}, err
+		}
+	}
+	c.deadline = c.Clock.Now().Add(cancelWait)
+	for first := true; ; first = false {
+		pending, err := c.pending(ctx)
+		if pending != nil && c.asked == 0 && c.covers(pending) {
+			c.asked = pending.ID
+			err = c.send(ctx, journal.Cancel, journal.Control{Change: c.asked, PreserveThrottles: c.PreserveThrottles})
 		}
 		if err == nil && first {
-			err = e.holdAndUnpause(ctx)
+			err = c.holdAndUnpause(ctx)
 		}
 		if err != nil {
 			return Change{}, err
 		}
-		if asked != 0 && !r.All && (j.Pending == nil || j.Pending.ID != asked) {
-			return e.cancelledByRun(ctx, asked)
+		if c.asked != 0 && !c.All && (pending == nil || pending.ID != c.asked) {
+			return c.endedElsewhere(ctx)
 		}
-		change, err := e.cancelAlone(ctx, r, asked, deadline)
+		change, err := c.cancelUnderLock(ctx)
 		if !errors.Is(err, state.ErrLocked) {
 			return change, err
 		}
-		if !e.Clock.Now().Before(deadline) {
-			return Change{}, fault.Suspend("the cancel is not through after a minute: %w", err).WithHint("watch it with kbal status; if that run hangs, end it and run kbal cancel again")
+		if !c.Clock.Now().Before(c.deadline) {
+			return Change{}, fault.Suspend("the cancel is not through after a minute: %w", err).
+				WithHint("watch it with kbal status; if that run hangs, end it and run kbal cancel again")
 		}
-		if err := e.Clock.Sleep(ctx, e.Settings.Poll/2); err != nil {
+		if err := c.Clock.Sleep(ctx, c.Settings.Poll/2); err != nil {
 			return Change{}, err
 		}
 	}
 }
 
-// cancelledByRun returns a change that another process has ended.
-func (e *Executor) cancelledByRun(ctx context.Context, id int) (Change, error) {
-	r, err := loadRecord(ctx, e.Store, id)
-	if err != nil {
-		return Change{}, err
+// pending returns the pending change, or nil. A damaged journal has none, and is reported once the lock is taken.
+func (c *canceller) pending(ctx context.Context) (*journal.Record, error) {
+	j, err := journal.Load(ctx, c.Store)
+	if errors.Is(err, state.ErrDamaged) {
+		return nil, nil
 	}
-	if r.Troubled {
-		err = fault.Escalate("change %d has ended, but some of its partitions are neither as they were nor as planned", id).
+	return j.Pending, err
+}
+
+func (c *canceller) covers(pending *journal.Record) bool {
+	return c.All || c.Plan == nil || c.Plan.Fingerprint() == pending.Fingerprint
+}
+
+// endedElsewhere returns the cancelled change after another process has ended it.
+func (c *canceller) endedElsewhere(ctx context.Context) (Change, error) {
+	r, err := c.records().Ended(ctx, c.asked)
+	if err == nil && r.GaveUp {
+		err = fault.Escalate("change %d has ended, but some of its partitions are neither as they were nor as planned", r.ID).
 			WithHint("kbal verify names them, given the plan's file")
 	}
 	return r.Change, err
 }
 
-func (r CancelRequest) means(pending *record) bool {
-	return r.All || r.Plan == nil || r.Plan.Fingerprint() == pending.Fingerprint
-}
-
-// checkCancel refuses a plan that is not the one to cancel, before anything is written.
-func (e *Executor) checkCancel(ctx context.Context, r CancelRequest) error {
-	if r.Plan == nil || r.All {
-		return nil
-	}
-	j, err := loadJournal(ctx, e.Store)
-	switch {
-	case err != nil && !errors.Is(err, state.ErrDamaged):
-		return err
-	case err == nil && j.Pending != nil && r.means(j.Pending):
-		return nil
-	case err == nil && j.Pending != nil:
-		return fault.Refuse("%w: change %d runs another plan than this one", ErrPending, j.Pending.ID).
+// checkPlan refuses a plan that is not the one to cancel, before anything is written.
+func (c *canceller) checkPlan(ctx context.Context) error {
+	pending, err := c.pending(ctx)
+	if pending != nil && !c.covers(pending) {
+		return fault.Refuse("%w: change %d runs another plan than this one", ErrPending, pending.ID).
 			WithHint("stop that with kbal cancel (and no file), or everyone's moves with kbal cancel --all")
 	}
-	if earlier, err := e.lastRun(ctx, r.Plan.Fingerprint()); err != nil || earlier != nil {
+	if err != nil || pending != nil {
 		return err
 	}
-	s, err := e.Cluster.Snapshot(ctx, admin.Query{})
+	if earlier, err := c.records().LastRun(ctx, c.Plan.Fingerprint()); err != nil || earlier != nil {
+		return err
+	}
+	s, err := c.Cluster.Snapshot(ctx, admin.Query{})
 	if err != nil {
 		return err
 	}
-	// Moves that are running must be stoppable, whatever has become of the plan's other topics.
-	for i := range r.Plan.Partitions {
-		t := &r.Plan.Partitions[i]
-		if p := find(s, t); p != nil && movingTo(p, t.Replicas) {
+	// Running moves can always be stopped, even if the plan's other topics no longer exist.
+	for _, t := range c.Plan.Partitions {
+		if p := poll.Find(s, &t); p != nil && poll.MovingTo(p, t.Replicas) {
 			return nil
 		}
 	}
-	return checkNames(s, r.Plan, true)
+	return checkNames(s, c.Plan, true)
 }
 
-func (e *Executor) holdAndUnpause(ctx context.Context) error {
-	if err := e.send(ctx, holdKey, control{Until: e.Clock.Now().Add(holdAfterCancel).UTC()}); err != nil {
+func (c *canceller) holdAndUnpause(ctx context.Context) error {
+	if err := c.send(ctx, journal.Hold, journal.Control{Until: c.Clock.Now().Add(holdAfterCancel).UTC()}); err != nil {
 		return err
 	}
-	return e.Store.Delete(ctx, pauseKey)
+	return c.Store.Delete(ctx, journal.Pause)
 }
 
-// cancelAlone does the work, if no other run holds the lock.
-func (e *Executor) cancelAlone(ctx context.Context, r CancelRequest, asked int, deadline time.Time) (change Change, err error) {
-	lock, release, err := e.Lock(ctx, r.Holder)
+// cancelUnderLock does the work in this process. It returns state.ErrLocked if another run holds the lock.
+func (c *canceller) cancelUnderLock(ctx context.Context) (change Change, err error) {
+	lock, release, err := c.Lock(ctx, c.Holder)
 	if err != nil {
 		return Change{}, err
 	}
 	defer release()
-	j, _, err := e.openJournal(ctx, lock)
+	j, _, err := c.records().Open(ctx, lock)
 	if err != nil {
 		return Change{}, err
 	}
-	task := errand{RunOptions: RunOptions{Deadline: deadline}, preserve: r.PreserveThrottles}
+	t := task{RunOptions: RunOptions{Deadline: c.deadline}, preserve: c.PreserveThrottles}
 	switch {
-	case j.Pending != nil && j.Pending.ID != asked:
+	case j.Pending != nil && j.Pending.ID != c.asked:
 		return Change{}, state.Locked("it has just begun a change")
 	case j.Pending != nil:
-		change, err = e.run(ctx, lock, task)
-		if err != nil || !r.All {
+		if change, err = run(ctx, c.Executor, lock, t); err != nil || !c.All {
 			return change, err
 		}
-		if j, _, err = e.openJournal(ctx, lock); err != nil {
+		if j, _, err = c.records().Open(ctx, lock); err != nil {
 			return change, err
 		}
-	case asked != 0:
-		if change, err = e.cancelledByRun(ctx, asked); !r.All {
+	case c.asked != 0:
+		if change, err = c.endedElsewhere(ctx); !c.All {
 			return change, err
 		}
 	}
-	if err := e.takeOver(ctx, lock, j, r); err != nil {
+	if err := c.takeOver(ctx, lock, j); err != nil {
 		return change, err
 	}
-	others, err := e.run(ctx, lock, task)
+	others, err := run(ctx, c.Executor, lock, t)
 	if others.ID != 0 {
 		change = others
 	}
 	return change, err
 }
 
-// takeOver records running moves that the journal does not have as a change that is being cancelled.
-func (e *Executor) takeOver(ctx context.Context, lock state.Lock, j *journal, r CancelRequest) error {
-	if r.Plan == nil && !r.All {
+// takeOver records the running moves that the journal does not have as a change that is being cancelled.
+func (c *canceller) takeOver(ctx context.Context, lock state.Lock, j *journal.Journal) error {
+	if c.Plan == nil && !c.All {
 		return nil
 	}
-	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
+	s, err := c.Cluster.Snapshot(ctx, admin.Everything)
 	if err != nil {
 		return err
 	}
-	plan, origin := r.Plan, Person
-	if r.All {
-		plan, origin = runningMoves(s, r.Plan), Other
+	plan, origin := c.Plan, Person
+	if c.All {
+		plan, origin = runningMoves(poll.Observe(s, nil), cmp.Or(c.Plan, &reassignment.Plan{})), Other
 	}
-	earlier, err := e.lastRun(ctx, plan.Fingerprint())
+	earlier, err := c.records().LastRun(ctx, plan.Fingerprint())
 	if err != nil {
 		return err
 	}
 	d := newDraft(s, plan, nil, nil)
-	d.record.State, d.record.Origin, d.record.Undoing = Cancelling, origin, d.record.Flying
-	d.record.Foreign = true
-	if (earlier == nil || d.record.Flying != nil) && !r.PreserveThrottles {
-		if err := e.adoptPlan(ctx, lock, j, s, d.moves); err != nil {
-			return err
-		}
+	r := &d.record
+	r.State, r.Origin, r.Undoing, r.Foreign = Cancelling, origin, r.InFlight, true
+	if (earlier == nil || r.InFlight != nil) && !c.PreserveThrottles {
+		err = adoptThrottles(ctx, c.Executor, lock, j, s, d.Moves)
 	}
-	if d.record.Flying == nil {
-		return nil
+	if err != nil || r.InFlight == nil {
+		return err
 	}
-	return e.record(ctx, lock, j, d)
+	return journal.Start(ctx, lock, j, r, &d.Plan, c.Clock.Now())
 }
 
-// runningMoves returns everyone's moves as a plan. A known plan, if there is one, tells their first order.
-func runningMoves(s *cluster.Snapshot, known *reassignment.Plan) *reassignment.Plan {
-	from := map[cluster.PartitionID][]int32{}
-	if known != nil {
-		for _, t := range known.Partitions {
-			from[t.PartitionID] = t.From
-		}
+// runningMoves returns everyone's moves as a plan. The known plan gives the original order of those that it names.
+func runningMoves(seen *poll.Observation, known *reassignment.Plan) *reassignment.Plan {
+	from, plan := map[cluster.PartitionID][]int32{}, &reassignment.Plan{}
+	for _, t := range known.Partitions {
+		from[t.PartitionID] = t.From
 	}
-	l, plan := newLook(s, nil, false), &reassignment.Plan{}
-	for i := range s.Partitions {
-		p := &s.Partitions[i]
+	for i := range seen.Partitions {
+		p := &seen.Partitions[i]
 		t := reassignment.Target{PartitionID: p.PartitionID, Replicas: p.Target()}
 		if p.Moving() {
 			t.From = from[p.PartitionID]
 		}
-		for at, broker := range t.Replicas {
-			if d, ok := l.dirMoves[admin.Replica{PartitionID: p.PartitionID, Broker: broker}]; ok {
-				if t.LogDirs == nil {
-					t.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(t.Replicas))
-				}
-				t.LogDirs[at] = d.LogDir
+		for _, broker := range t.Replicas {
+			if d, ok := seen.DirMove(p.PartitionID, broker); ok {
+				setLogDir(&t, broker, d.LogDir)
 			}
 		}
 		if p.Moving() || t.LogDirs != nil {
@@ -224,4 +226,11 @@ func runningMoves(s *cluster.Snapshot, known *reassignment.Plan) *reassignment.P
 		}
 	}
 	return plan
+}
+
+func setLogDir(t *reassignment.Target, broker int32, dir string) {
+	if t.LogDirs == nil {
+		t.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(t.Replicas))
+	}
+	t.LogDirs[slices.Index(t.Replicas, broker)] = dir
 }

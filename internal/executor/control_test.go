@@ -10,6 +10,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/roster"
@@ -53,7 +54,7 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	})
 	change := w.mustExecute(plan)
 	standing := w.standing()
-	if change.State != executor.Cancelled || w.model.Record().Elapsed > 117*time.Second || standing.Paused || !strings.Contains(standing.Bar(), "after a cancel") {
+	if change.State != executor.Cancelled || w.model.Record().Elapsed > 117*time.Second || standing.Paused || !strings.Contains(standing.HoldReason(), "after a cancel") {
 		t.Errorf("change %+v, standing %+v", change, standing)
 	}
 	w.wantThrottles(nil)
@@ -64,8 +65,8 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	for _, target := range plan.Partitions {
 		w.wantAt(target.PartitionID, target.From)
 	}
-	if w.model.Advance(time.Hour); len(back.Plan.Partitions) != 1 || w.standing().Bar() != "" {
-		t.Errorf("rollback %+v, bar %q", back.Plan, w.standing().Bar())
+	if w.model.Advance(time.Hour); len(back.Plan.Partitions) != 1 || w.standing().HoldReason() != "" {
+		t.Errorf("rollback %+v, bar %q", back.Plan, w.standing().HoldReason())
 	}
 }
 
@@ -92,15 +93,15 @@ func TestCancelAllStopsEveryonesMoves(t *testing.T) {
 }
 
 func TestOnlyCtrlCHoldsTheChange(t *testing.T) {
-	for cause, want := range map[error]executor.State{fault.ErrInterrupted: executor.Held, errors.New("terminated"): executor.Pending} {
+	for cause, want := range map[error]journal.State{fault.ErrInterrupted: executor.Held, errors.New("terminated"): executor.Pending} {
 		w := simple(t, 1)
 		plan := w.plan("t", on(4, 2, 3))
 		ctx, signal := context.WithCancelCause(t.Context())
 		w.model.After(3*time.Second, func() { signal(cause) })
 		_, err := w.executeIn(ctx, executor.Request{Plan: plan}, executor.RunOptions{})
 		w.wantFault(err, fault.Unfinished, "kbal execute")
-		if standing := w.standing(); standing.Pending.State != want || (standing.Bar() != "") != (want == executor.Held) {
-			t.Errorf("after %v: %s, bar %q", cause, standing.Pending.State, standing.Bar())
+		if standing := w.standing(); standing.Pending.State != want || (standing.HoldReason() != "") != (want == executor.Held) {
+			t.Errorf("after %v: %s, bar %q", cause, standing.Pending.State, standing.HoldReason())
 		}
 		w.mustExecute(nil)
 		w.wantDone(plan)

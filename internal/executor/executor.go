@@ -1,13 +1,11 @@
-// Package executor runs a plan on a cluster, within a throttle and through any crash.
+// Package executor runs a plan on a cluster, within a throttle, and can resume it after a crash at any point.
 //
-// The decisions are made by a machine that does no I/O: its step takes the
-// controls, a look at the cluster and the time, and returns actions. The loop
-// around it owes the machine three things, in order: save the journal, write
-// the throttles, and only then start moves. The cluster is the truth and the
-// journal is memory, so a step is safe after a crash between any two actions.
+// A machine that does no I/O makes the decisions: each step takes the controls and an observation of the cluster, and
+// returns actions. The loop around it must keep this order: save the journal, write the throttles, and only then start
+// moves. A move counts as done when the cluster shows its target, so a crash between any two actions is safe.
 //
-// A method that takes a lock acts on the cluster, and its caller holds the lock
-// throughout. The others never wait for it.
+// A method that takes a lock acts on the cluster, and its caller holds the lock throughout. The other methods never
+// wait for the lock.
 package executor
 
 import (
@@ -18,28 +16,15 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/queue"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
-)
-
-// The errors that callers branch on.
-var (
-	// ErrPending refuses a change because another is unfinished.
-	ErrPending = errors.New("another change is pending")
-	// ErrOthersMoving refuses a change because moves outside its plan are running.
-	ErrOthersMoving = errors.New("moves outside this plan are running")
-	// ErrNothingPending means that there is no change to carry on or to control.
-	ErrNothingPending = errors.New("no change is pending")
-	// ErrUnknownChange means that the history has no change of that id.
-	ErrUnknownChange = errors.New("no such change")
-	// ErrOutOfTime ends a run at its deadline.
-	ErrOutOfTime = errors.New("out of time")
-	// ErrPaused ends an unattended run that may start nothing.
-	ErrPaused = errors.New("paused")
-	// ErrStopped ends a run whose watcher asked for it.
-	ErrStopped = errors.New("stopped")
-	// ErrYielded ends a run that another process asked to make way.
-	ErrYielded = errors.New("this run made way")
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // Executor carries out changes on one cluster.
@@ -48,97 +33,231 @@ type Executor struct {
 	Store    state.Store
 	Clock    clock.Clock
 	Settings Settings
-	// Report is told what happens. It may be nil.
+	// Report is called with each event. It may be nil.
 	Report func(Event)
 }
 
-// Settings are the limits that a run keeps to.
+// The errors that callers branch on.
+var (
+	ErrPending        = errors.New("another change is pending")
+	ErrOthersMoving   = errors.New("moves outside this plan are running")
+	ErrNothingPending = errors.New("no change is pending")
+	ErrUnknownChange  = journal.ErrUnknownChange
+	// ErrOutOfTime ends a run at its deadline.
+	ErrOutOfTime = errors.New("out of time")
+	// ErrPaused ends an unattended run that is paused.
+	ErrPaused = errors.New("paused")
+	// ErrStopped ends a run that a signal or its watcher has stopped.
+	ErrStopped = errors.New("stopped")
+	// ErrYielded ends a run that another process has asked to release the lock.
+	ErrYielded = errors.New("this run made way")
+)
+
+// The types that the executor returns to its callers.
+type (
+	Change   = journal.Change   // Change is one execution of a plan.
+	Progress = journal.Progress // Progress counts a change's partitions and bytes.
+	Origin   = journal.Origin   // Origin says who started a change.
+	Purpose  = journal.Purpose  // Purpose says why auto began a change.
+	Throttle = throttle.Setting // Throttle is a rate on a broker or a list on a topic.
+)
+
+// The origins, purposes and states of a change. Package journal describes them.
+const (
+	Person     = journal.Person
+	Auto       = journal.Auto
+	Other      = journal.Other
+	Repair     = journal.Repair
+	ChangeRF   = journal.ChangeRF
+	Rebalance  = journal.Rebalance
+	Pending    = journal.Pending
+	Held       = journal.Held
+	Cancelling = journal.Cancelling
+	Done       = journal.Done
+	Cancelled  = journal.Cancelled
+	Replaced   = journal.Replaced
+	Failed     = journal.Failed
+)
+
+// Throttles lists the throttles in a snapshot of all topics.
+func Throttles(s *cluster.Snapshot) []Throttle { return throttle.Settings(s) }
+
+// Settings are the limits of a run.
 type Settings struct {
 	// Rate is the throttle of a new change, for each broker and direction.
 	Rate units.Rate
-	// LogDirRate throttles copies between a broker's own disks. If nil, they follow the change's rate.
+	// LogDirRate throttles copies between a broker's own disks. If nil, they have the change's rate.
 	LogDirRate *units.Rate
 	Brokers    map[int32]BrokerSettings
-	// PerBroker bounds the moves into a broker and, apart from those, the moves out of it.
+	// PerBroker limits the moves into a broker and, separately, the moves out of it.
 	PerBroker int
-	// Concurrency bounds the moves in flight.
+	// Concurrency limits the moves in flight.
 	Concurrency  int
 	MaxDiskUsage units.Share
 	Poll         time.Duration
-	// StallAfter is how long a move may gain nothing before it is reported.
+	// StallAfter is how long a move may make no progress before it is reported.
 	StallAfter time.Duration
 	// GiveUpAfter is how long all moves may stall before the run ends.
 	GiveUpAfter time.Duration
-	// FastForward skips the polls at which no move can have ended. It is for rehearsals.
+	// FastForward skips the polls at which no move can have ended. It is for dry runs.
 	FastForward bool
 }
 
 // BrokerSettings are one broker's own limits. A zero field sets none.
 type BrokerSettings struct {
 	LeaderRate, FollowerRate units.Rate
-	// DiskBytes stands in for the capacity that Kafka reports.
+	// DiskBytes replaces the capacity that Kafka reports.
 	DiskBytes int64
 }
 
-// DefaultSettings returns the settings of a run that was told nothing.
-func DefaultSettings() Settings {
-	return Settings{
-		Rate:         50_000_000,
-		PerBroker:    5,
-		Concurrency:  1000,
-		MaxDiskUsage: 0.85,
-		Poll:         time.Second,
-		StallAfter:   30 * time.Second,
-		GiveUpAfter:  30 * time.Minute,
+// RateOf returns the rate that a new change at this throttle gives a lane.
+func (s *Settings) RateOf(lane queue.Lane, rate units.Rate) units.Rate {
+	return s.rateFor(&journal.Record{Change: Change{Rate: rate}, LogDirRate: (*int64)(s.LogDirRate)}, lane.Rate())
+}
+
+// rateFor returns the value that a change wants for one rate of a broker.
+func (s *Settings) rateFor(change *journal.Record, id journal.RateID) units.Rate {
+	var own units.Rate
+	switch {
+	case id.Key == admin.LeaderRate:
+		own = s.Brokers[id.Broker].LeaderRate
+	case id.Key == admin.FollowerRate:
+		own = s.Brokers[id.Broker].FollowerRate
+	case change.LogDirRate != nil:
+		if own = units.Rate(*change.LogDirRate); !change.Capped {
+			return own
+		}
 	}
+	switch {
+	case change.Rate == units.NoLimit || own == units.NoLimit:
+		return change.Rate
+	case change.Capped:
+		return min(change.Rate, own)
+	}
+	return own
 }
 
 // EventKind says how an event is shown.
 type EventKind int
 
+// The kinds of event.
 const (
-	// Note tells of a step in the run.
-	Note EventKind = iota
-	// Warning tells of something that a person may have to act on.
-	Warning
-	// Tick carries the progress after a poll.
-	Tick
+	Note    EventKind = iota // A step of the run.
+	Warning                  // Something that a person may have to act on.
+	Tick                     // The progress after a poll.
 )
 
-// Event is something that a run has to tell.
+// Event is something that a run reports.
 type Event struct {
 	At       time.Time
 	Kind     EventKind
 	Text     string
 	Progress Progress
+	// Adopted marks the warning that kbal took over throttles of which it had no record.
+	Adopted bool
 }
 
 func (e *Executor) tell(kind EventKind, format string, args ...any) {
 	e.report(Event{At: e.Clock.Now(), Kind: kind, Text: fmt.Sprintf(format, args...)})
 }
 
-func (e *Executor) report(events ...Event) {
-	for _, event := range events {
-		if e.Report != nil {
-			e.Report(event)
-		}
+func (e *Executor) warnAdopted() {
+	const text = "kbal has no record of this plan's throttles, so their earlier values are unknown: " +
+		"it removes the plan's list entries, and the rates that no other list needs"
+	e.report(Event{At: e.Clock.Now(), Kind: Warning, Text: text, Adopted: true})
+}
+
+func (e *Executor) report(event Event) {
+	if e.Report != nil {
+		e.Report(event)
 	}
 }
 
-// cleanupGrace bounds what is still done once a context has ended.
-const cleanupGrace = 10 * time.Second
+func (e *Executor) records() journal.Store {
+	warn := func(format string, args ...any) { e.tell(Warning, format, args...) }
+	return journal.Store{Store: e.Store, Now: e.Clock.Now, Warn: warn}
+}
 
-// Lock takes the lock for a holder, and returns it with the function that frees it.
-func (e *Executor) Lock(ctx context.Context, holder string) (state.Lock, func(), error) {
-	lock, err := e.Store.Lock(ctx, holder)
+// Standing returns what is pending, paused and owed.
+func (e *Executor) Standing(ctx context.Context) (Standing, error) {
+	j, err := e.records().Peek(ctx)
 	if err != nil {
+		return Standing{}, err
+	}
+	controls, err := journal.LoadControls(ctx, e.Store)
+	return standingOf(j, controls, e.Clock.Now()), err
+}
+
+// History returns the last changes that have ended, newest first.
+func (e *Executor) History(ctx context.Context) ([]Change, error) {
+	records, err := e.records().History(ctx)
+	var changes []Change
+	for _, r := range records[:min(len(records), journal.HistoryLength)] {
+		changes = append(changes, r.Change)
+	}
+	return changes, err
+}
+
+// Change returns the change with this id, pending or ended.
+func (e *Executor) Change(ctx context.Context, id int) (Change, error) {
+	standing, err := e.Standing(ctx)
+	if err != nil {
+		return Change{}, err
+	}
+	if standing.Pending != nil && standing.Pending.ID == id {
+		return *standing.Pending, nil
+	}
+	r, err := e.records().Ended(ctx, id)
+	return r.Change, err
+}
+
+// Observe returns the state of the pending change's moves in a snapshot of all topics.
+// It also updates the change's progress, because Kafka goes on copying while no kbal runs.
+func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *Change) ([]Placement, error) {
+	pending, plan, err := e.records().PeekPending(ctx)
+	if err != nil || pending == nil || pending.ID != change.ID {
+		return nil, err
+	}
+	pending.SetRate(change.Rate)
+	seen := poll.Observe(s, nil)
+	seen.At = e.Clock.Now()
+	placements := pendingPlacements(seen, plan, pending)
+	change.Progress = currentProgress(e.Settings, seen, plan, pending)
+	return placements, nil
+}
+
+// Remaining returns the pending change's unfinished targets, as the journal has them.
+func (e *Executor) Remaining(ctx context.Context) (queued, running []reassignment.Target, err error) {
+	pending, plan, err := e.records().PeekPending(ctx)
+	if err != nil || pending == nil {
 		return nil, nil, err
 	}
-	return lock, func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
-		defer cancel()
-		if err := lock.Release(ctx); err != nil {
-			e.tell(Warning, "the lock stays until it expires: %v", err)
+	inFlight := sets.Of(pending.InFlight)
+	for i := range plan.Moves {
+		switch mv := &plan.Moves[i]; {
+		case inFlight[i]:
+			running = append(running, mv.Target)
+		case pending.Unfinished(i) && !mv.Unchanged():
+			queued = append(queued, mv.Target)
 		}
-	}, nil
+	}
+	return queued, running, nil
+}
+
+// Rollback returns the plan that undoes an ended change. Id 0 means the last change that a person started.
+func (e *Executor) Rollback(ctx context.Context, id int) (*Rollback, error) {
+	r, err := changeToUndo(ctx, e.records(), id)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := journal.LoadPlan(ctx, e.Store, r)
+	if err != nil {
+		return nil, err
+	}
+	s, err := e.Cluster.Snapshot(ctx, admin.Query{Sizes: true})
+	if err != nil {
+		return nil, err
+	}
+	back := rollbackOf(s, r, plan)
+	return back, back.Plan.Normalize()
 }

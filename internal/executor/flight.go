@@ -1,285 +1,168 @@
 package executor
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/queue"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// mostRefusals is how often Kafka may refuse a replica list before its move is given up.
-const mostRefusals = 3
+// phase is the state of a move that has left the queue.
+type phase int
+
+const (
+	selected    phase = iota + 1 // The partition has not been observed since the move was chosen.
+	checking                     // The partition has been observed, and nothing has been sent.
+	submitted                    // The journal has the move, and Kafka may have it.
+	superseding                  // As submitted, and kbal has cancelled the replaced change's move of the partition.
+	copying                      // Kafka is known to have had the move.
+	cancelling                   // The move is to be cancelled.
+	unstoppable                  // The move is to be cancelled, but that would lose data now.
+	reverting                    // kbal has cancelled the move, and the replicas are to return to their first order.
+	ended                        // The move has arrived, has been dropped or is back in the queue.
+)
+
+// trigger is an event that can change a move's phase.
+type trigger int
+
+const (
+	onObserved trigger = iota
+	onSent
+	onAccepted
+	onUndoWanted
+	onCancelUnsafe
+	onCancelled
+	onEnded
+)
+
+// transitions gives the next phase for each trigger and phase. A trigger has no effect in a phase that it does not list.
+var transitions = [...][ended + 1]phase{
+	onObserved:     {selected: checking, unstoppable: cancelling},
+	onSent:         {checking: submitted, superseding: submitted},
+	onAccepted:     {checking: copying, submitted: copying, superseding: copying},
+	onUndoWanted:   {submitted: cancelling, copying: cancelling, superseding: reverting},
+	onCancelUnsafe: {cancelling: unstoppable, reverting: unstoppable},
+	onCancelled:    {submitted: superseding, cancelling: reverting},
+	onEnded: {
+		selected: ended, checking: ended, submitted: ended, superseding: ended,
+		copying: ended, cancelling: ended, unstoppable: ended, reverting: ended,
+	},
+}
 
 // flight is a move in the window.
 type flight struct {
-	*move
-	index  int
-	source int32
-	copies []copying
-	// size is the partition's, as last seen.
-	size int64
+	*journal.Move
+	queue.Active
+	index int
+	phase phase
 	// leaders and followers are the replicas that the throttle lists must name.
 	leaders, followers []int32
-
-	// looked says that the partition has been seen since the move was chosen.
-	looked bool
-	// sent says that Kafka may have the move, and accepted that it is known to have had it.
-	sent, accepted bool
-	sentAt         time.Time
-	// undo says that the move is to be cancelled.
-	undo bool
-	// stoppedAt is when Kafka said that the partition no longer moves, and cancelled says that kbal stopped it.
-	stoppedAt time.Time
-	cancelled bool
-	// unstoppable says that a cancel would lose data.
-	unstoppable bool
-	// blocked says that the move uses no bandwidth, and so takes no broker's slot.
-	blocked bool
-	// over takes the move out of the window.
-	over bool
-
-	odd      timer
+	// sentAt is when the move was last sent, and stoppedAt when Kafka last answered a cancel of it.
+	sentAt, stoppedAt time.Time
+	// unexpected measures how long the partition has been missing, or on replicas that the plan does not know.
+	unexpected poll.Timer
+	// refusals counts how often Kafka has refused the replica list.
 	refusals int
 	lastErr  error
+	// blockage says what keeps the move from copying, or is "". A blocked move takes no slot.
+	blockage string
 	gauge    gauge
 }
 
-func (m *machine) admit(i int, source int32) *flight {
-	mv := &m.plan.Moves[i]
-	f := &flight{move: mv, index: i, source: source, copies: mv.copies(), size: mv.Bytes}
-	m.window = append(m.window, f)
-	m.flying[f.PartitionID] = f
-	return f
+func newFlight(mv *journal.Move, index int, source int32) *flight {
+	active := queue.Active{Source: source, Size: mv.Bytes, Transfers: mv.Copies()}
+	return &flight{Move: mv, Active: active, index: index, phase: selected}
 }
 
-func sourceOf(mv *move, p *cluster.Partition) int32 {
-	if p == nil || p.Leaderless() {
-		return mv.From[0]
-	}
-	return p.Leader.Or(mv.From[0])
-}
+func (f *flight) on(t trigger) { f.phase = cmp.Or(transitions[t][f.phase], f.phase) }
 
-func (m *machine) followAll(flights []*flight) {
-	for _, f := range flights {
-		if m.seen.covers(f.Topic) && (!m.seen.extra || !f.accepted) {
-			m.follow(f)
+// sent reports whether Kafka may have the move.
+func (f *flight) sent() bool { return f.phase >= submitted && f.phase < ended }
+
+func (f *flight) undoing() bool { return f.phase >= cancelling && f.phase < ended }
+
+func (f *flight) need() throttle.Need {
+	need := throttle.Need{PartitionID: f.PartitionID, Leaders: f.leaders, Followers: f.followers}
+	need.Running = f.phase == copying
+	for _, c := range f.Transfers {
+		if f.LogDirOn(c.Broker) != "" && !f.undoing() {
+			need.DirBrokers = append(need.DirBrokers, c.Broker)
 		}
 	}
-	m.window = slices.DeleteFunc(m.window, func(f *flight) bool {
-		if f.over {
-			delete(m.flying, f.PartitionID)
-		}
-		return f.over
-	})
-}
-
-// follow compares a move with what the cluster shows, and asks for what it needs next.
-func (m *machine) follow(f *flight) {
-	f.looked = true
-	p := find(m.seen.Snapshot, &f.Target)
-	if p == nil {
-		m.followGone(f)
-		return
-	}
-	f.source, f.size = sourceOf(f.move, p), p.SizeBytes.Or(f.size)
-	switch {
-	case f.undo:
-		m.followUndo(f, p)
-	case movingTo(p, f.Replicas):
-		m.next.save = m.next.save || !f.sent
-		f.sent, f.accepted, f.leaders, f.followers = true, true, p.Original(), p.Adding
-		m.followCopy(f, p)
-	case f.Supersedes != nil && movingTo(p, f.Supersedes) && !f.accepted:
-		m.stop(f, p)
-	case m.landed(f, p):
-		m.land(f, p)
-	case restsAt(p, f.Replicas) && (f.accepted || m.seen.copyingBetweenDirs(&f.Target)):
-		m.next.save = m.next.save || !f.sent
-		f.sent, f.accepted, f.leaders, f.followers = true, true, nil, nil
-		m.followCopy(f, p)
-	case p.Moving() && !f.accepted:
-		m.sendBack(f, othersMoveText)
-	case !f.accepted && f.startsFrom(p.Replicas):
-		m.start(f, p)
-	case f.odd.outlasts(patience, m.now):
-		m.giveUp(f, "changed by someone else")
-	}
-}
-
-func (m *machine) followGone(f *flight) {
-	if !m.gone[f.Topic] {
-		// A broker that lags may not know a young topic yet.
-		if !recreated(m.seen.Topic(f.Topic), f.TopicID) && !f.odd.outlasts(2*settleTime, m.now) {
-			return
-		}
-		m.gone[f.Topic] = true
-		m.tell(Warning, "topic %q is gone, so its moves are dropped", f.Topic)
-		m.dropTopic(f.Topic)
-	}
-	m.drop(f)
-}
-
-func (f *flight) startsFrom(replicas []int32) bool {
-	return slices.Equal(replicas, f.From) || slices.Equal(replicas, f.Replicas) ||
-		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || sameBrokers(replicas, f.From)))
-}
-
-// landed reports whether the move has arrived. A replica that is to be in a
-// named directory must be seen there, unless its broker does not tell.
-func (m *machine) landed(f *flight, p *cluster.Partition) bool {
-	if !arrived(&f.Target, p) || m.justStopped(f) {
-		return false
-	}
-	return !slices.ContainsFunc(f.copies, func(c copying) bool {
-		unseen := f.LogDirOn(c.broker) != "" && p.LogDirOn(c.broker) == ""
-		return unseen && (!f.accepted || !m.seen.Alive(c.broker) || m.seen.Broker(c.broker).LogDirs != nil)
-	})
-}
-
-// justStopped reports whether the look may be from before a cancel.
-func (m *machine) justStopped(f *flight) bool {
-	return !f.stoppedAt.IsZero() && m.now.Sub(f.stoppedAt) < settleTime
-}
-
-func (m *machine) land(f *flight, p *cluster.Partition) {
-	for i := range f.copies {
-		if f.sent {
-			m.meter.copied += max(0, f.size-f.copies[i].got)
-		}
-	}
-	for _, broker := range minus(f.Replicas, f.From) {
-		m.held[broker] += p.BytesOn(broker).Or(f.size)
-	}
-	for _, broker := range minus(f.From, f.Replicas) {
-		m.held[broker] -= f.size
-	}
-	f.over = true
-	m.finish(f.index, true)
-}
-
-func (m *machine) drop(f *flight) {
-	f.over = true
-	m.finish(f.index, false)
-}
-
-func (m *machine) giveUp(f *flight, cause string) {
-	m.problems[cause] = append(m.problems[cause], f.PartitionID)
-	m.change.Troubled = true
-	m.tell(Warning, "%s is given up: %s", f.PartitionID, cause)
-	m.drop(f)
-}
-
-// start submits a move, unless something is in its way.
-func (m *machine) start(f *flight, p *cluster.Partition) {
-	f.odd.reset()
-	if m.justStopped(f) {
-		return
-	}
-	if down := downAmong(m.seen.Snapshot, f.Replicas); f.refusals > 0 && down != nil {
-		// A ZooKeeper controller refuses even a reorder that names a dead broker.
-		m.sendBack(f, downText(down))
-		return
-	}
-	if f.refusals >= mostRefusals {
-		m.giveUp(f, fmt.Sprintf("refused by Kafka (%v)", f.lastErr))
-		return
-	}
-	if cause := obstacle(m.seen.Snapshot, f.move, p); cause != "" || !m.mayStart() {
-		m.sendBack(f, cause)
-		return
-	}
-	f.leaders, f.followers = nil, minus(f.Replicas, p.Replicas)
-	if f.followers != nil {
-		f.leaders = p.Replicas
-	}
-	if !f.sent && !m.reserveListRoom(f) {
-		m.sendBack(f, "")
-		return
-	}
-	m.next.save = m.next.save || !f.sent
-	f.sent, f.sentAt = true, m.now
-	f.stoppedAt, f.cancelled = time.Time{}, false
-	delete(m.waits, f.index)
-	for _, c := range f.copies {
-		if c.dir != "" && c.dir != p.LogDirOn(c.broker) {
-			m.next.dirs[f.replicaOn(c.broker)] = c.dir
-		}
-	}
-	if !slices.Equal(p.Replicas, f.Replicas) {
-		m.next.targets[f.PartitionID] = f.Replicas
-	}
-	m.gaugeFlight(f, p)
+	return need
 }
 
 func (f *flight) replicaOn(broker int32) admin.Replica {
 	return admin.Replica{PartitionID: f.PartitionID, Broker: broker}
 }
 
-// followCopy watches a move that Kafka has. A new replica takes its directory only once it exists, so that is asked for until it shows.
-func (m *machine) followCopy(f *flight, p *cluster.Partition) {
-	f.odd.reset()
-	for _, broker := range f.Replicas {
-		dir, replica := f.LogDirOn(broker), f.replicaOn(broker)
-		if dir == "" || dir == p.LogDirOn(broker) || dir == m.seen.dirMoves[replica].LogDir || !m.seen.Alive(broker) {
-			continue
-		}
-		if !m.errand.tend {
-			m.next.dirs[replica] = dir
-		}
-	}
-	m.gaugeFlight(f, p)
+func (f *flight) startsFrom(replicas []int32) bool {
+	return slices.Equal(replicas, f.From) || slices.Equal(replicas, f.Replicas) ||
+		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || sets.Equal(replicas, f.From)))
 }
 
-// obstacle returns why the move cannot start safely now, or "".
-func obstacle(s *cluster.Snapshot, mv *move, p *cluster.Partition) string {
-	if p.Leaderless() {
-		return "it has no leader"
+// hasArrived reports whether the move is done. A replica that is to be in a named directory must be seen there,
+// unless its broker reports no directories.
+func (f *flight) hasArrived(seen *poll.Observation, p *cluster.Partition) bool {
+	unconfirmed := func(c journal.Copy) bool {
+		unseen := f.LogDirOn(c.Broker) != "" && p.LogDirOn(c.Broker) == ""
+		return unseen && (f.phase != copying || !seen.Alive(c.Broker) || seen.Broker(c.Broker).LogDirs != nil)
 	}
-	if down := downAmong(s, mv.needs()); down != nil {
-		return downText(down)
-	}
-	if sameBrokers(p.Replicas, mv.Replicas) {
-		return ""
-	}
-	adding := minus(mv.Replicas, p.Replicas)
-	lagging := filter(minus(mv.Replicas, adding), func(id int32) bool { return !p.InSync(id) })
-	inSync := len(filter(p.Replicas, p.InSync))
-	if len(mv.Replicas)-len(lagging) < min(inSync, len(mv.Replicas)) {
-		return fmt.Sprintf("it would lose an in-sync copy while it is out of sync on %s", words.Brokers(lagging))
-	}
-	if adding == nil && lagging != nil && minus(p.ELR, mv.Replicas) != nil && s.UnderMinISR(p) {
-		return "it would lose an eligible leader while it is under min.insync.replicas"
-	}
-	return ""
+	return poll.Arrived(&f.Target, p) && !f.justStopped(seen.At) && !slices.ContainsFunc(f.Transfers, unconfirmed)
 }
 
-// needs returns the brokers that must be up for the move to end. Some controllers wait for the replicas that stay, too.
-func (m *move) needs() []int32 {
-	if !sameBrokers(m.From, m.Replicas) {
-		return m.Replicas
+// justStopped reports whether an observation at this time may still show the state from before a cancel.
+func (f *flight) justStopped(now time.Time) bool { return now.Sub(f.stoppedAt) < poll.SettleTime }
+
+// reassigned takes Kafka's answer to a replica list.
+func (f *flight) reassigned(err error) {
+	if f.lastErr = err; err == nil {
+		f.on(onAccepted)
+	} else if errors.Is(err, admin.ErrInvalidAssignment) {
+		f.refusals++
 	}
-	var brokers []int32
-	for _, c := range m.copies() {
-		brokers = append(brokers, c.broker)
-	}
-	return brokers
 }
 
-func downText(brokers []int32) string {
-	return words.Brokers(brokers) + words.Choose(len(brokers), " is down", " are down")
+// stopped takes Kafka's answer to a cancel, and returns the error if it is a failure.
+func (f *flight) stopped(err error, now time.Time) error {
+	if err == nil {
+		f.on(onCancelled)
+	} else if !errors.Is(err, admin.ErrNotMoving) {
+		return err
+	}
+	f.stoppedAt = now
+	return nil
 }
 
-// sendBack returns a move to the queue, to wait there if there is a cause.
-func (m *machine) sendBack(f *flight, cause string) {
-	if f.sent && m.now.Sub(f.sentAt) < settleTime {
-		return
+// redirected takes a broker's answer to a log directory, and returns the error if it is a failure.
+func (f *flight) redirected(err error) error {
+	if errors.Is(err, admin.ErrReplicaAbsent) {
+		return nil
 	}
-	f.over, m.next.save = true, m.next.save || f.sent
-	m.queue.add(f.index, f.source, f.move, classOf(m.seen.Snapshot, f.move, nil))
-	if cause != "" {
-		m.park(f.index, cause, true)
+	if f.lastErr = cmp.Or(err, f.lastErr); err == nil && slices.Equal(f.From, f.Replicas) && f.Supersedes == nil {
+		f.on(onAccepted)
 	}
+	return err
+}
+
+// sourceOf returns the broker from which Kafka copies the partition.
+func sourceOf(mv *journal.Move, p *cluster.Partition) int32 {
+	if p == nil || p.Leaderless() {
+		return mv.From[0]
+	}
+	return p.Leader.Or(mv.From[0])
+}
+
+// isRunning reports whether Kafka is working on the move, or on the move that it supersedes.
+func isRunning(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) bool {
+	return poll.MovingTo(p, mv.Replicas) || poll.MovingTo(p, mv.Supersedes) ||
+		(poll.RestsAt(p, mv.Replicas) && seen.CopyingBetweenDirs(&mv.Target))
 }

@@ -5,48 +5,45 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
 const (
-	// blindLimit is how long a run goes on trying when the cluster or the controls cannot be read.
-	blindLimit = 5 * time.Minute
-	// Leaders are elected in batches with a breath between them, so that clients are not all sent elsewhere at once.
-	electionBatch  = 200
-	electionBreath = 200 * time.Millisecond
-	// mostExtraLooks bounds the looks between two polls.
-	mostExtraLooks = 2
+	// outageLimit is how long a run keeps trying when the cluster or the controls cannot be read. A run that starts no
+	// moves gives up after shortOutageLimit.
+	outageLimit      = 5 * time.Minute
+	shortOutageLimit = 15 * time.Second
+	// maxExtraObservations bounds the observations between two polls.
+	maxExtraObservations = 2
+	// saveGrace bounds the last save of the journal after a signal.
+	saveGrace  = 10 * time.Second
+	resumeHint = "kbal execute carries the change on, and kbal cancel stops it"
 )
 
 // RunOptions say when a run ends before its change does.
 type RunOptions struct {
 	// Deadline ends the run with ErrOutOfTime. The zero value is none.
 	Deadline time.Time
-	// Unattended ends a paused run with ErrPaused once nothing is in flight, where it would otherwise wait.
+	// Unattended ends a paused run with ErrPaused once nothing is in flight. Other runs wait for the end of the pause.
 	Unattended bool
-	// Watch is called between polls, every WatchEvery. If it says so, the run ends with ErrStopped.
+	// Watch is called between polls, every WatchEvery. If it returns true, the run ends with ErrStopped.
 	Watch      func(ctx context.Context, c Change) (stop bool)
 	WatchEvery time.Duration
-}
-
-// Run carries the pending change to its end. With none pending, it settles what is owed.
-func (e *Executor) Run(ctx context.Context, lock state.Lock, o RunOptions) (Change, error) {
-	return e.run(ctx, lock, errand{RunOptions: o})
-}
-
-// Trim drops the pending change's queued moves, and cancels those whose target names a lost broker.
-// Its other moves in flight go on, and the change is pending for as long as they do.
-func (e *Executor) Trim(ctx context.Context, lock state.Lock, lost []int32) (Change, error) {
-	return e.run(ctx, lock, errand{tend: true, trim: true, lost: lost})
 }
 
 // loop does a machine's I/O.
@@ -54,27 +51,27 @@ type loop struct {
 	*Executor
 	lock state.Lock
 	m    *machine
-	// yield is the control as it was when the run began.
-	yield     control
-	blind     timer
+	// yieldedAt is the time of the last request to yield before the run began. Only a later request ends the run.
+	yieldedAt time.Time
+	outage    poll.Timer
 	watchedAt time.Time
 }
 
-func (e *Executor) run(ctx context.Context, lock state.Lock, task errand) (Change, error) {
-	j, plan, err := e.openJournal(ctx, lock)
-	if err != nil || (j.Pending == nil && !j.owes() && task.finished == nil) {
+func run(ctx context.Context, e *Executor, lock state.Lock, t task) (Change, error) {
+	j, plan, err := e.records().Open(ctx, lock)
+	if err != nil || (j.Pending == nil && j.Owed() == nil && t.completed == nil) {
 		return Change{}, err
 	}
-	orders, err := loadControls(ctx, e.Store)
+	controls, err := journal.LoadControls(ctx, e.Store)
 	if err != nil {
 		return Change{}, err
 	}
-	l := &loop{Executor: e, lock: lock, m: newMachine(e.Settings, j, plan, task), yield: orders[yieldKey], watchedAt: e.Clock.Now()}
-	err = l.pollUntilEnd(ctx)
-	if ctx.Err() != nil && err != nil && j.Pending != nil {
+	m := newMachine(e.Settings, j, plan, t)
+	l := &loop{Executor: e, lock: lock, m: m, yieldedAt: controls[journal.Yield].At, watchedAt: e.Clock.Now()}
+	if err = l.pollUntilEnd(ctx); ctx.Err() != nil && err != nil && j.Pending != nil {
 		err = l.interrupted(ctx)
 	}
-	return l.m.change.Change, err
+	return m.change.Change, err
 }
 
 func (l *loop) pollUntilEnd(ctx context.Context) error {
@@ -85,53 +82,54 @@ func (l *loop) pollUntilEnd(ctx context.Context) error {
 			return err
 		}
 		if end != nil {
-			return l.conclude(ctx, end)
+			return cmp.Or(l.conclude(ctx, end.state), end.err)
 		}
 		if err := l.betweenPolls(ctx); err != nil {
 			return err
 		}
-		if err := l.Clock.Sleep(ctx, l.m.rest(l.Clock.Now().Sub(began))); err != nil {
+		if err := l.Clock.Sleep(ctx, l.m.delay(l.Clock.Now().Sub(began))); err != nil {
 			return err
 		}
 	}
 }
 
-// poll takes a step, and further ones at once while moves that it chose have yet to be looked at.
+// poll takes a step. It takes further steps at once while the moves that it chose have yet to be observed.
 func (l *loop) poll(ctx context.Context) (*ending, error) {
-	orders, err := loadControls(ctx, l.Store)
+	controls, err := journal.LoadControls(ctx, l.Store)
 	if err != nil {
-		return nil, l.blinded(ctx, fmt.Errorf("read the controls: %w", err))
+		return nil, l.readFailed(ctx, fmt.Errorf("read the controls: %w", err))
 	}
-	if word := orders[yieldKey]; !word.At.Equal(l.yield.At) && l.m.journal.Pending != nil && !l.m.errand.tend {
-		return nil, l.suspend(ctx, fmt.Errorf("%w for %s", ErrYielded, cmp.Or(word.Reason, "another")), "kbal status shows what happens next")
+	if c := controls[journal.Yield]; !c.At.Equal(l.yieldedAt) && l.m.journal.Pending != nil && !l.m.task.maintenance {
+		cause := fmt.Errorf("%w for %s", ErrYielded, cmp.Or(c.Reason, "another"))
+		return nil, l.suspend(ctx, cause, "kbal status shows what happens next")
 	}
-	topics := l.m.query()
-	for extra := 0; ; extra++ {
+	topics, again := l.m.query(), true
+	for extra := 0; again && extra <= maxExtraObservations; extra++ {
 		now := l.Clock.Now()
-		s, err := l.Cluster.Snapshot(ctx, admin.Query{Topics: topics, Sizes: true, Configs: true})
+		snapshot, err := l.Cluster.Snapshot(ctx, admin.Query{Topics: topics, Sizes: true, Configs: true})
 		if err != nil {
-			return nil, l.blinded(ctx, err)
+			return nil, l.readFailed(ctx, err)
 		}
-		l.blind.reset()
-		next := l.m.step(orders, newLook(s, topics, extra > 0), now)
-		if err := l.act(ctx, next); err != nil || next.end != nil {
-			return next.end, err
+		l.outage.Reset()
+		seen := poll.Observe(snapshot, topics)
+		seen.At, seen.Extra = now, extra > 0
+		s := l.m.decide(controls, seen)
+		if err := l.act(ctx, s); err != nil || s.end != nil {
+			return s.end, err
 		}
-		var urgent bool
-		if topics, urgent = l.m.urgent(); !urgent || extra == mostExtraLooks {
-			return nil, nil
-		}
+		topics, again = l.m.extraQuery()
 	}
+	return nil, nil
 }
 
-// blinded bears with a failed read, for a while: a broker's restart only makes a run slower.
-func (l *loop) blinded(ctx context.Context, err error) error {
-	limit := blindLimit
-	if l.m.errand.tend || l.m.journal.Pending == nil {
-		limit = patience
+// readFailed tolerates failed reads for a while, so that the restart of a broker does not end a run.
+func (l *loop) readFailed(ctx context.Context, err error) error {
+	limit, first := outageLimit, l.outage.Since.IsZero()
+	if l.m.task.maintenance || l.m.journal.Pending == nil {
+		limit = shortOutageLimit
 	}
-	first := l.blind.since.IsZero()
-	if ctx.Err() != nil || errors.Is(err, admin.ErrDenied) || errors.Is(err, state.ErrNewer) || l.blind.outlasts(limit, l.Clock.Now()) {
+	permanent := ctx.Err() != nil || errors.Is(err, admin.ErrDenied) || errors.Is(err, state.ErrNewer)
+	if permanent || l.outage.Exceeds(limit, l.Clock.Now()) {
 		return fault.Fail("%w", err)
 	}
 	if first {
@@ -140,145 +138,194 @@ func (l *loop) blinded(ctx context.Context, err error) error {
 	return nil
 }
 
-// act does a step's actions. It returns an error only where the run must not go on.
-func (l *loop) act(ctx context.Context, a *actions) error {
-	m := l.m
-	if a.save {
-		if err := saveJournal(ctx, l.lock, m.journal); err != nil {
+// act saves the journal, writes the throttles and only then changes partitions. It returns an error only if the run
+// must not go on.
+func (l *loop) act(ctx context.Context, s *step) error {
+	log, flights := &l.m.log, l.m.window.byID
+	if l.m.journal.Dirty {
+		if err := journal.Save(ctx, l.lock, l.m.journal); err != nil {
 			return err
 		}
 	}
-	l.report(a.events...)
-	if err := l.writeThrottles(ctx, a); err != nil {
-		return err
+	for _, event := range log.events {
+		l.report(event)
 	}
-	m.withholdUnthrottled(a)
-	if err := write(ctx, l, a.cancels, a.cancels, l.Cluster.CancelMoves, func(id cluster.PartitionID, err error) { m.stopped(id, err, l.Clock.Now()) }); err != nil {
-		return err
+	log.events = nil
+	w := &writer{lock: l.lock}
+	l.writeThrottles(ctx, w, s.throttles)
+	// Kafka starts to copy as soon as it accepts a move, so a move whose throttles failed is not sent.
+	unthrottled := func(f *flight) bool { return !f.undoing() && !l.m.window.throttled(s.Observation, f) }
+	maps.DeleteFunc(s.dirs, func(r admin.Replica, _ string) bool { return unthrottled(flights[r.PartitionID]) })
+	maps.DeleteFunc(s.targets, func(id cluster.PartitionID, _ []int32) bool { return unthrottled(flights[id]) })
+
+	for id, err := range write(ctx, w, l.Cluster.CancelMoves, s.cancels, slices.Values(s.cancels)) {
+		log.answered("cancel", flights[id].stopped(err, l.Clock.Now()))
 	}
-	if err := write(ctx, l, a.dirs, slices.Collect(maps.Keys(a.dirs)), l.Cluster.MoveLogDirs, m.redirected); err != nil {
-		return err
+	for replica, err := range write(ctx, w, l.Cluster.MoveLogDirs, s.dirs, maps.Keys(s.dirs)) {
+		log.answered("move between log directories", flights[replica.PartitionID].redirected(err))
 	}
-	if err := write(ctx, l, a.targets, slices.Collect(maps.Keys(a.targets)), l.Cluster.Reassign, m.reassigned); err != nil {
-		return err
+	for id, err := range write(ctx, w, l.Cluster.Reassign, s.targets, maps.Keys(s.targets)) {
+		flights[id].reassigned(err)
+		log.answered("reassign", err)
 	}
-	for batch := range slices.Chunk(a.elections, electionBatch) {
-		if err := write(ctx, l, batch, batch, l.Cluster.ElectPreferred, m.electionHeld); err != nil {
-			return err
-		}
-		if err := l.Clock.Sleep(ctx, electionBreath); err != nil {
-			return err
-		}
+	elect := func(ctx context.Context, ids []cluster.PartitionID) (admin.Failures[cluster.PartitionID], error) {
+		return l.Elect(ctx, l.lock, ids)
 	}
-	return nil
+	for _, err := range write(ctx, w, elect, s.elections, slices.Values(s.elections)) {
+		log.answered("elect leaders", err)
+	}
+	return w.err
 }
 
-func (l *loop) writeThrottles(ctx context.Context, a *actions) error {
-	err := write(ctx, l, a.rates, slices.Sorted(maps.Keys(a.rates)), l.Cluster.AlterBrokers, func(broker int32, err error) {
-		l.m.ratesEdited(broker, err, l.Clock.Now())
-	})
-	answers := map[string]error{}
-	for _, edits := range []map[string][]admin.ConfigEdit{a.subtractions, a.lists} {
-		if err == nil {
-			err = write(ctx, l, edits, slices.Collect(maps.Keys(edits)), l.Cluster.AlterTopics, func(topic string, err error) {
-				answers[topic] = cmp.Or(answers[topic], err)
-			})
+func (l *loop) writeThrottles(ctx context.Context, w *writer, edits throttle.Edits) {
+	rates := write(ctx, w, l.Cluster.AlterBrokers, edits.Rates, maps.Keys(edits.Rates))
+	for _, broker := range slices.Sorted(maps.Keys(rates)) {
+		l.m.throttler.RatesEdited(broker, rates[broker], l.Clock.Now())
+		if err := rates[broker]; err != nil {
+			l.m.log.answered("set a throttle rate", fmt.Errorf("broker %d: %w", broker, err))
 		}
 	}
-	if err != nil {
-		return err
+	lists := write(ctx, w, l.Cluster.AlterTopics, edits.Subtractions, maps.Keys(edits.Subtractions))
+	for topic, err := range write(ctx, w, l.Cluster.AlterTopics, edits.Lists, maps.Keys(edits.Lists)) {
+		lists[topic] = cmp.Or(lists[topic], err)
 	}
-	for _, topic := range slices.Sorted(maps.Keys(answers)) {
-		l.m.listsEdited(topic, answers[topic], l.Clock.Now())
+	for _, topic := range slices.Sorted(maps.Keys(lists)) {
+		l.m.throttler.ListsEdited(topic, lists[topic], l.Clock.Now())
+		if err := lists[topic]; err != nil {
+			l.m.log.answered("edit the throttled replicas", fmt.Errorf("topic %q: %w", topic, err))
+		}
 	}
-	return nil
 }
 
-// write sends a request while the lock holds, and passes on the answer for each of its items.
-func write[R any, K comparable](ctx context.Context, l *loop, request R, items []K,
-	send func(context.Context, R) (admin.Failures[K], error), answer func(K, error),
-) error {
-	if len(items) == 0 {
-		return nil
+// writer sends the requests of one step. Once the lock is lost or the context ends, it sets err and sends no more.
+type writer struct {
+	lock state.Lock
+	err  error
+}
+
+// write sends a request that has items, and returns the answer for each. Kafka does not fence admin writes, so the
+// lock is checked before every request.
+func write[R any, K comparable](
+	ctx context.Context, w *writer, send func(context.Context, R) (admin.Failures[K], error), request R, items iter.Seq[K],
+) map[K]error {
+	answers, keys := map[K]error{}, slices.Collect(items)
+	if w.err != nil || keys == nil {
+		return answers
 	}
-	if err := l.lock.Held(ctx); err != nil {
-		return err
+	if w.err = w.lock.Held(ctx); w.err != nil {
+		return answers
 	}
 	failures, err := send(ctx, request)
-	if ctx.Err() != nil {
-		return ctx.Err()
+	w.err = ctx.Err()
+	for _, key := range keys {
+		answers[key] = cmp.Or(failures[key], err)
 	}
-	for _, item := range items {
-		answer(item, cmp.Or(failures[item], err))
-	}
-	return nil
+	return answers
 }
 
-// betweenPolls ends the run if its time is up or its watcher says so. A run that only cleans up is left to finish.
+// betweenPolls ends the run if its time is up or its watcher says so. A run that is closing is left to finish.
 func (l *loop) betweenPolls(ctx context.Context) error {
-	o, now := l.m.errand, l.Clock.Now()
+	o, now := l.m.task, l.Clock.Now()
 	if err := l.lock.Held(ctx); err != nil || l.m.closing.begun() {
 		return err
 	}
 	if !o.Deadline.IsZero() && !now.Before(o.Deadline) {
-		return l.suspend(ctx, ErrOutOfTime, carryOnHint)
+		return l.suspend(ctx, ErrOutOfTime, resumeHint)
 	}
 	if o.Watch != nil && now.Sub(l.watchedAt) >= o.WatchEvery {
 		if l.watchedAt = now; o.Watch(ctx, l.m.change.Change) {
-			return l.suspend(ctx, ErrStopped, carryOnHint)
+			return l.suspend(ctx, ErrStopped, resumeHint)
 		}
 	}
 	return nil
 }
 
-const carryOnHint = "kbal execute carries the change on, and kbal cancel stops it"
-
-// suspend ends the run and leaves the change pending. Kafka goes on with the moves in flight, under the throttle.
+// suspend ends the run and leaves the change pending. Kafka continues the moves in flight, under the throttle.
 func (l *loop) suspend(ctx context.Context, cause error, hint string) error {
-	if err := saveJournal(ctx, l.lock, l.m.journal); err != nil {
+	if err := journal.Save(ctx, l.lock, l.m.journal); err != nil {
 		return err
 	}
-	p := l.m.change.Progress
-	return fault.Suspend("%w; change %d has %d of %s done, and Kafka goes on with the %d in flight",
-		cause, l.m.change.ID, p.Done, words.Count(p.Partitions, "partition"), p.Running).WithHint("%s", hint)
+	return fault.Suspend("%w; %s, and Kafka goes on with the %d in flight",
+		cause, progressText(l.m.change), l.m.change.Progress.Running).WithHint("%s", hint)
 }
 
-// interrupted ends a run whose context has ended.
+// interrupted ends a run whose context has ended. Only Ctrl-C holds the change.
 func (l *loop) interrupted(ctx context.Context) error {
-	cause, hint := fmt.Errorf("%w by a signal", ErrStopped), "kbal execute or kbal auto carries the change on, and kbal cancel stops it"
-	if errors.Is(context.Cause(ctx), fault.ErrInterrupted) && l.m.change.State == Pending && !l.m.errand.tend {
+	cause := fmt.Errorf("%w by a signal", ErrStopped)
+	hint := "kbal execute or kbal auto carries the change on, and kbal cancel stops it"
+	if errors.Is(context.Cause(ctx), fault.ErrInterrupted) && l.m.change.State == Pending && !l.m.task.maintenance {
 		l.m.change.State = Held
 		cause, hint = fault.ErrInterrupted, "it is held, also from kbal auto, until kbal execute or kbal cancel"
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupGrace)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveGrace)
 	defer cancel()
 	return l.suspend(ctx, cause, hint)
 }
 
-// conclude records a change that has ended.
-func (l *loop) conclude(ctx context.Context, end *ending) error {
+// conclude records the end of a run. If the change has a final state, it moves to the history.
+func (l *loop) conclude(ctx context.Context, final journal.State) error {
 	m := l.m
-	if m.errand.unrecorded && m.journal.Pending == nil {
-		return cmp.Or(l.updateRoster(ctx, m.errand.finished), end.err)
-	}
-	if end.state == "" {
-		return cmp.Or(saveJournal(ctx, l.lock, m.journal), end.err)
-	}
-	if end.state == Done && m.change.Origin == Person {
+	switch {
+	case m.task.unrecorded && m.journal.Pending == nil:
+		return l.updateRoster(ctx, m.task.completed)
+	case final == "":
+		return journal.Save(ctx, l.lock, m.journal)
+	case final == Done && m.change.Origin == Person:
 		if err := l.updateRoster(ctx, m.plan); err != nil {
 			return err
 		}
 	}
-	ended := *m.change
-	if err := archive(ctx, l.lock, &ended, end.state, l.Clock.Now()); err != nil {
+	archived := *m.change
+	if err := journal.Archive(ctx, l.lock, &archived, final, l.Clock.Now()); err != nil {
 		return err
 	}
-	m.change, m.journal.Pending = &ended, nil
-	if err := saveJournal(ctx, l.lock, m.journal); err != nil {
+	m.change, m.journal.Pending = &archived, nil
+	if err := journal.Save(ctx, l.lock, m.journal); err != nil {
 		return err
 	}
-	if err := l.prune(ctx, l.lock, ended.ID); err != nil {
+	if err := l.records().Prune(ctx, l.lock, archived.ID); err != nil {
 		l.tell(Warning, "old changes stay in the history: %v", err)
 	}
-	return end.err
+	return nil
+}
+
+// updateRoster remembers the brokers that a finished plan emptied or demoted, and releases those that it uses again.
+func (l *loop) updateRoster(ctx context.Context, plan *journal.Plan) error {
+	known, err := roster.Load(ctx, l.lock)
+	if err != nil {
+		return err
+	}
+	added, released := rosterChanges(l.m.seen.Snapshot, plan, known)
+	if err := roster.Release(ctx, l.lock, released); err != nil {
+		return err
+	}
+	if err := roster.Remember(ctx, l.lock, added, l.Clock.Now()); err != nil {
+		return err
+	}
+	tell := func(what string, ids []int32) {
+		if ids != nil {
+			l.tell(Note, "later plans keep %s off %s, until: kbal brokers --release %s", what, words.Brokers(ids), words.IDs(ids))
+		}
+	}
+	tell("replicas", added.Drained)
+	tell("leaders", added.Demoted)
+	return nil
+}
+
+func rosterChanges(s *cluster.Snapshot, plan *journal.Plan, known roster.Roster) (added, released roster.Roster) {
+	added.Drained = sets.Filter(sets.Minus(plan.Intent.Removed, known.Drained), func(id int32) bool {
+		return !slices.ContainsFunc(s.Partitions, func(p cluster.Partition) bool { return slices.Contains(p.Replicas, id) })
+	})
+	added.Demoted = sets.Minus(plan.Intent.Demoted, known.Demoted)
+	released.Drained = sets.Filter(known.Drained, func(id int32) bool {
+		return slices.ContainsFunc(plan.Moves, func(mv journal.Move) bool {
+			return slices.Contains(mv.Replicas, id) && !slices.Contains(mv.From, id)
+		})
+	})
+	released.Demoted = sets.Filter(sets.Minus(known.Demoted, plan.Intent.Demoted), func(id int32) bool {
+		return slices.ContainsFunc(plan.Moves, func(mv journal.Move) bool {
+			return mv.Replicas[0] == id && mv.From[0] != id && sets.Minus(mv.Replicas, known.Demoted) != nil
+		})
+	})
+	return added, released
 }

@@ -1,347 +1,335 @@
 package executor
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/queue"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
-	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-const (
-	// settleTime is how long a write may take to show in what any broker answers.
-	settleTime = time.Second
-	// pollGap is the least time between two looks that count as two polls.
-	pollGap = 900 * time.Millisecond
-	// patience is how long a partition may look wrong before that is believed.
-	patience = 15 * time.Second
-)
-
-// errand says what a run is for.
-type errand struct {
+// task says what a run is for.
+type task struct {
 	RunOptions
-	// tend starts no move, and ends the run once cancels and throttles are seen to.
-	tend bool
+	// maintenance starts no move, and ends the run once cancels and throttle edits are done.
+	maintenance bool
 	// trim drops the queued moves, and cancels those whose target names a lost broker.
 	trim bool
 	lost []int32
-	// finished is a plan that needs no move, and so is no change. It is still owed its elections.
-	finished *storedPlan
+	// completed is a plan that needs no move and so is no change. Its leaders are still to be elected.
+	completed *journal.Plan
 	// unrecorded says that the history does not have that plan.
 	unrecorded bool
-	// writeOff holds the moves that a verify has found gone or diverged.
-	writeOff map[cluster.PartitionID]bool
-	// preserve leaves the throttles as they are, and owed.
+	// discard holds the moves whose partitions a verify has found gone or diverged.
+	discard map[cluster.PartitionID]bool
+	// preserve leaves the throttles as they are, for a later run to restore.
 	preserve bool
 }
 
-// look is what one reading of the cluster showed.
-type look struct {
-	*cluster.Snapshot
-	// topics are those that were asked for, or nil for all.
-	topics map[string]bool
-	// extra marks a look between two polls.
-	extra bool
-	// dirMoves indexes the snapshot's.
-	dirMoves map[admin.Replica]cluster.DirMove
-}
+// step is one decision of the machine: the observation that it rests on, and the actions that it asks for.
+type step struct {
+	*poll.Observation
+	mayStart, maintenance bool
 
-func newLook(s *cluster.Snapshot, topics []string, extra bool) *look {
-	l := &look{Snapshot: s, extra: extra, dirMoves: map[admin.Replica]cluster.DirMove{}}
-	if topics != nil {
-		l.topics = setOf(topics)
-	}
-	for _, d := range s.DirMoves {
-		l.dirMoves[admin.Replica{PartitionID: d.PartitionID, Broker: d.Broker}] = d
-	}
-	return l
-}
-
-func (l *look) whole() bool { return l.topics == nil }
-
-func (l *look) covers(topic string) bool { return l.whole() || l.topics[topic] }
-
-// copyingBetweenDirs reports whether a replica is on its way to the log directory that the target names.
-func (l *look) copyingBetweenDirs(t *reassignment.Target) bool {
-	return slices.ContainsFunc(t.Replicas, func(broker int32) bool {
-		d, ok := l.dirMoves[admin.Replica{PartitionID: t.PartitionID, Broker: broker}]
-		return ok && d.LogDir == t.LogDirOn(broker)
-	})
-}
-
-func setOf[T comparable](items []T) map[T]bool {
-	set := make(map[T]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
-}
-
-// actions is the work that a step asks for, in the order in which it is to be done.
-type actions struct {
-	// save says that the journal has changed in a way that must outlive a crash.
-	save  bool
-	rates map[int32][]admin.ConfigEdit
-	// A request may name a key once, so entries are taken from lists apart from other edits.
-	subtractions map[string][]admin.ConfigEdit
-	lists        map[string][]admin.ConfigEdit
-	cancels      []cluster.PartitionID
-	dirs         map[admin.Replica]string
-	targets      map[cluster.PartitionID][]int32
-	elections    []cluster.PartitionID
-	events       []Event
+	// The loop saves the journal if it is dirty, and then sends these in their order.
+	throttles throttle.Edits
+	cancels   []cluster.PartitionID
+	dirs      map[admin.Replica]string
+	targets   map[cluster.PartitionID][]int32
+	elections []cluster.PartitionID
 	// end is set when the run is over.
 	end *ending
 }
 
-func newActions() *actions {
-	return &actions{
-		rates:        map[int32][]admin.ConfigEdit{},
-		subtractions: map[string][]admin.ConfigEdit{},
-		lists:        map[string][]admin.ConfigEdit{},
-		dirs:         map[admin.Replica]string{},
-		targets:      map[cluster.PartitionID][]int32{},
-	}
-}
-
-// machine decides what a run does. It does no I/O and reads no clock. All that
-// it holds beside the journal and the plan can be learnt again from the cluster.
+// machine decides what a run does. It does no I/O and reads no clock. Apart from the journal and the plan, all that it
+// holds can be read again from the cluster.
 type machine struct {
 	settings Settings
-	errand   errand
-	journal  *journal
-	// change is the journal's pending change, or a blank one if the run only settles what is owed.
-	change *record
-	plan   *storedPlan
+	task     task
+	journal  *journal.Journal
+	// change is the journal's pending change, or a blank one if the run only does the clean-up that is owed.
+	change *journal.Record
+	plan   *journal.Plan
 
-	queue  *queue
-	window []*flight
-	flying map[cluster.PartitionID]*flight
-	// waits holds the queued moves that cannot start, by position in the plan.
-	waits map[int]*wait
-	// reviewed is when the topics of those moves were last looked at.
-	reviewed time.Time
-	// held is what each broker holds, for those whose capacity is a setting.
-	held     map[int32]int64
-	throttle throttler
-	meter    meter
-	closing  closing
+	backlog   backlog
+	window    window
+	tally     tally
+	throttler *throttle.Throttler
+	closing   closing
+	log       runLog
 
+	// began is the time of the first observation, and seen is the latest.
+	began  time.Time
+	seen   *poll.Observation
 	paused bool
-	// halt is why no more moves start. The run ends with it once those in flight have finished.
-	halt error
-	// problems are the moves that were given up, by cause.
-	problems map[string][]cluster.PartitionID
-	// gone holds the topics that have been deleted.
-	gone map[string]bool
-	told map[string]bool
-
-	// These belong to the step under way.
-	seen *look
-	now  time.Time
-	next *actions
+	// throttleRemovedAt is when someone else was last found to have removed a throttle.
+	throttleRemovedAt time.Time
 }
 
-func newMachine(settings Settings, j *journal, plan *storedPlan, task errand) *machine {
-	m := &machine{
-		settings: settings, errand: task, journal: j, change: j.Pending, plan: plan,
-		flying: map[cluster.PartitionID]*flight{}, waits: map[int]*wait{},
-		problems: map[string][]cluster.PartitionID{}, gone: map[string]bool{}, told: map[string]bool{},
-		throttle: newThrottler(j), next: newActions(),
+func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, t task) *machine {
+	m := &machine{settings: settings, task: t, journal: j, change: cmp.Or(j.Pending, &journal.Record{}), plan: plan}
+	m.throttler = throttle.New(j, m.rateOf, m.window.has)
+	m.log = runLog{told: map[string]bool{}}
+	m.tally = tally{journal: j, change: m.change, moves: plan.Moves, givenUp: causes{}}
+	m.backlog = backlog{
+		Queue: queue.New(settings.PerBroker, m.rateOf), settings: settings, moves: plan.Moves, waits: map[int]*wait{},
 	}
-	if m.change == nil {
-		m.change = &record{}
+	m.window = window{
+		byID: map[cluster.PartitionID]*flight{}, deleted: map[string]bool{}, stallAfter: settings.StallAfter,
+		backlog: &m.backlog, tally: &m.tally, throttler: m.throttler, log: &m.log,
 	}
 	return m
 }
 
-// query returns the topics that the next poll must look at, or nil for all. It grows with the window, not with the plan.
+func (m *machine) rateOf(id journal.RateID) units.Rate { return m.settings.rateFor(m.change, id) }
+
+func (m *machine) remaining() int { return len(m.window.flights) + m.backlog.len() }
+
+// query returns the topics that the next poll must observe, or nil for all. It grows with the window, not the plan.
 func (m *machine) query() []string {
-	if m.queue == nil || m.closing.begun() || m.throttle.needsWhole {
+	if m.seen == nil || m.closing.begun() || m.throttler.NeedsAllTopics {
 		return nil
 	}
-	topics := m.waitingTopics()
-	for _, f := range m.window {
-		topics[f.Topic] = true
+	topics := m.backlog.dueTopics(m.seen.At)
+	for _, f := range m.window.flights {
+		topics = append(topics, f.Topic)
 	}
 	for _, claim := range m.journal.Lists {
-		topics[claim.Topic] = true
+		topics = append(topics, claim.Topic)
 	}
-	return append([]string{}, slices.Sorted(maps.Keys(topics))...)
+	return append([]string{}, sets.Sorted(topics)...)
 }
 
-// urgent returns the topics to look at before the next poll, because moves wait for that to start.
-func (m *machine) urgent() (topics []string, needed bool) {
-	if m.throttle.needsWhole || (m.closing.begun() && !m.seen.whole()) {
+// extraQuery returns the topics to observe before the next poll, because moves wait for that to start.
+func (m *machine) extraQuery() (topics []string, needed bool) {
+	if m.throttler.NeedsAllTopics || (m.closing.begun() && !m.seen.AllTopics()) {
 		return nil, true
 	}
-	for _, f := range m.window {
-		if !f.looked {
+	for _, f := range m.window.flights {
+		if f.phase == selected {
 			topics = append(topics, f.Topic)
 		}
 	}
-	slices.Sort(topics)
-	return slices.Compact(topics), topics != nil
+	return sets.Sorted(topics), topics != nil
 }
 
-// step returns the actions that bring the cluster closer to the plan. The first step needs a look at all topics.
-func (m *machine) step(orders controls, seen *look, now time.Time) *actions {
-	m.seen, m.now = seen, now
-	if m.queue == nil {
+// decide returns the actions that bring the cluster closer to the plan. The first observation must cover all topics.
+func (m *machine) decide(controls journal.Controls, seen *poll.Observation) *step {
+	m.observe(seen)
+	m.obey(controls)
+	s := m.follow()
+	m.closeIfIdle()
+	throttlesBusy := m.reconcileThrottles(s)
+	if m.journal.Pending != nil {
+		m.reportStalls()
+		m.recordProgress()
+	}
+	s.end = m.ending(s, throttlesBusy)
+	return s
+}
+
+func (m *machine) observe(seen *poll.Observation) {
+	if m.seen, m.log.now = seen, seen.At; m.began.IsZero() {
 		m.load()
 	}
-	m.obey(orders)
-	m.followAll(m.window)
-	if !seen.extra && m.mayStart() {
-		m.followAll(m.fill())
-	}
-	m.noteIdleness()
-	m.keepThrottles()
-	m.reportStalls()
-	m.measure()
-	m.next.end = m.ending()
-	m.writeDown()
-	next := m.next
-	m.next = newActions()
-	return next
 }
 
-// load sorts the plan's moves into the window and the queue.
+// follow advances the moves in flight, and starts queued moves in the free slots.
+func (m *machine) follow() *step {
+	seen := m.seen
+	s := &step{
+		Observation: seen, maintenance: m.task.maintenance,
+		mayStart: !m.paused && m.log.halt == nil && !m.task.maintenance && !m.closing.begun(),
+		dirs:     map[admin.Replica]string{}, targets: map[cluster.PartitionID][]int32{},
+	}
+	m.window.follow(s, m.window.flights)
+	if s.mayStart && !seen.Extra {
+		m.window.add(m.backlog.retry(seen)...)
+		chosen := m.backlog.choose(seen, m.window.flights)
+		m.window.add(chosen...)
+		m.window.follow(s, chosen)
+	}
+	m.tally.update(seen.At, m.window.flights, &m.backlog, m.paused)
+	return s
+}
+
+// load sorts the plan's unfinished moves into the window and the backlog.
 func (m *machine) load() {
-	m.queue, m.held = newQueue(m.settings.PerBroker), heldBytes(m.seen.Snapshot, m.settings)
-	m.meter.began = m.now
-	flying, undoing := setOf(m.change.Flying), setOf(m.change.Undoing)
+	m.began = m.seen.At
+	inFlight, undoing := sets.Of(m.change.InFlight), sets.Of(m.change.Undoing)
 	var queued []int
 	for i := range m.plan.Moves {
 		mv := &m.plan.Moves[i]
-		switch p := find(m.seen.Snapshot, &mv.Target); {
-		case mv.unchanged():
-		case !m.change.open(i):
-			m.meter.count(mv, m.change.Arrived.has(i))
-		case m.errand.writeOff[mv.PartitionID]:
-			m.change.Troubled = m.change.Troubled || p != nil
-			m.finish(i, false)
-		case flying[i]:
-			f := m.admit(i, sourceOf(mv, p))
-			f.sent, f.undo, f.sentAt = true, undoing[i], m.now
-		case p != nil && arrived(&mv.Target, p):
-			m.finish(i, true)
+		switch p := poll.Find(m.seen.Snapshot, &mv.Target); {
+		case mv.Unchanged():
+		case !m.change.Unfinished(i):
+			m.tally.count(i)
+		case m.task.discard[mv.PartitionID]:
+			m.change.GaveUp = m.change.GaveUp || p != nil
+			m.tally.finish(m.began, false, i)
+		case inFlight[i]:
+			f := newFlight(mv, i, sourceOf(mv, p))
+			if f.phase, f.sentAt = submitted, m.began; undoing[i] {
+				f.on(onUndoWanted)
+			}
+			m.window.add(f)
+		case p != nil && poll.Arrived(&mv.Target, p):
+			m.tally.finish(m.began, true, i)
 		default:
 			queued = append(queued, i)
 		}
 	}
-	m.enqueue(queued)
-	m.recallStalls()
-	if m.errand.trim {
-		m.change.Trimmed = m.abandon(func(f *flight) bool { return len(minus(f.Replicas, m.errand.lost)) < len(f.Replicas) }) || m.change.Trimmed
+	m.backlog.fill(m.seen, queued)
+	// A stall from the last run keeps its age.
+	for _, stall := range m.change.Stalls {
+		if f := m.window.byID[stall.PartitionID]; f != nil {
+			f.gauge.stall.Stall, f.gauge.outrun = stall, stall.Kind == journal.Outrun
+		}
+	}
+	needsLost := func(f *flight) bool { return len(sets.Minus(f.Replicas, m.task.lost)) < len(f.Replicas) }
+	if m.task.trim && m.window.abandon(m.began, needsLost) {
+		m.change.Trimmed = true
 	}
 }
 
-func (m *machine) obey(orders controls) {
+func (m *machine) obey(controls journal.Controls) {
 	pending := m.journal.Pending
-	if word, ok := orders.about(rateKey, pending); ok && (!pending.Capped || word.BytesPerSec != pending.RateBytes) {
-		pending.setRate(units.Rate(word.BytesPerSec))
-		pending.Capped, m.next.save, m.meter.samples = true, true, nil
-		m.tell(Note, "the throttle is now %s", pending.Rate)
+	if c, ok := controls.For(journal.SetRate, pending); ok && (!pending.Capped || c.BytesPerSec != pending.RateBytes) {
+		pending.SetRate(units.Rate(c.BytesPerSec))
+		pending.Capped, m.journal.Dirty, m.tally.samples = true, true, nil
+		m.log.tell(Note, "the throttle is now %s", pending.Rate)
 	}
-	if word, ok := orders.about(cancelKey, pending); ok && pending.State != Cancelling && m.remaining() > 0 {
-		pending.State, m.errand.preserve = Cancelling, word.PreserveThrottles
-		m.tell(Note, "cancelling change %d", pending.ID)
+	if c, ok := controls.For(journal.Cancel, pending); ok && pending.State != Cancelling && m.remaining() > 0 {
+		pending.State, m.task.preserve = Cancelling, c.PreserveThrottles
+		m.log.tell(Note, "cancelling change %d", pending.ID)
 	}
 	if m.change.State == Cancelling {
-		m.abandon(func(*flight) bool { return true })
+		m.window.abandon(m.seen.At, func(*flight) bool { return true })
 	}
-	paused := orders.lasts(pauseKey, m.now)
+	paused := controls.Active(journal.Pause, m.seen.At)
 	switch {
-	case paused == m.paused || m.errand.tend || m.remaining() == 0 || m.change.State == Cancelling:
+	case paused == m.paused || m.task.maintenance || m.remaining() == 0 || m.change.State == Cancelling:
 	case paused:
-		m.tell(Note, "paused: no new move starts until kbal resume, and those in flight finish")
+		m.log.tell(Note, "paused: no new move starts until kbal resume, and those in flight finish")
 	default:
-		m.tell(Note, "resumed")
+		m.log.tell(Note, "resumed")
 	}
 	m.paused = paused
 }
 
-// abandon drops the queued moves, and undoes the flights that match. It reports whether that changed anything.
-func (m *machine) abandon(matches func(*flight) bool) bool {
-	dropped := m.queue.drain()
-	for _, i := range dropped {
-		m.finish(i, false)
+// reconcileThrottles adds the throttle edits to the step, and reports whether any is still to be made or confirmed.
+func (m *machine) reconcileThrottles(s *step) (busy bool) {
+	mode := throttle.Maintain
+	switch {
+	case m.task.preserve || (m.change.Foreign && !m.closing.begun()):
+		mode = throttle.Preserve
+	case m.closing.begun():
+		mode = throttle.Restore
 	}
-	clear(m.waits)
-	changed := len(dropped) > 0
-	for _, f := range m.window {
-		if !f.undo && matches(f) {
-			f.undo, m.next.save, changed = true, true, true
+	needs := make([]throttle.Need, len(m.window.flights))
+	for i, f := range m.window.flights {
+		needs[i] = f.need()
+	}
+	result := m.throttler.Reconcile(s.Observation, needs, mode)
+	for _, note := range result.Notes {
+		m.log.tellOnce(note, Note, note)
+	}
+	// One removal of several settings can show over two polls.
+	if result.Removed && s.At.Sub(m.throttleRemovedAt) > m.settings.Poll+poll.SettleTime/2 {
+		if m.throttleRemovedAt.IsZero() {
+			m.log.tell(Warning, "someone removed a throttle from the running moves; kbal puts it back")
+		} else if m.log.halt == nil {
+			m.log.tell(Warning, "a throttle was removed again, so no more moves start; those in flight finish")
+			m.log.halt = fault.Escalate("something keeps removing kbal's throttles").
+				WithHint("stop what resets topic or broker configs (such as Strimzi's topic operator, " +
+					"or kafka-reassign-partitions --verify), then run kbal execute again")
+		}
+		m.throttleRemovedAt = s.At
+	}
+	s.throttles = result.Edits
+	return result.Busy
+}
+
+// reportStalls lists the stalls in the journal, and warns of each once for each cause.
+func (m *machine) reportStalls() {
+	explainOutrun(m.window.flights, m.change.Rate)
+	var stalls []journal.Stall
+	news := causes{}
+	add := func(s *stall) {
+		stalls = append(stalls, s.Stall)
+		// A stall from the last run is reported only after this run has had the time to confirm it.
+		if s.isNews() && m.seen.At.Sub(m.began) >= m.settings.StallAfter {
+			s.reported = s.Stall
+			news.add(s.PartitionID, s.Cause)
 		}
 	}
-	return changed
-}
-
-func (m *machine) remaining() int { return len(m.window) + m.queue.len() }
-
-func (m *machine) mayStart() bool {
-	return !m.paused && m.halt == nil && !m.errand.tend && !m.closing.begun()
-}
-
-// finish records that a move has arrived, or has been dropped.
-func (m *machine) finish(i int, hasArrived bool) {
-	if hasArrived {
-		m.change.Arrived.add(i)
-	} else {
-		m.change.Dropped.add(i)
+	for _, f := range sets.Filter(m.window.flights, (*flight).stalled) {
+		add(&f.gauge.stall)
 	}
-	m.meter.count(&m.plan.Moves[i], hasArrived)
-	delete(m.waits, i)
-	m.change.LastGain, m.next.save = m.now.UTC(), true
-}
-
-// writeDown brings the journal up to date with the window.
-func (m *machine) writeDown() {
-	m.change.Flying, m.change.Undoing = nil, nil
-	for _, f := range m.window {
-		if f.sent {
-			m.change.Flying = append(m.change.Flying, f.index)
-		}
-		if f.sent && f.undo {
-			m.change.Undoing = append(m.change.Undoing, f.index)
+	for _, w := range m.backlog.waits {
+		if m.seen.At.Sub(w.Since) >= m.settings.StallAfter {
+			add(&w.stall)
 		}
 	}
+	for _, line := range news.lines() {
+		m.log.tell(Warning, "stalled: %s", line)
+	}
+	slices.SortFunc(stalls, func(a, b journal.Stall) int { return a.Compare(b.PartitionID) })
+	m.journal.Dirty = m.journal.Dirty || len(news) > 0 || len(stalls) != m.change.Progress.Stalled
+	m.change.Progress.Stalled, m.change.Stalls = len(stalls), stalls[:min(len(stalls), maxStalls)]
 }
 
-// denied halts the run over a missing permission, which no retry mends.
-func (m *machine) denied(err error) {
-	if m.halt == nil {
-		m.halt = fault.Fail("%w", err)
+// recordProgress brings the journal up to date with the window, and reports the progress once for each poll.
+func (m *machine) recordProgress() {
+	now := m.seen.At
+	if m.window.record(m.journal); m.journal.Dirty || now.Sub(m.change.SavedAt).Abs() >= saveEvery {
+		m.journal.Dirty, m.change.SavedAt = true, now.UTC()
+	}
+	if _, again := m.extraQuery(); !again && !m.task.maintenance && m.remaining() > 0 {
+		m.log.events = append(m.log.events, Event{At: now, Kind: Tick, Progress: m.change.Progress})
 	}
 }
 
-func (m *machine) tell(kind EventKind, format string, args ...any) {
-	m.next.events = append(m.next.events, Event{At: m.now, Kind: kind, Text: fmt.Sprintf(format, args...)})
+// runLog collects the events of a run until the loop reports them, and holds the error that has halted it.
+type runLog struct {
+	now    time.Time
+	events []Event
+	told   map[string]bool
+	// halt is why no more moves start. The run ends with it once those in flight have finished.
+	halt error
 }
 
-// tellOnce is tell for what every poll would find again.
-func (m *machine) tellOnce(kind EventKind, format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !m.told[text] {
-		m.told[text] = true
-		m.tell(kind, "%s", text)
+func (l *runLog) tell(kind EventKind, format string, args ...any) {
+	l.events = append(l.events, Event{At: l.now, Kind: kind, Text: fmt.Sprintf(format, args...)})
+}
+
+func (l *runLog) tellOnce(subject string, kind EventKind, text string) {
+	if !l.told[subject] {
+		l.told[subject] = true
+		l.tell(kind, "%s", text)
 	}
 }
 
-// timer measures how long a condition has held.
-type timer struct{ since time.Time }
-
-// outlasts starts the timer if need be, and reports whether it has run for d.
-func (t *timer) outlasts(d time.Duration, now time.Time) bool {
-	if t.since.IsZero() {
-		t.since = now
+// answered takes the result of a request. A missing permission halts the run, since no retry can help. Of the other
+// failures it reports the first for each action; the next step repeats the request if it is still needed.
+func (l *runLog) answered(action string, err error) {
+	switch {
+	case err == nil, errors.Is(err, admin.ErrUnknownPartition), errors.Is(err, admin.ErrNotElectable):
+	case !errors.Is(err, admin.ErrDenied):
+		l.tellOnce(action, Warning, fmt.Sprintf("a request failed and will be tried again: %s: %v", action, err))
+	case l.halt == nil:
+		l.halt = fault.Fail("%s: %w", action, err)
 	}
-	return now.Sub(t.since) >= d
 }
 
-func (t *timer) reset() { t.since = time.Time{} }
+func (l *runLog) denied() bool { return errors.Is(l.halt, admin.ErrDenied) }

@@ -9,203 +9,230 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/queue"
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// mostStalls is how many stalls the journal keeps.
-const mostStalls = 100
+const (
+	// maxStalls is how many stalls the journal keeps.
+	maxStalls      = 100
+	othersMoveText = "someone else is moving it"
+)
 
-// gauge tells whether a move gains. A throttled broker sends in bursts, so it compares readings that are far apart.
-type gauge struct {
-	mark reading
-	// stall has a cause while the move is stalled.
-	stall Stall
-	// outrun says that the partition grows as fast as it is copied.
-	outrun bool
-	// written and copied are then its rates in bytes per second, and followers counts those that fetch it.
-	written, copied float64
-	followers       int
-	// reported is the kind of cause that was last told.
-	reported string
+func downAmong(s *cluster.Snapshot, brokers []int32) []int32 {
+	return sets.Filter(brokers, func(id int32) bool { return !s.Alive(id) })
 }
 
-type reading struct {
-	at        time.Time
-	size, got int64
+func downText(brokers []int32) string {
+	return words.Brokers(brokers) + words.Choose(len(brokers), " is down", " are down")
 }
 
-func (g *gauge) stalled() bool { return g.stall.Cause != "" }
-
-// gaugeFlight reads how much of a move has arrived, and whether it has stalled.
-func (m *machine) gaugeFlight(f *flight, p *cluster.Partition) {
-	now, measured := m.read(f, p)
-	blockage := m.blockage(f, p)
-	f.blocked = blockage != ""
-	g := &f.gauge
-	if g.mark.at.IsZero() {
-		g.mark = now
+// requiredBrokers returns the brokers that must be up for the move to end. Some versions of Kafka also wait for the
+// replicas that stay.
+func requiredBrokers(mv *journal.Move) (brokers []int32) {
+	if !sets.Equal(mv.From, mv.Replicas) {
+		return mv.Replicas
 	}
-	grown, copied := now.size-g.mark.size, now.got-g.mark.got
-	gained := copied > grown*int64(len(f.copies)) || (!measured && f.accepted && !f.blocked)
-	elapsed := m.now.Sub(g.mark.at)
+	for _, c := range mv.Copies() {
+		brokers = append(brokers, c.Broker)
+	}
+	return brokers
+}
+
+// startObstacle returns why the move cannot start safely now, or "".
+func startObstacle(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) string {
+	adding := sets.Minus(mv.Replicas, p.Replicas)
+	lagging := sets.Filter(sets.Minus(mv.Replicas, adding), func(id int32) bool { return !p.InSync(id) })
+	switch down := downAmong(s, requiredBrokers(mv)); {
+	case p.Leaderless():
+		return "it has no leader"
+	case down != nil:
+		return downText(down)
+	case sets.Equal(p.Replicas, mv.Replicas):
+	case len(mv.Replicas)-len(lagging) < min(len(sets.Filter(p.Replicas, p.InSync)), len(mv.Replicas)):
+		return "it would lose an in-sync copy while it is out of sync on " + words.Brokers(lagging)
+	case adding == nil && lagging != nil && sets.Minus(p.ELR, mv.Replicas) != nil && s.UnderMinISR(p):
+		return "it would lose an eligible leader while it is under min.insync.replicas"
+	}
+	return ""
+}
+
+// blockage returns what keeps a running move from ending, whatever its throttle, or "".
+func blockage(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) string {
+	down := downAmong(s, p.Adding)
+	if down == nil && !slices.ContainsFunc(p.Adding, func(id int32) bool { return !p.InSync(id) }) {
+		down = downAmong(s, requiredBrokers(mv))
+	}
+	failed := sets.Filter(p.Offline, func(id int32) bool { return s.Alive(id) && slices.Contains(mv.Replicas, id) })
 	switch {
-	case gained && (!g.outrun || elapsed >= m.settings.StallAfter):
-		*g = gauge{mark: now}
-		m.change.LastGain = m.now.UTC()
-	case elapsed >= m.settings.StallAfter:
-		g.outrun = !f.blocked && f.accepted && grown > 0
-		g.written, g.copied = float64(grown)/elapsed.Seconds(), float64(copied)/elapsed.Seconds()/float64(max(1, len(f.copies)))
-		g.followers = max(1, len(p.Replicas)-1)
-		g.stall = Stall{PartitionID: f.PartitionID, Since: cmp.Or(g.stall.Since, g.mark.at.UTC()), Cause: cmp.Or(blockage, m.idleText(f))}
-		g.mark = now
-	}
-}
-
-// read updates the bytes that each copy has got, and reports whether the brokers tell them.
-func (m *machine) read(f *flight, p *cluster.Partition) (reading, bool) {
-	now, measured := reading{at: m.now, size: f.size}, p.SizeBytes.Known
-	for i := range f.copies {
-		c := &f.copies[i]
-		got := c.got
-		if d, ok := m.seen.dirMoves[f.replicaOn(c.broker)]; ok && c.local {
-			got = d.Bytes
-		} else if at := slices.Index(p.Replicas, c.broker); at >= 0 && at < len(p.ReplicaBytes) && (!c.local || p.LogDirOn(c.broker) == c.dir) {
-			got = p.ReplicaBytes[at].Or(got)
-		}
-		if !f.gauge.mark.at.IsZero() {
-			m.meter.copied += max(0, got-c.got)
-		}
-		c.got = got
-		now.got += got
-	}
-	return now, measured
-}
-
-// blockage returns what keeps a move from ending at any rate, or "".
-func (m *machine) blockage(f *flight, p *cluster.Partition) string {
-	if p.Leaderless() {
+	case p.Leaderless():
 		return "its leader is gone, so there is nothing to copy from"
-	}
-	if down := downAmong(m.seen.Snapshot, p.Adding); down != nil {
+	case down != nil:
 		return "its target " + downText(down)
-	}
-	copying := slices.ContainsFunc(p.Adding, func(id int32) bool { return !p.InSync(id) })
-	if down := downAmong(m.seen.Snapshot, f.needs()); down != nil && !copying {
-		return "its target " + downText(down)
-	}
-	if failed := minus(filter(p.Offline, m.seen.Alive), minus(p.Offline, f.Replicas)); failed != nil {
+	case failed != nil:
 		return "its replica is on a failed disk of " + words.Brokers(failed)
 	}
 	return ""
 }
 
-const outrunOpening = "it cannot finish"
+// Inspect judges the move of a partition as a run does, whoever started it. It returns the bytes that the new
+// replicas lack, which grow if producers outrun the move, and what keeps the move from ending, or "".
+func Inspect(s *cluster.Snapshot, p *cluster.Partition) (bytesLeft cluster.Optional[int64], blockedBy string) {
+	target := reassignment.Target{PartitionID: p.PartitionID, From: p.Original(), Replicas: p.Target()}
+	f := newFlight(&journal.Move{Target: target, Bytes: p.SizeBytes.Value}, 0, 0)
+	if f.readCopies(&poll.Observation{Snapshot: s}, p); p.SizeBytes.Known && p.ReplicaBytes != nil {
+		bytesLeft = cluster.Known(f.bytesLeft())
+	}
+	return bytesLeft, blockage(s, f.Move, p)
+}
 
-// explainOutrun words the stalls that producers cause. What in-sync followers fetch counts
-// against a source's throttle too, so the rate that it suggests is twice what all that comes to.
-func (m *machine) explainOutrun() {
-	outrun := filter(m.window, func(f *flight) bool { return f.gauge.outrun && f.gauge.written > 0 })
-	load := map[laneID]float64{}
+// stall is a stalled move, with what the operator was last told about it.
+type stall struct {
+	journal.Stall
+	reported journal.Stall
+}
+
+// isNews reports whether the stall has a new cause. The figures in the text of a lasting cause do not count.
+func (s *stall) isNews() bool {
+	varies := s.Kind == journal.Outrun || s.Kind == journal.Failing
+	return s.Kind != s.reported.Kind || (s.Cause != s.reported.Cause && !varies)
+}
+
+// gauge tells whether a move makes progress. A throttled broker sends in bursts, so the gauge compares readings that
+// are far apart.
+type gauge struct {
+	mark reading
+	// stall has a kind while the move is stalled.
+	stall stall
+	// outrun says that the partition grows as fast as it is copied.
+	outrun bool
+	// written and copied are then its rates in bytes per second, and followers counts the replicas that fetch it.
+	written, copied float64
+	followers       int
+}
+
+type reading struct {
+	at           time.Time
+	size, copied int64
+}
+
+func (f *flight) stalled() bool { return f.gauge.stall.Kind != "" }
+
+func (f *flight) bytesLeft() (left int64) {
+	for _, c := range f.Transfers {
+		left += max(0, f.Size-c.Copied)
+	}
+	return left
+}
+
+// readCopies updates the bytes of each copy, and returns how much they have grown.
+func (f *flight) readCopies(seen *poll.Observation, p *cluster.Partition) (gained int64) {
+	for i := range f.Transfers {
+		c := &f.Transfers[i]
+		before, at := c.Copied, slices.Index(p.Replicas, c.Broker)
+		if d, ok := seen.DirMove(f.PartitionID, c.Broker); ok && c.Local {
+			c.Copied = d.Bytes
+		} else if at >= 0 && at < len(p.ReplicaBytes) && (!c.Local || p.LogDirOn(c.Broker) == c.Dir) {
+			c.Copied = p.ReplicaBytes[at].Or(before)
+		}
+		gained += max(0, c.Copied-before)
+	}
+	return gained
+}
+
+// checkProgress reports whether the copies have gained on the leader since the gauge's mark, or have failed to for
+// stallAfter. If sizes are unknown, an accepted move that nothing blocks counts as progressing.
+func (f *flight) checkProgress(p *cluster.Partition, now time.Time, stallAfter time.Duration) (progressed, stalled bool) {
+	g, copies, latest := &f.gauge, len(f.Transfers), reading{at: now, size: f.Size}
+	for _, c := range f.Transfers {
+		latest.copied += c.Copied
+	}
+	if g.mark.at.IsZero() {
+		g.mark = latest
+	}
+	grown, copied, elapsed := latest.size-g.mark.size, latest.copied-g.mark.copied, now.Sub(g.mark.at)
+	running := f.phase == copying && f.blockage == ""
+	gained := copied > grown*int64(copies) || (!p.SizeBytes.Known && running)
+	switch {
+	case gained && (!g.outrun || elapsed >= stallAfter):
+		*g = gauge{mark: latest}
+		return true, false
+	case elapsed < stallAfter:
+		return false, false
+	}
+	g.outrun, g.followers = running && grown > 0, max(1, len(p.Replicas)-1)
+	g.written, g.copied = float64(grown)/elapsed.Seconds(), float64(copied)/elapsed.Seconds()/float64(max(1, copies))
+	g.stall.PartitionID, g.stall.Since, g.mark = f.PartitionID, cmp.Or(g.stall.Since, g.mark.at.UTC()), latest
+	return false, true
+}
+
+func stallCause(f *flight, throttled bool, rate units.Rate) (journal.StallKind, string) {
+	switch {
+	case f.blockage != "":
+		return journal.Blocked, f.blockage
+	case f.lastErr != nil:
+		return journal.Failing, fmt.Sprintf("its requests fail (%v)", f.lastErr)
+	case f.phase != copying && !throttled:
+		return journal.Failing, "its throttle cannot be set, and it does not start without one"
+	case rate == units.NoLimit:
+		return journal.Idle, "nothing is copied, although its brokers are up"
+	}
+	return journal.Idle, fmt.Sprintf("nothing is copied under a throttle of %s", rate)
+}
+
+// explainOutrun sets the cause of the stalls that producers are to blame for. What in-sync followers fetch also counts
+// against a leader's throttle, so the suggested rate is twice the total on the busiest lane.
+func explainOutrun(flights []*flight, rate units.Rate) {
+	outrun := sets.Filter(flights, func(f *flight) bool { return f.gauge.outrun && f.gauge.written > 0 })
+	load := map[queue.Lane]float64{}
 	for _, f := range outrun {
-		load[laneID{f.source, outbound}] += f.gauge.written * float64(f.gauge.followers)
-		for _, c := range f.copies {
-			load[laneID{c.broker, inbound}] += f.gauge.written
+		load[queue.Lane{Broker: f.Source, Direction: queue.Out}] += f.gauge.written * float64(f.gauge.followers)
+		for _, c := range f.Transfers {
+			load[queue.Lane{Broker: c.Broker, Direction: queue.In}] += f.gauge.written
 		}
 	}
-	enough := float64(m.change.Rate)
-	for _, bytesPerSec := range load {
-		enough = max(enough, bytesPerSec)
-	}
-	const megabyte = 1e6
+	busiest := slices.Max(slices.AppendSeq([]float64{float64(rate)}, maps.Values(load)))
 	for _, f := range outrun {
 		g := &f.gauge
-		if g.copied == 0 && load[laneID{f.source, outbound}] < float64(m.change.Rate)/2 {
-			// So few writes are not what holds the move back.
+		if g.copied == 0 && load[queue.Lane{Broker: f.Source, Direction: queue.Out}] < float64(rate)/2 {
+			// Writes that take less than half of the throttle do not explain why nothing is copied.
 			continue
 		}
-		g.stall.Cause = fmt.Sprintf("%s: producers write %s and it is copied at %s", outrunOpening, units.Speed(g.written), units.Speed(g.copied))
-		if m.change.Rate != units.NoLimit {
-			g.stall.Cause += fmt.Sprintf(" under a throttle of %s; raise it with: kbal throttle %.0fMB", m.change.Rate, math.Ceil(2*enough/megabyte))
+		g.stall.Kind, g.stall.Cause = journal.Outrun, fmt.Sprintf(
+			"it cannot finish: producers write %s and it is copied at %s", units.Speed(g.written), units.Speed(g.copied))
+		if rate != units.NoLimit {
+			g.stall.Cause += fmt.Sprintf(
+				" under a throttle of %s; raise it with: kbal throttle %.0fMB", rate, math.Ceil(2*busiest/1e6))
 		}
 	}
 }
 
-func (m *machine) idleText(f *flight) string {
-	switch {
-	case f.lastErr != nil:
-		return fmt.Sprintf("its requests fail (%v)", f.lastErr)
-	case !f.accepted && !m.throttled(f):
-		return "its throttle cannot be set, and it does not start without one"
-	case m.rateFor(f.source, admin.LeaderRate) == units.NoLimit:
-		return "nothing is copied, although its brokers are up"
-	}
-	return fmt.Sprintf("nothing is copied under a throttle of %s", m.change.Rate)
-}
+// causes groups partitions by the text that explains their trouble.
+type causes map[string][]cluster.PartitionID
 
-// recallStalls carries stalls over from the last run, so that they keep their age.
-func (m *machine) recallStalls() {
-	for _, stall := range m.change.Stalls {
-		if f := m.flying[stall.PartitionID]; f != nil {
-			f.gauge.stall, f.gauge.outrun = stall, strings.HasPrefix(stall.Cause, outrunOpening)
-			f.gauge.reported = recalled
-		}
-	}
-}
+func (c causes) add(id cluster.PartitionID, cause string) { c[cause] = append(c[cause], id) }
 
-// recalled marks a stall that this run has not confirmed yet.
-const recalled = "recalled"
-
-// reportStalls tells of each stall once for each cause, and lists them in the journal.
-func (m *machine) reportStalls() {
-	m.explainOutrun()
-	var stalls []Stall
-	news := map[string][]cluster.PartitionID{}
-	note := func(stall Stall, reported *string) {
-		stalls = append(stalls, stall)
-		kind, _, _ := strings.Cut(stall.Cause, ":")
-		if *reported != kind && (*reported != recalled || m.now.Sub(m.meter.began) > m.settings.StallAfter) {
-			*reported = kind
-			news[stall.Cause] = append(news[stall.Cause], stall.PartitionID)
-		}
-	}
-	for _, f := range m.window {
-		if f.gauge.stalled() {
-			note(f.gauge.stall, &f.gauge.reported)
-		}
-	}
-	for _, w := range m.waits {
-		if m.now.Sub(w.Since) >= m.settings.StallAfter {
-			note(w.Stall, &w.reported)
-		}
-	}
-	for _, text := range byCause(news) {
-		m.tell(Warning, "stalled: %s", text)
-	}
-	slices.SortFunc(stalls, func(a, b Stall) int { return a.Compare(b.PartitionID) })
-	m.next.save = m.next.save || len(news) > 0 || len(stalls) != m.change.Progress.Stalled
-	m.change.Progress.Stalled, m.change.Stalls = len(stalls), stalls[:min(len(stalls), mostStalls)]
-}
-
-// byCause returns a line such as "t-0 and t-1: broker 4 is down" for each cause.
-func byCause(partitions map[string][]cluster.PartitionID) []string {
-	var lines []string
-	for _, cause := range slices.Sorted(maps.Keys(partitions)) {
-		slices.SortFunc(partitions[cause], cluster.PartitionID.Compare)
-		lines = append(lines, words.List(partitions[cause])+": "+cause)
+// lines returns a line such as "t-0 and t-1: broker 4 is down" for each cause.
+func (c causes) lines() (lines []string) {
+	for _, cause := range slices.Sorted(maps.Keys(c)) {
+		slices.SortFunc(c[cause], cluster.PartitionID.Compare)
+		lines = append(lines, words.List(c[cause])+": "+cause)
 	}
 	return lines
 }
 
-// hopeless reports whether every move that could run has stalled for too long.
-func (m *machine) hopeless() bool {
-	if m.paused && len(m.window) == 0 {
-		m.change.LastGain = m.now.UTC()
+// summary puts the first few causes on one line.
+func (c causes) summary() string {
+	const most = 3
+	lines := c.lines()
+	if len(lines) > most {
+		lines = append(lines[:most], "and others")
 	}
-	return m.change.Progress.Stalled > 0 &&
-		m.now.Sub(m.change.LastGain) >= m.settings.GiveUpAfter &&
-		m.now.Sub(m.meter.began) > m.settings.StallAfter+m.settings.Poll &&
-		!slices.ContainsFunc(m.window, func(f *flight) bool { return f.sent && !f.gauge.stalled() })
+	return strings.Join(lines, "; ")
 }

@@ -1,12 +1,17 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/words"
@@ -16,27 +21,27 @@ import (
 
 // VerifyRequest asks how far a plan has come.
 type VerifyRequest struct {
-	// Plan is nil for the pending change, or else the last.
+	// Plan is nil for the pending change, or for the last change if none is pending.
 	Plan              *reassignment.Plan
 	PreserveThrottles bool
 	// Holder names this process, should it take the lock.
 	Holder string
 }
 
-// Verdict is where a plan stands.
+// Verdict says how far a plan has come.
 type Verdict struct {
-	// Change is the plan's last, if kbal has run it.
+	// Change is the last change that ran the plan, or nil.
 	Change     *Change       `json:"change"`
 	Counts     map[Stage]int `json:"counts"`
 	Partitions []Placement   `json:"partitions"`
 	// Drained lists the brokers that the plan is to empty, once nothing is running or queued.
 	Drained []Remnant `json:"drained"`
-	// Partial says that the cluster has topics that the principal may not describe, so that Drained may miss some.
+	// Partial says that the principal may not describe some topics, so Drained may miss their partitions.
 	Partial bool `json:"partial,omitzero"`
-	// Settled says that the plan is over, and that none of its throttles is left.
+	// Settled says that the plan is finished, and that none of its throttles is left.
 	Settled bool `json:"settled"`
 
-	// locked is why a run of the plan is not over although its moves are.
+	// locked is set if the moves are done but another run, which may still clean up after them, holds the lock.
 	locked error
 }
 
@@ -48,11 +53,12 @@ type Remnant struct {
 
 // Err returns nil if the plan is done.
 func (v *Verdict) Err() error {
-	running, queued := v.Counts[Running], v.Counts[Queued]
-	switch diverged := filter(v.Partitions, func(at Placement) bool { return at.Stage == Diverged }); {
+	running, queued, n := v.Counts[Running], v.Counts[Queued], v.Counts[Diverged]
+	switch diverged := sets.Filter(v.Partitions, func(at Placement) bool { return at.Stage == Diverged }); {
 	case diverged != nil:
-		return fault.Escalate("%s %s diverged from the plan: %s", words.Count(len(diverged), "partition"), words.Choose(len(diverged), "has", "have"), words.List(diverged)).
-			WithHint("someone else has changed %s; plan again if that was not meant", words.Choose(len(diverged), "it", "them"))
+		return fault.Escalate("%s %s diverged from the plan: %s",
+			words.Count(n, "partition"), words.Choose(n, "has", "have"), words.List(diverged)).
+			WithHint("someone else has changed %s; plan again if that was not meant", words.Choose(n, "it", "them"))
 	case running+queued == 0:
 		return v.locked
 	case v.Change != nil && v.Change.Ended.IsZero():
@@ -61,196 +67,171 @@ func (v *Verdict) Err() error {
 	case queued == 0:
 		return fault.Suspend("the plan is not finished: %d running", running).WithHint("run kbal verify again later")
 	}
-	return fault.Suspend("the plan is not finished: %d running and %d queued, and kbal is not running it", running, queued).WithHint("kbal execute runs it")
+	return fault.Suspend("the plan is not finished: %d running and %d queued, and kbal is not running it",
+		running, queued).WithHint("kbal execute runs it")
 }
 
-// subject is a plan with what kbal remembers of it.
-type subject struct {
-	plan *storedPlan
+// verifier compares one plan with the cluster.
+type verifier struct {
+	*Executor
+	plan *journal.Plan
 	// record is nil if kbal has not run the plan.
-	record  *record
+	record  *journal.Record
 	pending bool
+	// seen and verdict are the results of the last comparison.
+	seen    *cluster.Snapshot
+	verdict *Verdict
 }
 
-// subjectOf finds a plan in the journal or the history.
-func (e *Executor) subjectOf(ctx context.Context, plan *reassignment.Plan) (subject, error) {
-	pending, stored, err := e.peekPending(ctx)
+// newVerifier finds a plan in the journal or the history, and makes the first comparison.
+func newVerifier(ctx context.Context, e *Executor, plan *reassignment.Plan) (v *verifier, err error) {
+	v = &verifier{Executor: e}
+	if v.record, v.plan, err = e.records().PeekPending(ctx); err != nil {
+		return nil, err
+	}
+	if v.pending = v.record != nil && (plan == nil || plan.Fingerprint() == v.record.Fingerprint); !v.pending {
+		if err := v.findEnded(ctx, plan); err != nil {
+			return nil, err
+		}
+	}
+	return v, v.compare(ctx, admin.Everything)
+}
+
+// findEnded loads the last change of the plan, or of any plan if it is nil. Without one, it uses the plan as given.
+func (v *verifier) findEnded(ctx context.Context, plan *reassignment.Plan) (err error) {
+	if plan == nil {
+		v.record, err = v.records().Last(ctx, func(*journal.Record) bool { return true })
+	} else {
+		v.record, err = v.records().LastRun(ctx, plan.Fingerprint())
+	}
 	switch {
 	case err != nil:
-		return subject{}, err
-	case pending != nil && (plan == nil || plan.Fingerprint() == pending.Fingerprint):
-		return subject{plan: stored, record: pending, pending: true}, nil
+		return err
+	case v.record != nil:
+		if v.plan, err = journal.LoadPlan(ctx, v.Store, v.record); plan == nil || !errors.Is(err, state.ErrDamaged) {
+			return err
+		}
+		v.tell(Warning, "the stored plan of change %d is damaged, so the file stands in for it", v.record.ID)
+		v.record.Arrived, v.record.Undoing = nil, nil
 	case plan == nil:
-		return e.lastSubject(ctx)
+		return fault.Refuse("%w", ErrNothingPending).WithHint("name the plan's file")
 	}
-	r, err := e.lastRun(ctx, plan.Fingerprint())
-	if err != nil {
-		return subject{}, err
-	}
-	if r != nil {
-		if stored, err := loadPlan(ctx, e.Store, r); !errors.Is(err, state.ErrDamaged) {
-			return subject{plan: stored, record: r}, err
-		}
-		e.tell(Warning, "the stored plan of change %d is damaged, so the file stands in for it", r.ID)
-		r.Arrived, r.Undoing = nil, nil
-	}
-	stored = &storedPlan{Intent: plan.Intent}
+	v.plan = &journal.Plan{Intent: plan.Intent}
 	for _, target := range plan.Partitions {
-		stored.Moves = append(stored.Moves, move{Target: target})
+		v.plan.Moves = append(v.plan.Moves, journal.Move{Target: target})
 	}
-	return subject{plan: stored, record: r}, nil
+	return nil
 }
 
-func (e *Executor) lastSubject(ctx context.Context) (subject, error) {
-	records, err := e.history(ctx)
-	if err != nil {
-		return subject{}, err
+func (v *verifier) compare(ctx context.Context, query admin.Query) (err error) {
+	if v.seen, err = v.Cluster.Snapshot(ctx, query); err != nil {
+		return err
 	}
-	if records == nil {
-		return subject{}, fault.Refuse("%w", ErrNothingPending).WithHint("name the plan's file")
+	counts := map[Stage]int{Arrived: 0, Running: 0, Queued: 0, Diverged: 0, Gone: 0}
+	all := placements(poll.Observe(v.seen, nil), v.plan.Moves, cmp.Or(v.record, &journal.Record{}))
+	for _, at := range all {
+		counts[at.Stage]++
 	}
-	stored, err := loadPlan(ctx, e.Store, records[0])
-	return subject{plan: stored, record: records[0]}, err
+	if v.verdict = (&Verdict{Partitions: all, Counts: counts}); v.record != nil {
+		v.verdict.Change = &v.record.Change
+	}
+	if counts[Running]+counts[Queued] == 0 {
+		v.verdict.Drained, v.verdict.Partial = remnants(v.seen, v.plan), v.seen.Partial
+	}
+	return nil
 }
 
-// Verify compares a plan with the cluster. Once no move of it is running or queued, it elects leaders and restores the throttles.
-func (e *Executor) Verify(ctx context.Context, r VerifyRequest) (*Verdict, error) {
-	of, err := e.subjectOf(ctx, r.Plan)
-	if err != nil {
-		return nil, err
-	}
-	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
-	if err != nil {
-		return nil, err
-	}
-	if of.record == nil {
-		if err := checkNames(s, r.Plan, true); err != nil {
+func (v *verifier) verify(ctx context.Context, r VerifyRequest) (*Verdict, error) {
+	if v.record == nil {
+		if err := checkNames(v.seen, r.Plan, true); err != nil {
 			return nil, err
 		}
 	}
-	v := judge(s, of)
-	if v.Counts[Diverged] > 0 {
-		// One broker's answer may be a moment behind.
-		if v, s, err = e.judgeAfter(ctx, of); err != nil {
+	if v.verdict.Counts[Diverged] > 0 {
+		// The broker that answered may have had stale metadata.
+		if err := cmp.Or(v.Clock.Sleep(ctx, v.Settings.Poll), v.compare(ctx, admin.Everything)); err != nil {
 			return nil, err
 		}
 	}
-	if v.Counts[Running] > 0 {
-		return v, nil
+	if v.verdict.Counts[Running] > 0 {
+		return v.verdict, nil
 	}
-	lock, release, err := e.Lock(ctx, r.Holder)
+	lock, release, err := v.Lock(ctx, r.Holder)
 	if errors.Is(err, state.ErrLocked) {
-		if of.pending || (of.record == nil && len(of.plan.Moves) > 0) {
-			v.locked = err
+		if v.pending || (v.record == nil && len(v.plan.Moves) > 0) {
+			v.verdict.locked = err
 		}
-		return v, nil
+		return v.verdict, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	return e.wrapUp(ctx, lock, s, of, v, r.PreserveThrottles)
+	return v.cleanUp(ctx, lock, r.PreserveThrottles)
 }
 
-// wrapUp does what is left once none of a plan's moves is running.
-func (e *Executor) wrapUp(ctx context.Context, lock state.Lock, s *cluster.Snapshot, of subject, v *Verdict, preserve bool) (*Verdict, error) {
-	j, _, err := e.openJournal(ctx, lock)
+// cleanUp does what is left once none of the plan's moves is running, and compares again.
+func (v *verifier) cleanUp(ctx context.Context, lock state.Lock, preserve bool) (*Verdict, error) {
+	j, _, err := v.records().Open(ctx, lock)
 	if err != nil {
 		return nil, err
 	}
-	if j.Pending != nil && (of.record == nil || j.Pending.ID != of.record.ID) {
-		e.tell(Note, "change %d is pending, so leaders and throttles are left to it", j.Pending.ID)
-		return v, nil
+	if j.Pending != nil && (v.record == nil || j.Pending.ID != v.record.ID) {
+		v.tell(Note, "change %d is pending, so leaders and throttles are left to it", j.Pending.ID)
+		return v.verdict, nil
 	}
-	task := errand{tend: true, preserve: preserve, writeOff: map[cluster.PartitionID]bool{}}
-	for _, at := range v.Partitions {
-		task.writeOff[at.PartitionID] = at.Stage == Diverged || at.Stage == Gone
+	t := task{maintenance: true, preserve: preserve, discard: map[cluster.PartitionID]bool{}}
+	for _, at := range v.verdict.Partitions {
+		t.discard[at.PartitionID] = at.Stage == Diverged || at.Stage == Gone
 	}
-	finished := v.Counts[Queued] == 0
-	if finished && j.Pending == nil && len(of.plan.Moves) > 0 {
-		task.finished, task.unrecorded = of.plan, of.record == nil && v.Counts[Diverged] == 0
-		if of.record == nil && !preserve {
-			if err := e.adoptPlan(ctx, lock, j, s, of.plan.Moves); err != nil {
+	finished := v.verdict.Counts[Queued] == 0
+	if finished && j.Pending == nil && len(v.plan.Moves) > 0 {
+		t.completed, t.unrecorded = v.plan, v.record == nil && v.verdict.Counts[Diverged] == 0
+		if v.record == nil && !preserve {
+			if err := adoptThrottles(ctx, v.Executor, lock, j, v.seen, v.plan.Moves); err != nil {
 				return nil, err
 			}
 		}
 	}
-	change, err := e.run(ctx, lock, task)
+	change, err := run(ctx, v.Executor, lock, t)
 	if err != nil {
 		return nil, err
 	}
 	if j.Pending != nil {
-		of.record.Change = change
+		v.record.Change = change
 	}
-	if s, err = e.Cluster.Snapshot(ctx, admin.Query{Sizes: true}); err != nil {
+	if err := v.compare(ctx, admin.Query{Sizes: true}); err != nil {
 		return nil, err
 	}
-	if j, err = loadJournal(ctx, lock); err != nil {
+	if j, err = journal.Load(ctx, lock); err != nil {
 		return nil, err
 	}
-	v = judge(s, of)
-	v.Settled = finished && len(j.Rates)+len(j.Lists) == 0 && !preserve
-	return v, nil
+	v.verdict.Settled = finished && len(j.Rates)+len(j.Lists) == 0 && !preserve
+	return v.verdict, nil
 }
 
-// adoptPlan claims the throttles of a plan that kbal has no record of.
-func (e *Executor) adoptPlan(ctx context.Context, lock state.Lock, j *journal, s *cluster.Snapshot, moves []move) error {
+// adoptThrottles claims the throttles of moves that kbal has no record of.
+func adoptThrottles(
+	ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, s *cluster.Snapshot, moves []journal.Move,
+) error {
 	partitions := map[cluster.PartitionID]bool{}
 	for i := range moves {
-		partitions[moves[i].PartitionID] = find(s, &moves[i].Target) != nil
+		partitions[moves[i].PartitionID] = poll.Find(s, &moves[i].Target) != nil
 	}
-	if !j.adopt(s, partitions) {
+	if !throttle.Adopt(j, s, partitions) {
 		return nil
 	}
-	e.tell(Warning, adoptedText)
-	return saveJournal(ctx, lock, j)
-}
-
-// Settle does for a plan that has nothing to move what Run does after the last move: it elects leaders and restores throttles.
-func (e *Executor) Settle(ctx context.Context, lock state.Lock, plan *reassignment.Plan) error {
-	of, err := e.subjectOf(ctx, plan)
-	if err != nil {
-		return err
-	}
-	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
-	if err == nil {
-		_, err = e.wrapUp(ctx, lock, s, of, judge(s, of), false)
-	}
-	return err
-}
-
-func (e *Executor) judgeAfter(ctx context.Context, of subject) (*Verdict, *cluster.Snapshot, error) {
-	if err := e.Clock.Sleep(ctx, e.Settings.Poll); err != nil {
-		return nil, nil, err
-	}
-	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
-	if err != nil {
-		return nil, nil, err
-	}
-	return judge(s, of), s, nil
-}
-
-func judge(s *cluster.Snapshot, of subject) *Verdict {
-	v := &Verdict{Partitions: place(s, of.plan.Moves, of.record), Counts: map[Stage]int{Arrived: 0, Running: 0, Queued: 0, Diverged: 0, Gone: 0}}
-	if of.record != nil {
-		v.Change = &of.record.Change
-	}
-	for _, at := range v.Partitions {
-		v.Counts[at.Stage]++
-	}
-	if v.Counts[Running]+v.Counts[Queued] == 0 {
-		v.Drained, v.Partial = remnants(s, of.plan), s.Partial
-	}
-	return v
+	e.warnAdopted()
+	return journal.Save(ctx, lock, j)
 }
 
 // remnants returns what is left on the brokers that a plan was asked to empty, and the others that it has emptied.
-func remnants(s *cluster.Snapshot, plan *storedPlan) []Remnant {
-	asked := setOf(plan.Intent.Removed)
-	givers := maps.Clone(asked)
+func remnants(s *cluster.Snapshot, plan *journal.Plan) (all []Remnant) {
+	asked := sets.Of(plan.Intent.Removed)
+	sources := maps.Clone(asked)
 	for i := range plan.Moves {
-		for _, broker := range minus(plan.Moves[i].From, plan.Moves[i].Replicas) {
-			givers[broker] = true
+		for _, broker := range sets.Minus(plan.Moves[i].From, plan.Moves[i].Replicas) {
+			sources[broker] = true
 		}
 	}
 	left := map[int32][]cluster.PartitionID{}
@@ -259,12 +240,11 @@ func remnants(s *cluster.Snapshot, plan *storedPlan) []Remnant {
 			if asked[broker] {
 				left[broker] = append(left[broker], s.Partitions[i].PartitionID)
 			} else {
-				delete(givers, broker)
+				delete(sources, broker)
 			}
 		}
 	}
-	var all []Remnant
-	for _, broker := range slices.Sorted(maps.Keys(givers)) {
+	for _, broker := range slices.Sorted(maps.Keys(sources)) {
 		all = append(all, Remnant{Broker: broker, Partitions: left[broker]})
 	}
 	return all

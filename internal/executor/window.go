@@ -1,194 +1,290 @@
 package executor
 
 import (
-	"maps"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// retryAfter is how long a move that could not start waits before it is tried again.
-const retryAfter = 3 * time.Second
+const (
+	// maxRefusals is how often Kafka may refuse a replica list before its move is given up.
+	maxRefusals = 3
+	// mismatchLimit is how long a partition may be on unexpected replicas before stale metadata is ruled out as the cause.
+	mismatchLimit = 15 * time.Second
+)
 
-const othersMoveText = "someone else is moving it"
+// window holds the moves that have left the queue, and decides what each of them needs next.
+type window struct {
+	flights []*flight
+	byID    map[cluster.PartitionID]*flight
+	// deleted holds the topics that are gone.
+	deleted map[string]bool
 
-// wait is why a queued move has not started.
-type wait struct {
-	Stall
-	retryAt time.Time
-	// needsLook says that only a look at the partition can end the wait.
-	needsLook bool
-	// reported is the cause that was last told.
-	reported string
+	stallAfter time.Duration
+	backlog    *backlog
+	tally      *tally
+	throttler  *throttle.Throttler
+	log        *runLog
 }
 
-// enqueue queues moves by their urgency.
-func (m *machine) enqueue(indexes []int) {
-	room := measureDisks(m.seen.Snapshot, m.settings, m.held)
-	for _, i := range indexes {
-		mv := &m.plan.Moves[i]
-		room.take(mv.copies(), mv.Bytes)
+func (w *window) add(flights ...*flight) {
+	w.flights = append(w.flights, flights...)
+	for _, f := range flights {
+		w.byID[f.PartitionID] = f
 	}
-	crowded := room.crowded()
-	for _, i := range indexes {
-		mv := &m.plan.Moves[i]
-		p := find(m.seen.Snapshot, &mv.Target)
-		m.queue.add(i, sourceOf(mv, p), mv, classOf(m.seen.Snapshot, mv, crowded))
-		if p != nil && p.Leaderless() {
-			m.park(i, obstacle(m.seen.Snapshot, mv, p), true)
+}
+
+func (w *window) has(id cluster.PartitionID) bool { return w.byID[id] != nil }
+
+// record writes the moves that Kafka may have into the pending change, and marks the journal dirty if they differ.
+func (w *window) record(j *journal.Journal) {
+	var inFlight, undoing []int
+	for _, f := range w.flights {
+		if f.sent() {
+			inFlight = append(inFlight, f.index)
+		}
+		if f.undoing() {
+			undoing = append(undoing, f.index)
 		}
 	}
+	slices.Sort(inFlight)
+	slices.Sort(undoing)
+	if change := j.Pending; !slices.Equal(inFlight, change.InFlight) || !slices.Equal(undoing, change.Undoing) {
+		change.InFlight, change.Undoing, j.Dirty = inFlight, undoing, true
+	}
 }
 
-func classOf(s *cluster.Snapshot, mv *move, crowded map[int32]bool) class {
-	p := find(s, &mv.Target)
-	if p == nil {
-		return ordinary
-	}
-	adds := minus(mv.Replicas, mv.From) != nil
-	leaving := minus(mv.From, mv.Replicas)
-	switch mends := adds && (downAmong(s, leaving) != nil || minus(p.Offline, mv.Replicas) != nil); {
-	case adds && len(mv.From) < int(s.Topic(mv.Topic).MinISR.Or(1)):
-		return fragile
-	case mends && len(filter(p.Original(), p.InSync)) <= 1:
-		return lastCopy
-	case mends:
-		return repair
-	case slices.ContainsFunc(leaving, func(id int32) bool { return crowded[id] }):
-		return relief
-	}
-	return ordinary
-}
-
-// fill moves queued moves into the window's free slots, and returns them.
-func (m *machine) fill() []*flight {
-	m.retryWaits()
-	room := measureDisks(m.seen.Snapshot, m.settings, m.held)
-	active := 0
-	for _, f := range m.window {
-		room.take(f.copies, f.size)
-		if !f.blocked {
-			active++
-		}
-	}
-	lively := filter(m.window, func(f *flight) bool { return !f.blocked && !f.gauge.stalled() })
-	alone := slices.ContainsFunc(lively, func(f *flight) bool { return classOf(m.seen.Snapshot, f.move, nil) == fragile })
-	m.occupyLanes()
-
-	var chosen []*flight
-	take := func(e *entry) {
-		if f := m.take(e, room); f != nil {
-			chosen, alone = append(chosen, f), e.class == fragile
-		}
-	}
-	m.queue.choose(fragile, func() bool { return len(lively)+len(chosen) == 0 }, take)
-	if alone || (m.queue.ready[fragile] > 0 && lively != nil) {
-		return chosen
-	}
-	for c := fragile + 1; c < classes; c++ {
-		m.queue.choose(c, func() bool { return active+len(chosen) < m.settings.Concurrency }, take)
-	}
-	return chosen
-}
-
-// take admits a queued move, or parks it if its brokers are down or full.
-func (m *machine) take(e *entry, room *disks) *flight {
-	mv := &m.plan.Moves[e.index]
-	if down := downAmong(m.seen.Snapshot, mv.needs()); down != nil {
-		m.park(e.index, downText(down), e.class == fragile)
-		return nil
-	}
-	copies := room.place(mv.copies())
-	if full, ok := room.overfilled(copies, mv.Bytes); ok {
-		m.park(e.index, room.fullText(full), e.class == fragile)
-		return nil
-	}
-	room.take(copies, mv.Bytes)
-	m.queue.remove(e)
-	f := m.admit(e.index, e.source)
-	f.copies = copies
-	m.queue.occupy(f)
-	return f
-}
-
-func (m *machine) park(i int, cause string, needsLook bool) {
-	w := m.waits[i]
-	if w == nil {
-		w = &wait{Stall: Stall{PartitionID: m.plan.Moves[i].PartitionID, Since: m.now.UTC()}}
-		m.waits[i] = w
-	}
-	w.Cause, w.needsLook, w.retryAt = cause, needsLook, m.now.Add(retryAfter)
-	m.queue.park(i)
-}
-
-// retryWaits gives another turn to the waiting moves that may be free to start. One that a look at its
-// partition has stopped is freed only by another look, so that it takes no slot from those that can run.
-func (m *machine) retryWaits() {
-	for _, i := range slices.Sorted(maps.Keys(m.waits)) {
-		e, w, mv := m.queue.entries[i], m.waits[i], &m.plan.Moves[i]
-		if e == nil {
+// abandon drops the queued moves, and undoes the flights that match. It reports whether that changed anything.
+func (w *window) abandon(now time.Time, matches func(*flight) bool) bool {
+	dropped := w.backlog.clear()
+	w.tally.finish(now, false, dropped...)
+	changed := len(dropped) > 0
+	for _, f := range w.flights {
+		if f.phase == ended || f.undoing() || !matches(f) {
 			continue
 		}
-		switch p := find(m.seen.Snapshot, &mv.Target); {
-		case !m.seen.covers(mv.Topic):
-			if !w.needsLook && !m.now.Before(w.retryAt) {
-				m.queue.unpark(i)
+		if changed = true; f.sent() {
+			f.on(onUndoWanted)
+		} else {
+			w.finish(now, f, false)
+		}
+	}
+	return changed
+}
+
+// throttled reports whether Kafka has confirmed the throttles of a move.
+func (w *window) throttled(seen *poll.Observation, f *flight) bool {
+	return w.throttler.Confirmed(seen, new(f.need()))
+}
+
+// follow advances those of the flights that the step has observed, and removes the ones that end.
+func (w *window) follow(s *step, flights []*flight) {
+	for _, f := range flights {
+		if f.phase != ended && s.Covers(f.Topic) && (!s.Extra || f.phase != copying) {
+			w.advance(s, f)
+		}
+	}
+	w.flights = slices.DeleteFunc(w.flights, func(f *flight) bool { return f.phase == ended })
+}
+
+// advance compares a move with what the cluster shows, and asks for what it needs next.
+func (w *window) advance(s *step, f *flight) {
+	f.on(onObserved)
+	p := poll.Find(s.Snapshot, &f.Target)
+	if p == nil {
+		w.dropIfDeleted(s, f)
+		return
+	}
+	f.Source, f.Size = sourceOf(f.Move, p), p.SizeBytes.Or(f.Size)
+	switch accepted := f.phase == copying; {
+	case f.undoing():
+		w.undo(s, f, p)
+	case poll.MovingTo(p, f.Replicas):
+		f.leaders, f.followers = p.Original(), p.Adding
+		w.monitor(s, f, p)
+	case poll.MovingTo(p, f.Supersedes) && !accepted:
+		// Kafka corrupts the state of a moving partition that is given a new target, so the old move is cancelled first.
+		w.cancel(s, f, p)
+	case f.hasArrived(s.Observation, p):
+		w.arrive(s, f, p)
+	case poll.RestsAt(p, f.Replicas) && (accepted || s.CopyingBetweenDirs(&f.Target)):
+		f.leaders, f.followers = nil, nil
+		w.monitor(s, f, p)
+	case p.Moving() && !accepted:
+		w.requeue(s, f, othersMoveText)
+	case !accepted && f.startsFrom(p.Replicas):
+		w.start(s, f, p)
+	case f.unexpected.Exceeds(mismatchLimit, s.At):
+		w.giveUp(s, f, "changed by someone else")
+	}
+}
+
+// start submits a move, unless something is in its way.
+func (w *window) start(s *step, f *flight, p *cluster.Partition) {
+	f.unexpected.Reset()
+	switch down, cause := downAmong(s.Snapshot, f.Replicas), startObstacle(s.Snapshot, f.Move, p); {
+	case f.justStopped(s.At):
+		return
+	case f.refusals > 0 && down != nil:
+		// A ZooKeeper controller refuses even a reorder that names a dead broker.
+		w.requeue(s, f, downText(down))
+		return
+	case f.refusals >= maxRefusals:
+		w.giveUp(s, f, fmt.Sprintf("refused by Kafka (%v)", f.lastErr))
+		return
+	case cause != "" || !s.mayStart:
+		w.requeue(s, f, cause)
+		return
+	}
+	f.leaders, f.followers = nil, sets.Minus(f.Replicas, p.Replicas)
+	if f.followers != nil {
+		f.leaders = p.Replicas
+	}
+	if !f.sent() && !w.throttler.Reserve(s.Observation, new(f.need())) {
+		w.requeue(s, f, "")
+		return
+	}
+	f.on(onSent)
+	f.sentAt, f.stoppedAt = s.At, time.Time{}
+	w.backlog.endWait(f.index)
+	for _, c := range f.Transfers {
+		if c.Dir != "" && c.Dir != p.LogDirOn(c.Broker) {
+			s.dirs[f.replicaOn(c.Broker)] = c.Dir
+		}
+	}
+	if !slices.Equal(p.Replicas, f.Replicas) {
+		s.targets[f.PartitionID] = f.Replicas
+	}
+	w.measure(s, f, p)
+}
+
+// monitor follows a move that Kafka has. A broker accepts the directory of a new replica only once that replica
+// exists, so the request is repeated until the directory shows.
+func (w *window) monitor(s *step, f *flight, p *cluster.Partition) {
+	f.on(onAccepted)
+	f.unexpected.Reset()
+	for _, broker := range f.Replicas {
+		if dir := f.LogDirOn(broker); dir != "" && dir != p.LogDirOn(broker) && s.Alive(broker) && !s.maintenance {
+			if running, _ := s.DirMove(f.PartitionID, broker); running.LogDir != dir {
+				s.dirs[f.replicaOn(broker)] = dir
 			}
-		case p == nil || arrived(&mv.Target, p):
-			m.queue.remove(e)
-			m.admit(i, e.source)
-		case p.Moving() && !movingTo(p, mv.Replicas):
-			m.park(i, othersMoveText, true)
-		case !p.Moving() && obstacle(m.seen.Snapshot, mv, p) != "":
-			m.park(i, obstacle(m.seen.Snapshot, mv, p), w.needsLook)
-		case !m.now.Before(w.retryAt):
-			m.queue.unpark(i)
 		}
+	}
+	w.measure(s, f, p)
+}
+
+// undo cancels a move, and then puts the replicas back in their first order.
+func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
+	ours, cancelled := poll.MovingTo(p, f.Replicas) || poll.MovingTo(p, f.Supersedes), f.phase == reverting
+	switch {
+	case p.Moving() && !ours:
+		w.finish(s.At, f, false)
+	case f.justStopped(s.At):
+	case ours, f.stoppedAt.IsZero() && !p.Leaderless():
+		// Only the controller's answer to a cancel proves that a move that was just sent is not running.
+		w.cancel(s, f, p)
+	case cancelDirMoves(s, f, p):
+	case !cancelled && poll.RestsAt(p, f.Replicas) && (poll.Arrived(&f.Target, p) || !slices.Equal(f.From, f.Replicas)):
+		w.arrive(s, f, p)
+	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !cancelled:
+		w.finish(s.At, f, false)
+	case sets.Equal(p.Replicas, f.From) && !p.Leaderless() && f.refusals < maxRefusals:
+		f.leaders, f.followers = nil, nil
+		s.targets[f.PartitionID] = f.From
+	case sets.Equal(p.Replicas, f.From):
+		w.giveUp(s, f, fmt.Sprintf(
+			"back on its first brokers, but while one is down Kafka refuses their first order, [%s]", words.IDs(f.From)))
+	case f.unexpected.Exceeds(mismatchLimit, s.At):
+		w.giveUp(s, f, "changed by someone else")
 	}
 }
 
-// waitingTopics returns the topics of the waiting moves that are due for a look. Those
-// that need none are looked at now and then, in case their topic has been deleted.
-func (m *machine) waitingTopics() map[string]bool {
-	topics := map[string]bool{}
-	review := m.now.Sub(m.reviewed) >= m.settings.StallAfter
-	if review {
-		m.reviewed = m.now
+// cancel stops a partition's move if an original replica is in sync. Otherwise Kafka would refuse, or would hold an
+// unclean election.
+func (w *window) cancel(s *step, f *flight, p *cluster.Partition) {
+	f.leaders, f.followers = p.Original(), p.Adding
+	if !p.Leaderless() && slices.ContainsFunc(p.Original(), func(id int32) bool { return p.InSync(id) && s.Alive(id) }) {
+		s.cancels = append(s.cancels, f.PartitionID)
+	} else {
+		f.on(onCancelUnsafe)
 	}
-	for _, w := range m.waits {
-		if review || (w.needsLook && !m.now.Before(w.retryAt)) {
-			topics[w.Topic] = true
-		}
-	}
-	return topics
+	w.measure(s, f, p)
 }
 
-// dropTopic drops the queued moves of a topic that is gone.
-func (m *machine) dropTopic(topic string) {
-	for i, e := range m.queue.entries {
-		if m.plan.Moves[i].Topic == topic {
-			m.queue.remove(e)
-			m.finish(i, false)
+// cancelDirMoves cancels the move's copies between directories, and reports whether any is still running.
+func cancelDirMoves(s *step, f *flight, p *cluster.Partition) (running bool) {
+	for _, broker := range p.Replicas {
+		if d, ok := s.DirMove(f.PartitionID, broker); ok && d.LogDir == f.LogDirOn(broker) && p.LogDirOn(broker) != "" {
+			s.dirs[f.replicaOn(broker)], running = p.LogDirOn(broker), true
 		}
 	}
+	return running
 }
 
-// occupyLanes tells the queue what is in flight, and how fast each lane is.
-func (m *machine) occupyLanes() {
-	m.queue.vacate()
-	for _, f := range m.window {
-		m.queue.occupy(f)
+// measure reads how much of a move has been copied, and whether it has stalled.
+func (w *window) measure(s *step, f *flight, p *cluster.Partition) {
+	if gained := f.readCopies(s.Observation, p); !f.gauge.mark.at.IsZero() {
+		w.tally.copied += gained
 	}
-	keys := map[way]string{outbound: admin.LeaderRate, inbound: admin.FollowerRate, betweenDirs: admin.LogDirRate}
-	for _, l := range m.queue.lanes {
-		l.pace = float64(m.rateFor(l.broker, keys[l.way]))
-		if l.pace == 0 {
-			l.pace = unthrottledPace
-		}
+	f.blockage = blockage(s.Snapshot, f.Move, p)
+	switch progressed, overdue := f.checkProgress(p, s.At, w.stallAfter); {
+	case progressed:
+		w.tally.change.LastGain = s.At.UTC()
+	case overdue:
+		f.gauge.stall.Kind, f.gauge.stall.Cause = stallCause(f, w.throttled(s.Observation, f), w.tally.change.Rate)
 	}
 }
 
-// unthrottledPace ranks lanes that have no rate, as a ten-gigabit link.
-const unthrottledPace = 1.25e9
+func (w *window) arrive(s *step, f *flight, p *cluster.Partition) {
+	if f.sent() {
+		w.tally.copied += f.bytesLeft()
+	}
+	noteArrival(w.backlog.held, f, p)
+	w.finish(s.At, f, true)
+}
+
+func (w *window) dropIfDeleted(s *step, f *flight) {
+	if !w.deleted[f.Topic] {
+		if !poll.Recreated(s.Topic(f.Topic), f.TopicID) && !f.unexpected.Exceeds(poll.NewTopicDelay, s.At) {
+			return
+		}
+		w.deleted[f.Topic] = true
+		w.log.tell(Warning, "topic %q is gone, so its moves are dropped", f.Topic)
+		w.tally.finish(s.At, false, w.backlog.removeTopic(f.Topic)...)
+	}
+	w.finish(s.At, f, false)
+}
+
+func (w *window) giveUp(s *step, f *flight, cause string) {
+	w.tally.givenUp.add(f.PartitionID, cause)
+	w.tally.change.GaveUp = true
+	w.log.tell(Warning, "%s is given up: %s", f.PartitionID, cause)
+	w.finish(s.At, f, false)
+}
+
+func (w *window) finish(now time.Time, f *flight, arrived bool) {
+	w.remove(f)
+	w.backlog.endWait(f.index)
+	w.tally.finish(now, arrived, f.index)
+}
+
+// requeue returns a move to the queue, where it waits if there is a cause. A move that was just sent stays, because
+// the observation may not show it yet.
+func (w *window) requeue(s *step, f *flight, cause string) {
+	if !f.sent() || s.At.Sub(f.sentAt) >= poll.SettleTime {
+		w.remove(f)
+		w.backlog.putBack(s.Observation, f, cause)
+	}
+}
+
+func (w *window) remove(f *flight) {
+	f.on(onEnded)
+	delete(w.byID, f.PartitionID)
+}

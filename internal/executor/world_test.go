@@ -51,8 +51,10 @@ func newWorld(t testing.TB, s *cluster.Snapshot, version sim.Version) *world {
 
 func operatorOf(t testing.TB, model *sim.Cluster) *world {
 	w := &world{TB: t, model: model, memory: new(state.Memory)}
-	w.Executor = &executor.Executor{Cluster: model, Store: w.memory, Clock: model, Settings: executor.DefaultSettings()}
-	w.Settings.Rate = mb
+	w.Executor = &executor.Executor{Cluster: model, Store: w.memory, Clock: model, Settings: executor.Settings{
+		Rate: mb, PerBroker: 5, Concurrency: 1000, MaxDiskUsage: 0.85,
+		Poll: time.Second, StallAfter: 30 * time.Second, GiveUpAfter: 30 * time.Minute,
+	}}
 	w.Report = func(e executor.Event) { w.events = append(w.events, e) }
 	return w
 }

@@ -6,11 +6,12 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// VerifyRequest asks how far a plan has come, or with no plan the pending change.
+// VerifyRequest asks how far a plan has come. Without a plan it asks about the pending change.
 type VerifyRequest struct {
 	Plan              *reassignment.Plan
 	PreserveThrottles bool
@@ -23,10 +24,12 @@ func (s *Session) Verify(ctx context.Context, r VerifyRequest) (*executor.Verdic
 	if err != nil {
 		return nil, err
 	}
-	return e.Verify(ctx, executor.VerifyRequest{Plan: r.Plan, PreserveThrottles: r.PreserveThrottles, Holder: Holder("verify")})
+	return e.Verify(ctx, executor.VerifyRequest{
+		Plan: r.Plan, PreserveThrottles: r.PreserveThrottles, Holder: state.Holder("verify"),
+	})
 }
 
-// CancelRequest says which moves to stop: a plan's, with no plan the pending change's, or all.
+// CancelRequest says which moves to stop: those of a plan, those of the pending change if there is no plan, or all.
 type CancelRequest struct {
 	Plan              *reassignment.Plan
 	All               bool
@@ -34,13 +37,16 @@ type CancelRequest struct {
 	Report            func(executor.Event)
 }
 
-// Cancel stops moves, and returns once replica order and throttles are restored. The change has id 0 if nothing was running.
+// Cancel stops moves, and returns once replica order and throttles are restored.
+// The change has id 0 if nothing was running.
 func (s *Session) Cancel(ctx context.Context, r CancelRequest) (executor.Change, error) {
 	e, err := s.Executor(ctx, r.Report)
 	if err != nil {
 		return executor.Change{}, err
 	}
-	return e.Cancel(ctx, executor.CancelRequest{Plan: r.Plan, All: r.All, PreserveThrottles: r.PreserveThrottles, Holder: Holder("cancel")})
+	return e.Cancel(ctx, executor.CancelRequest{
+		Plan: r.Plan, All: r.All, PreserveThrottles: r.PreserveThrottles, Holder: state.Holder("cancel"),
+	})
 }
 
 // SetThrottle changes the rate of the pending change.
@@ -49,7 +55,7 @@ func (s *Session) SetThrottle(ctx context.Context, rate units.Rate) (executor.Ch
 	if err != nil {
 		return executor.Change{}, err
 	}
-	return e.SetRate(ctx, rate, Holder("throttle"))
+	return e.SetRate(ctx, rate, state.Holder("throttle"))
 }
 
 // Pause lets no new move start for d, or until Resume if d is 0.
@@ -74,13 +80,13 @@ func (s *Session) Resume(ctx context.Context) error {
 type Throttles struct {
 	Pending   *executor.Change    `json:"pending"`
 	Throttles []executor.Throttle `json:"throttles"`
-	// Cleared are the settings that were removed, wholly or in their idle part.
+	// Cleared are the settings that were removed, or whose idle entries were.
 	Cleared []executor.Throttle `json:"cleared,omitzero"`
 	// Unread are the brokers whose settings could not be read.
 	Unread []int32 `json:"unread_brokers"`
 }
 
-// Throttles lists the cluster's throttles, after removing those that no move needs if asked to.
+// Throttles lists the cluster's throttles. With clearIdle, it first removes those that no move needs.
 func (s *Session) Throttles(ctx context.Context, clearIdle bool) (*Throttles, error) {
 	result := &Throttles{}
 	var err error
@@ -114,7 +120,7 @@ func (s *Session) clearThrottles(ctx context.Context) ([]executor.Throttle, erro
 	if err != nil {
 		return nil, err
 	}
-	lock, release, err := e.Lock(ctx, Holder("throttle --clear"))
+	lock, release, err := e.Lock(ctx, state.Holder("throttle --clear"))
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -12,7 +13,8 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// Executor returns the cluster's executor, set up from the settings. If report is nil, its notes and warnings go to the log.
+// Executor returns the cluster's executor, set up from the settings.
+// If report is nil, its notes and warnings go to the log.
 func (s *Session) Executor(ctx context.Context, report func(executor.Event)) (*executor.Executor, error) {
 	c, err := s.Cluster(ctx)
 	if err != nil {
@@ -31,7 +33,8 @@ func (s *Session) Executor(ctx context.Context, report func(executor.Event)) (*e
 			return nil, err
 		}
 	}
-	return &executor.Executor{Cluster: c, Store: store, Clock: s.Clock, Settings: s.executorSettings(brokers), Report: report}, nil
+	settings := s.executorSettings(brokers)
+	return &executor.Executor{Cluster: c, Store: store, Clock: s.Clock, Settings: settings, Report: report}, nil
 }
 
 func (s *Session) logEvent(event executor.Event) {
@@ -43,14 +46,16 @@ func (s *Session) logEvent(event executor.Event) {
 	}
 }
 
-// executorSettings gives the brokers of a snapshot the disk capacities that a plan would.
+// executorSettings returns the executor's settings, with the same disk capacities that the planner uses.
 func (s *Session) executorSettings(snapshot *cluster.Snapshot) executor.Settings {
 	set := s.Settings.Execution
 	brokers := map[int32]executor.BrokerSettings{}
 	for _, b := range s.Settings.Brokers {
-		brokers[b.ID] = executor.BrokerSettings{LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate, DiskBytes: int64(b.Disk)}
+		brokers[b.ID] = executor.BrokerSettings{
+			LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate, DiskBytes: int64(b.Disk),
+		}
 	}
-	// Planning reports a fault in the file. It must not keep anyone from stopping or finishing a change.
+	// An error in the file must not keep anyone from stopping or finishing a change. Planning reports it.
 	file, _ := s.capacityFile()
 	for id, capacity := range s.capacities(snapshot, file) {
 		own := brokers[id]
@@ -65,7 +70,7 @@ func (s *Session) executorSettings(snapshot *cluster.Snapshot) executor.Settings
 	}
 }
 
-// ExecuteRequest asks for a plan to be run, or with no plan for the pending change to be carried on.
+// ExecuteRequest asks for a plan to be run. Without a plan it resumes the pending change.
 type ExecuteRequest struct {
 	executor.Request
 	// MaxRuntime ends the run, and leaves the change pending. Zero is no limit.
@@ -94,7 +99,7 @@ func (s *Session) Start(ctx context.Context, request ExecuteRequest) (*Run, erro
 	if run.executor, err = s.Executor(ctx, request.Report); err != nil {
 		return nil, err
 	}
-	if run.lock, run.release, err = run.executor.Lock(ctx, Holder("execute")); err != nil {
+	if run.lock, run.release, err = run.executor.Lock(ctx, state.Holder("execute")); err != nil {
 		return nil, err
 	}
 	if run.Change, err = run.executor.Begin(ctx, run.lock, request.Request); err != nil {
@@ -104,26 +109,26 @@ func (s *Session) Start(ctx context.Context, request ExecuteRequest) (*Run, erro
 	return run, nil
 }
 
-// Finish carries the change to its end, and frees the lock.
+// Finish carries the change to its end, and releases the lock.
 func (r *Run) Finish(ctx context.Context) (executor.Change, error) {
 	defer r.release()
 	if r.Change.ID == 0 {
 		return r.Change, r.executor.Settle(ctx, r.lock, r.request.Plan)
 	}
 	change, err := r.executor.Run(ctx, r.lock, r.options)
-	p := change.Progress
+	done := fmt.Sprintf("%d of %s done", change.Progress.Done, words.Count(change.Progress.Partitions, "partition"))
 	switch {
 	case err == nil && change.State == executor.Cancelled:
-		err = fault.Suspend("change %d was cancelled with %d of %s done", change.ID, p.Done, words.Count(p.Partitions, "partition")).
+		err = fault.Suspend("change %d was cancelled with %s", change.ID, done).
 			WithHint("kbal rollback prints the plan that undoes those")
 	case err == nil && change.State == executor.Failed:
-		err = fault.Escalate("change %d has ended with %d of %s done; an earlier run gave up the others", change.ID, p.Done, words.Count(p.Partitions, "partition")).
+		err = fault.Escalate("change %d has ended with %s; an earlier run gave up the others", change.ID, done).
 			WithHint("see where they are with kbal verify, then plan again")
 	}
 	return change, err
 }
 
-// Leave frees the lock and leaves the change pending, for another process to carry on.
+// Leave releases the lock and leaves the change pending, for another process to resume.
 func (r *Run) Leave() { r.release() }
 
 // Execute runs a plan to its end.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
@@ -17,19 +18,18 @@ import (
 )
 
 const (
-	// settleTime lets every broker learn of a step before the next look asks one of them.
-	settleTime    = 500 * time.Millisecond
-	briskestWatch = 5 * time.Second
-	electionBatch = 250
+	// metadataDelay lets every broker learn of a step before the next observation asks one of them.
+	metadataDelay    = 500 * time.Millisecond
+	minWatchInterval = 5 * time.Second
 )
 
-// heal takes the healer's steps until it has none. The run's result comes from the look that ends the loop.
+// heal takes the healer's steps until it has none. The run's result comes from the last observation.
 func (p *pass) heal(ctx context.Context) error {
 	e, err := p.Executor(ctx, p.Progress)
 	if err != nil {
 		return err
 	}
-	if err := p.settle(ctx); err != nil {
+	if err := p.cleanUp(ctx); err != nil {
 		return err
 	}
 	var stopped error
@@ -41,16 +41,17 @@ func (p *pass) heal(ctx context.Context) error {
 		case decision.Step.Action == healer.Rest:
 			return stopped
 		case stopped != nil && (fault.KindOf(stopped) != fault.NeedsPerson || !decision.Step.Urgent()):
-			// Only a repair is worth trying after trouble: a stalled change may be waiting for just that.
+			// After a failed step only a repair is tried, because a stalled change may be waiting for that repair.
 			return stopped
 		case len(p.result.Steps) > 0 && !p.deadline().IsZero() && !p.Clock.Now().Before(p.deadline()):
-			return fault.Suspend("%w after %s", executor.ErrOutOfTime, units.Span(p.Settings.Auto.MaxRuntime)).WithHint("the next run carries on")
+			return fault.Suspend("%w after %s", executor.ErrOutOfTime, units.Span(p.Settings.Auto.MaxRuntime)).
+				WithHint("the next run carries on")
 		}
 		stopped = p.take(ctx, e, decision)
 		if ctx.Err() != nil || p.lock.Held(ctx) != nil {
 			return stopped
 		}
-		if err := p.Clock.Sleep(ctx, settleTime); err != nil {
+		if err := p.Clock.Sleep(ctx, metadataDelay); err != nil {
 			return errors.Join(stopped, err)
 		}
 	}
@@ -63,9 +64,9 @@ func (p *pass) deadline() time.Time {
 	return p.started.Add(p.Settings.Auto.MaxRuntime)
 }
 
-// settle finishes a cancel, and does the clean-up that earlier changes still
-// owe. It says nothing of what stays owed, which it would have to say at every run.
-func (p *pass) settle(ctx context.Context) error {
+// cleanUp finishes a cancel, and does the clean-up that earlier changes still owe.
+// It does not report what stays owed, which would be repeated at every run.
+func (p *pass) cleanUp(ctx context.Context) error {
 	e, err := p.Executor(ctx, func(executor.Event) {})
 	if err != nil {
 		return err
@@ -74,8 +75,9 @@ func (p *pass) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if change := standing.Pending; (change == nil && len(standing.Owed) > 0) || (change != nil && change.State == executor.Cancelling) {
-		if _, err := e.Run(ctx, p.lock, executor.RunOptions{Unattended: true, Deadline: p.Clock.Now().Add(time.Minute)}); err != nil {
+	if len(standing.Owed) > 0 || (standing.Pending != nil && standing.Pending.State == executor.Cancelling) {
+		options := executor.RunOptions{Unattended: true, Deadline: p.Clock.Now().Add(time.Minute)}
+		if _, err := e.Run(ctx, p.lock, options); err != nil {
 			p.Log.Warn("cannot finish the clean-up after an earlier change: " + err.Error())
 		}
 	}
@@ -97,14 +99,20 @@ func (p *pass) take(ctx context.Context, e *executor.Executor, decision *healer.
 		p.Acting(step, address)
 	}
 	if err := p.begin(ctx, e, step); err != nil {
-		// Something may have been changed by an earlier step, so this is no refusal of the run.
+		// A refusal promises that nothing was changed, and an earlier step may have changed something.
 		return fault.Fail("%s: %w", step.Reason, err)
 	}
 	p.result.Steps = append(p.result.Steps, step)
-	if err := p.commit(ctx, decision.Begun(), decision.Memory); err != nil || step.Action == healer.Elect || step.Action == healer.Trim {
+	err := p.commit(ctx, decision.Begun(), decision.Memory)
+	if err != nil || step.Action == healer.Elect || step.Action == healer.Trim {
 		return err
 	}
-	change, err := e.Run(ctx, p.lock, executor.RunOptions{Deadline: p.deadline(), Unattended: true, Watch: p.watch, WatchEvery: p.watchEvery()})
+	// The watch interval is shortened where it would overshoot a short grace period.
+	auto := &p.Settings.Auto
+	every := min(auto.WatchInterval, max(minWatchInterval, min(auto.AlertAfter, auto.HealAfter)/4))
+	change, err := e.Run(ctx, p.lock, executor.RunOptions{
+		Deadline: p.deadline(), Unattended: true, Watch: p.watch, WatchEvery: every,
+	})
 	if err == nil && change.ID != 0 && p.Finished != nil {
 		p.Finished(change)
 	}
@@ -118,11 +126,15 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 	switch step.Action {
 	case healer.Resume:
 	case healer.Elect:
-		err = p.elect(ctx, step.Elections)
+		var failed admin.Failures[cluster.PartitionID]
+		if failed, err = e.Elect(ctx, p.lock, step.Elections); err == nil && len(failed) > 0 {
+			ids := slices.SortedFunc(maps.Keys(failed), cluster.PartitionID.Compare)
+			p.Log.Warn(fmt.Sprintf("no election in %s: %v; the next run tries again", words.List(ids), failed[ids[0]]))
+		}
 	case healer.Trim:
 		_, err = e.Trim(ctx, p.lock, step.Lost)
 	default:
-		// Others' moves hold back rebalancing only.
+		// Only a rebalance waits for other people's moves.
 		_, err = e.Begin(ctx, p.lock, executor.Request{
 			Plan: step.Plan, Origin: executor.Auto, Purpose: executor.Purpose(step.Action), Reason: step.Reason,
 			Lost: step.Lost, Replace: step.Action == healer.Repair, Additional: step.Action != healer.Rebalance,
@@ -131,14 +143,8 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 	return err
 }
 
-// watchEvery is the configured interval, or less where that would overshoot a short grace period.
-func (p *pass) watchEvery() time.Duration {
-	auto := &p.Settings.Auto
-	return min(auto.WatchInterval, max(briskestWatch, min(auto.AlertAfter, auto.HealAfter)/4))
-}
-
-// watch looks at the cluster during a change, and stops the executor where the
-// healer has something else in mind. A pause or a cancel is the executor's own to obey.
+// watch observes the cluster during a change, and stops the executor if the healer wants another step.
+// The executor obeys a pause or a cancel by itself.
 func (p *pass) watch(ctx context.Context, _ executor.Change) (stop bool) {
 	decision, err := p.look(ctx, false)
 	if err != nil {
@@ -148,27 +154,4 @@ func (p *pass) watch(ctx context.Context, _ executor.Change) (stop bool) {
 		return false
 	}
 	return decision.Step.Action != healer.Resume && p.last.Bar == "" && p.last.Pending != nil
-}
-
-// elect goes in small batches, since every new leader makes clients ask for metadata.
-func (p *pass) elect(ctx context.Context, partitions []cluster.PartitionID) error {
-	c, err := p.Cluster(ctx)
-	if err != nil {
-		return err
-	}
-	failed := map[cluster.PartitionID]error{}
-	for batch := range slices.Chunk(partitions, electionBatch) {
-		if err := p.lock.Held(ctx); err != nil {
-			return err
-		}
-		failures, err := c.ElectPreferred(ctx, batch)
-		if err != nil {
-			return err
-		}
-		maps.Copy(failed, failures)
-	}
-	if ids := slices.SortedFunc(maps.Keys(failed), cluster.PartitionID.Compare); len(ids) > 0 {
-		p.Log.Warn(fmt.Sprintf("no election in %s: %v; the next run tries again", words.List(ids), failed[ids[0]]))
-	}
-	return nil
 }

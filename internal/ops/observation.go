@@ -90,7 +90,7 @@ func (o *observation) readPending(ctx context.Context, s *Session) ([]reassignme
 	// An interrupted change does not block healing here: the healer decides that, since a repair replaces it.
 	controls := o.standing
 	controls.Pending = nil
-	if o.Bar = controls.Bar(); o.Bar != "" {
+	if o.Bar = controls.HoldReason(); o.Bar != "" {
 		o.notes = append(o.notes, "auto heals nothing: "+o.Bar)
 	}
 	change := o.standing.Pending

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/queue"
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
@@ -26,7 +29,7 @@ type PlanRequest struct {
 	Sample time.Duration
 }
 
-// Proposal is a plan, with what it costs and buys.
+// Proposal is a plan, with its cost and its effect.
 type Proposal struct {
 	Plan    *reassignment.Plan `json:"-"`
 	Reasons []string           `json:"-"`
@@ -37,11 +40,11 @@ type Proposal struct {
 	DirMoves      int                     `json:"dir_moves"`
 	Bytes         cluster.Optional[int64] `json:"bytes,omitzero"`
 	LeaderChanges int                     `json:"leader_changes"`
-	// Seconds is the least time that copying takes at Throttle: the most bytes into or out of one broker, divided by the rate.
+	// Seconds is the least time that copying takes at Throttle, which the broker with the most bytes in or out decides.
 	Seconds  cluster.Optional[float64] `json:"seconds,omitzero"`
 	Throttle units.Rate                `json:"throttle_bytes_per_sec,omitzero"`
 	Capped   bool                      `json:"capped"`
-	// ShowsLoad says that the plan went by load figures.
+	// ShowsLoad says that the plan used load figures.
 	ShowsLoad bool `json:"-"`
 
 	Brokers  []BrokerChange     `json:"brokers"`
@@ -93,13 +96,14 @@ func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, err
 	}
 	proposal.ShowsLoad = needLoad
 	if snapshot.Partial && s.Offline == nil {
-		proposal.Warnings = append(proposal.Warnings, "the cluster has topics that this principal may not describe; they neither move nor count, and a drain leaves them behind")
+		proposal.Warnings = append(proposal.Warnings, "the cluster has topics that this principal may not describe; "+
+			"they neither move nor count, and a drain leaves them behind")
 	}
 	return proposal, nil
 }
 
 // PlanOptions completes what was asked for with the settings and the remembered brokers.
-func (s *Session) PlanOptions(ctx context.Context, snapshot *cluster.Snapshot, o planner.Options) (planner.Options, error) {
+func (s *Session) PlanOptions(ctx context.Context, snap *cluster.Snapshot, o planner.Options) (planner.Options, error) {
 	remembered, err := s.roster(ctx)
 	if err != nil {
 		return o, err
@@ -113,7 +117,7 @@ func (s *Session) PlanOptions(ctx context.Context, snapshot *cluster.Snapshot, o
 	}
 	p := s.Settings.Planning
 	o.Tolerance, o.MaxDiskUsage = float64(p.Tolerance), float64(p.MaxDiskUsage)
-	// To the planner 0 means the default, and one byte is as strict as none.
+	// The planner reads a tolerance of 0 as its default, so no tolerance is passed as one byte.
 	o.ToleranceBytes, o.KeepLargerThan = max(int64(p.ToleranceBytes), 1), int64(p.KeepLargerThan)
 	o.IgnoreSizes, o.IgnoreRacks = p.IgnoreSizes, p.DisableRackAware
 	if p.TopicSlack != nil {
@@ -128,14 +132,15 @@ func (s *Session) PlanOptions(ctx context.Context, snapshot *cluster.Snapshot, o
 	if _, err := s.goalOptions(&o); err != nil {
 		return o, err
 	}
-	err = s.capacityOptions(snapshot, &o)
+	err = s.capacityOptions(snap, &o)
 	return o, err
 }
 
 func (s *Session) admitBrokers(snapshot *cluster.Snapshot, ids []int32, o *planner.Options) error {
 	for _, id := range ids {
 		if !snapshot.Alive(id) {
-			return fault.Refuse("broker %d cannot be added: it is not up", id).WithHint("start it, and wait until the cluster lists it")
+			return fault.Refuse("broker %d cannot be added: it is not up", id).
+				WithHint("start it, and wait until the cluster lists it")
 		}
 	}
 	added := func(id int32) bool { return slices.Contains(ids, id) }
@@ -146,7 +151,8 @@ func (s *Session) admitBrokers(snapshot *cluster.Snapshot, ids []int32, o *plann
 func (s *Session) refuseConfiguredEmpty(ids []int32) error {
 	for _, id := range ids {
 		if slices.Contains(s.configuredEmpty(), id) {
-			return fault.Refuse("broker %d is kept empty by the config", id).WithHint("remove its keep-empty from %s", s.Settings.Origin("brokers"))
+			return fault.Refuse("broker %d is kept empty by the config", id).
+				WithHint("remove its keep-empty from %s", s.Settings.Origin("brokers"))
 		}
 	}
 	return nil
@@ -186,7 +192,7 @@ func (s *Session) propose(before *cluster.Snapshot, r *planner.Result) (*Proposa
 		Goals: r.Goals, Notes: r.Notes, Warnings: r.Warnings, Unfixed: r.Unfixed,
 	}
 	if r.Bytes.Known && r.Moves > 0 && p.Throttle != units.NoLimit {
-		p.Seconds = cluster.Known(float64(busiestBytes(before, r.Plan)) / float64(p.Throttle))
+		p.Seconds = cluster.Known(copySeconds(before, r.Plan, p.Throttle))
 	}
 	return p, nil
 }
@@ -200,23 +206,20 @@ func brokerChanges(before *cluster.Snapshot, is []cluster.Usage) []BrokerChange 
 	return changes
 }
 
-// busiestBytes returns the most bytes that the plan sends into or out of one broker. A copy comes from the leader.
-func busiestBytes(s *cluster.Snapshot, plan *reassignment.Plan) int64 {
-	in, out := map[int32]int64{}, map[int32]int64{}
-	var most int64
-	for i := range plan.Partitions {
-		target := &plan.Partitions[i]
+// copySeconds returns the least time that the plan's copies between brokers take at a rate.
+func copySeconds(s *cluster.Snapshot, plan *reassignment.Plan, rate units.Rate) float64 {
+	var slowest queue.Bottleneck
+	bytes := map[queue.Lane]int64{}
+	for _, target := range plan.Partitions {
 		p := s.Partition(target.PartitionID)
-		source := p.Leader.Or(p.Replicas[0])
-		for _, id := range target.Replicas {
-			if !slices.Contains(p.Replicas, id) {
-				in[id] += p.SizeBytes.Value
-				out[source] += p.SizeBytes.Value
-				most = max(most, in[id], out[source])
+		for _, broker := range sets.Minus(target.Replicas, p.Replicas) {
+			for _, lane := range queue.LanesOf(p.Leader.Or(p.Replicas[0]), journal.Copy{Broker: broker}) {
+				bytes[lane] += p.SizeBytes.Value
+				slowest.Include(lane, bytes[lane], rate)
 			}
 		}
 	}
-	return most
+	return slowest.Seconds
 }
 
 // Err returns the error for a partial plan, or nil.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
@@ -16,13 +16,13 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// Rehearsal is what running a plan would do, as a model of the cluster tells it.
+// Rehearsal is the result of a dry run: what a plan does on a model of the cluster.
 type Rehearsal struct {
-	// Partitions counts those that change, and Done those of them that got there.
+	// Partitions counts those that change, and Done those of them that reached their target.
 	Partitions int   `json:"partitions"`
 	Done       int   `json:"done"`
 	Bytes      int64 `json:"bytes"`
-	// Seconds is unknown where sizes are.
+	// Seconds is unknown if the sizes of the partitions are unknown.
 	Seconds    cluster.Optional[float64] `json:"seconds,omitzero"`
 	Throttle   units.Rate                `json:"throttle_bytes_per_sec"`
 	Bottleneck *Bottleneck               `json:"bottleneck"`
@@ -59,8 +59,9 @@ func (r *Rehearsal) Err() error {
 	return fault.Escalate("the run would not finish: %s", r.Trouble)
 }
 
-// Rehearse runs a plan on a model of the snapshot, or if that is nil of the cluster. It changes nothing.
-func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *cluster.Snapshot) (_ *Rehearsal, err error) {
+// Rehearse runs a plan on a model of the snapshot, or of the live cluster if that is nil. It changes nothing.
+func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *cluster.Snapshot) (*Rehearsal, error) {
+	var err error
 	if before == nil {
 		if before, err = s.Snapshot(ctx, admin.Everything); err != nil {
 			return nil, err
@@ -74,7 +75,8 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	request.Plan = withKnownDirs(request.Plan, before)
 	result := &Rehearsal{}
 	model := sim.New(before, sim.Options{Start: s.Clock.Now()})
-	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Settings: s.executorSettings(before), Report: result.note}
+	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Report: result.note}
+	e.Settings = s.executorSettings(before)
 	e.Settings.FastForward = true
 	lock, release, err := e.Lock(ctx, "rehearsal")
 	if err != nil {
@@ -92,8 +94,9 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	} else if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	result.Partitions, result.Done, result.Bytes, result.Throttle = change.Progress.Partitions, change.Progress.Done, change.Progress.Bytes, change.Rate
-	result.measure(before, request.Plan, model, e.Settings)
+	p := change.Progress
+	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, change.Rate
+	result.fill(before, request.Plan, model, e.Settings)
 	return result, nil
 }
 
@@ -114,14 +117,12 @@ func (s *Session) restOfPending(ctx context.Context, request executor.Request) (
 	if err != nil {
 		return request, err
 	}
-	request.Plan, request.Force, request.Additional = &reassignment.Plan{Partitions: slices.Concat(queued, running)}, true, true
-	if request.Rate == nil {
-		request.Rate = &standing.Pending.Rate
-	}
+	request.Plan = &reassignment.Plan{Partitions: slices.Concat(queued, running)}
+	request.Force, request.Additional, request.Rate = true, true, cmp.Or(request.Rate, &standing.Pending.Rate)
 	return request, request.Plan.Normalize()
 }
 
-// withKnownDirs returns the plan without the log directories of brokers of which the snapshot shows none.
+// withKnownDirs returns the plan without log directories for the brokers whose directories the snapshot lacks.
 func withKnownDirs(plan *reassignment.Plan, s *cluster.Snapshot) *reassignment.Plan {
 	known := &reassignment.Plan{Intent: plan.Intent, Partitions: slices.Clone(plan.Partitions)}
 	for i := range known.Partitions {
@@ -137,13 +138,13 @@ func withKnownDirs(plan *reassignment.Plan, s *cluster.Snapshot) *reassignment.P
 }
 
 func (r *Rehearsal) note(event executor.Event) {
-	// The model starts with no journal, which says nothing of the real one.
-	if event.Kind == executor.Warning && !strings.HasPrefix(event.Text, executor.NoRecord) {
+	// A dry run starts with an empty journal, so it adopts throttles that the real journal may have a record of.
+	if event.Kind == executor.Warning && !event.Adopted {
 		r.Warnings = append(r.Warnings, event.Text)
 	}
 }
 
-func (r *Rehearsal) measure(before *cluster.Snapshot, plan *reassignment.Plan, model *sim.Cluster, settings executor.Settings) {
+func (r *Rehearsal) fill(before *cluster.Snapshot, plan *reassignment.Plan, model *sim.Cluster, s executor.Settings) {
 	record := model.Record()
 	r.Brokers = brokerChanges(before, model.State().Usage())
 	if !slices.ContainsFunc(plan.Partitions, func(t reassignment.Target) bool {
@@ -153,29 +154,23 @@ func (r *Rehearsal) measure(before *cluster.Snapshot, plan *reassignment.Plan, m
 		return
 	}
 	r.Seconds = cluster.Known(record.Elapsed.Seconds())
-	longest := 0.0
+	var slowest queue.Bottleneck
 	for _, b := range record.Brokers {
-		own := settings.Brokers[b.ID]
-		for _, way := range []struct {
-			Bottleneck
-			rate units.Rate
-		}{
-			{Bottleneck{b.ID, "in", b.BytesIn}, own.FollowerRate},
-			{Bottleneck{b.ID, "out", b.BytesOut}, own.LeaderRate},
-			{Bottleneck{b.ID, "between its disks", b.LogDirBytes}, *cmp.Or(settings.LogDirRate, &r.Throttle)},
-		} {
-			if r.Throttle == units.NoLimit {
-				way.rate = 1
-			}
-			if takes := float64(way.Bytes) / float64(cmp.Or(way.rate, r.Throttle)); takes > longest {
-				longest, r.Bottleneck = takes, &way.Bottleneck
-			}
+		include := func(direction queue.Direction, bytes int64) {
+			lane := queue.Lane{Broker: b.ID, Direction: direction}
+			slowest.Include(lane, bytes, s.RateOf(lane, r.Throttle))
 		}
+		include(queue.In, b.BytesIn)
+		include(queue.Out, b.BytesOut)
+		include(queue.BetweenDirs, b.LogDirBytes)
 		for _, d := range b.Disks {
-			if own.DiskBytes > 0 && len(b.Disks) == 1 && !d.TotalBytes.Known {
-				d.TotalBytes = cluster.Known(own.DiskBytes)
+			if capacity := s.Brokers[b.ID].DiskBytes; capacity > 0 && len(b.Disks) == 1 && !d.TotalBytes.Known {
+				d.TotalBytes = cluster.Known(capacity)
 			}
 			r.Disks = append(r.Disks, DiskPeak{b.ID, d.Path, d.TotalBytes, d.StartBytes, d.PeakBytes, d.EndBytes})
 		}
+	}
+	if slowest.Bytes > 0 {
+		r.Bottleneck = &Bottleneck{slowest.Broker, slowest.Direction.String(), slowest.Bytes}
 	}
 }

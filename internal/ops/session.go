@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 
@@ -118,12 +117,6 @@ func (b *Backend) Close() error {
 		return nil
 	}
 	return b.store.value.Close()
-}
-
-// Holder names this process as the holder of a lock, for the message that others get.
-func Holder(command string) string {
-	host, _ := os.Hostname()
-	return fmt.Sprintf("kbal %s, pid %d on %s", command, os.Getpid(), host)
 }
 
 // lazy keeps the first value that opens without error. It keeps no error, so a server retries after an outage.

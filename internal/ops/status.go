@@ -8,7 +8,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 )
 
-// The words that a status has for the stages of a move.
+// A status shows these in place of executor.Arrived and executor.Running.
 const (
 	Assigned    executor.Stage = "assigned"
 	Reassigning executor.Stage = "reassigning"
@@ -87,7 +87,7 @@ func (s *Session) Change(ctx context.Context, id int) (executor.Change, error) {
 	return e.Change(ctx, id)
 }
 
-// Rollback plans the way back from an ended change. Id 0 means the last that a person started.
+// Rollback returns the plan that undoes an ended change. Id 0 means the last change that a person started.
 func (s *Session) Rollback(ctx context.Context, id int) (*executor.Rollback, error) {
 	e, err := s.Executor(ctx, nil)
 	if err != nil {

@@ -1,0 +1,171 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// Leaders are elected in batches with a pause after each, because every new leader makes its clients fetch metadata.
+const (
+	electionBatch = 200
+	electionPause = 200 * time.Millisecond
+)
+
+// Lock takes the lock for a holder, and returns it with the function that releases it.
+func (e *Executor) Lock(ctx context.Context, holder string) (state.Lock, func(), error) {
+	lock, err := e.Store.Lock(ctx, holder)
+	return lock, func() {
+		if err := state.Release(ctx, lock); err != nil {
+			e.tell(Warning, "the lock stays until it expires: %v", err)
+		}
+	}, err
+}
+
+// Begin checks a plan and records it as the pending change, or resumes that change if it has the same plan.
+// It changes nothing in the cluster. A plan with nothing to move is not recorded: see Settle.
+func (e *Executor) Begin(ctx context.Context, lock state.Lock, r Request) (Change, error) {
+	return begin(ctx, e, lock, r)
+}
+
+// Run carries the pending change to its end. If none is pending, it does the clean-up that is owed.
+func (e *Executor) Run(ctx context.Context, lock state.Lock, o RunOptions) (Change, error) {
+	return run(ctx, e, lock, task{RunOptions: o})
+}
+
+// Trim drops the pending change's queued moves, and cancels those whose target names a lost broker.
+// Its other moves in flight continue, and the change is pending for as long as they do.
+func (e *Executor) Trim(ctx context.Context, lock state.Lock, lost []int32) (Change, error) {
+	return run(ctx, e, lock, task{maintenance: true, trim: true, lost: lost})
+}
+
+// Settle elects leaders and restores throttles for a plan that has nothing to move, as Run does after the last move.
+func (e *Executor) Settle(ctx context.Context, lock state.Lock, plan *reassignment.Plan) error {
+	v, err := newVerifier(ctx, e, plan)
+	if err == nil {
+		_, err = v.cleanUp(ctx, lock, false)
+	}
+	return err
+}
+
+// Verify compares a plan with the cluster. Once none of its moves is running or queued, it elects leaders and
+// restores the throttles.
+func (e *Executor) Verify(ctx context.Context, r VerifyRequest) (*Verdict, error) {
+	v, err := newVerifier(ctx, e, r.Plan)
+	if err != nil {
+		return nil, err
+	}
+	return v.verify(ctx, r)
+}
+
+// Cancel stops moves and restores replica order and throttles. If another run holds the lock, that run does the work.
+// The change that Cancel returns has id 0 if nothing was running.
+func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) {
+	return (&canceller{Executor: e, CancelRequest: r}).cancel(ctx)
+}
+
+// SetRate changes the throttle of the pending change. It writes the new rate itself unless another run holds the lock.
+func (e *Executor) SetRate(ctx context.Context, rate units.Rate, holder string) (Change, error) {
+	j, err := e.records().Peek(ctx)
+	if err != nil {
+		return Change{}, err
+	}
+	if j.Pending == nil {
+		return Change{}, fault.Refuse("%w, so there is no throttle to change", ErrNothingPending).WithHint(
+			"give a new change its rate with kbal execute --throttle %s; kbal throttle lists the cluster's throttles", rate)
+	}
+	if err := e.send(ctx, journal.SetRate, journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate)}); err != nil {
+		return Change{}, err
+	}
+	lock, release, err := e.Lock(ctx, holder)
+	if errors.Is(err, state.ErrLocked) {
+		j.Pending.SetRate(rate)
+		return j.Pending.Change, nil
+	}
+	if err != nil {
+		return Change{}, err
+	}
+	defer release()
+	return run(ctx, e, lock, task{maintenance: true})
+}
+
+// Pause lets no new move start for d, or until Resume if d is 0.
+func (e *Executor) Pause(ctx context.Context, d time.Duration) error {
+	var pause journal.Control
+	if d > 0 {
+		pause.Until = e.Clock.Now().Add(d).UTC()
+	}
+	return e.send(ctx, journal.Pause, pause)
+}
+
+// Resume ends a pause, and the hold that a cancel puts on unattended runs.
+func (e *Executor) Resume(ctx context.Context) error {
+	return errors.Join(e.Store.Delete(ctx, journal.Pause), e.Store.Delete(ctx, journal.Hold))
+}
+
+// Yield ends another process's run at its next poll. It does not affect a run that starts later.
+func (e *Executor) Yield(ctx context.Context, reason string) error {
+	return e.send(ctx, journal.Yield, journal.Control{Reason: reason})
+}
+
+func (e *Executor) send(ctx context.Context, key string, control journal.Control) error {
+	return journal.Send(ctx, e.Store, key, control, e.Clock.Now())
+}
+
+// Elect makes the preferred leaders of the partitions lead, and returns those for which Kafka refused.
+// It stops at the first request that fails as a whole.
+func (e *Executor) Elect(
+	ctx context.Context, lock state.Lock, partitions []cluster.PartitionID,
+) (admin.Failures[cluster.PartitionID], error) {
+	all := admin.Failures[cluster.PartitionID]{}
+	for batch := range slices.Chunk(partitions, electionBatch) {
+		if err := lock.Held(ctx); err != nil {
+			return all, err
+		}
+		failures, err := e.Cluster.ElectPreferred(ctx, batch)
+		maps.Copy(all, failures)
+		if err = cmp.Or(err, e.Clock.Sleep(ctx, electionPause)); err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+// ClearThrottles removes the throttles that no move needs, whoever set them, and returns them.
+func (e *Executor) ClearThrottles(ctx context.Context, lock state.Lock) ([]Throttle, error) {
+	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, err
+	}
+	cleared, edits := throttle.Clear(s)
+	if err := lock.Held(ctx); err != nil || len(cleared) == 0 {
+		return nil, err
+	}
+	topicFailures, topicErr := e.Cluster.AlterTopics(ctx, edits.Lists)
+	brokerFailures, brokerErr := e.Cluster.AlterBrokers(ctx, edits.Rates)
+	errs := []error{topicErr, brokerErr}
+	for _, topic := range slices.Sorted(maps.Keys(topicFailures)) {
+		errs = append(errs, fmt.Errorf("clear the throttle of topic %q: %w", topic, topicFailures[topic]))
+	}
+	for _, broker := range slices.Sorted(maps.Keys(brokerFailures)) {
+		errs = append(errs, fmt.Errorf("clear the throttle of broker %d: %w", broker, brokerFailures[broker]))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return cleared, e.Clock.Sleep(ctx, poll.SettleTime)
+}

@@ -1,0 +1,279 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// Request asks for a change.
+type Request struct {
+	// Plan is normalized. Nil means the pending change.
+	Plan *reassignment.Plan
+	// Origin defaults to Person.
+	Origin  Origin
+	Purpose Purpose
+	Reason  string
+	Lost    []int32
+	// If a rate is nil, a new change takes it from the settings, and a resumed change keeps its own.
+	Rate, LogDirRate *units.Rate
+	// Additional allows other people's moves to run at the same time.
+	Additional bool
+	// Replace drops the queued moves of a pending change, and takes over those in flight.
+	Replace bool
+	// Force allows a replication factor to fall although the plan did not ask for that.
+	Force bool
+}
+
+func begin(ctx context.Context, e *Executor, lock state.Lock, r Request) (Change, error) {
+	r.Origin = cmp.Or(r.Origin, Person)
+	if r.Plan != nil && len(r.Plan.Partitions) == 0 {
+		return Change{State: Done}, nil
+	}
+	j, pendingPlan, err := e.records().Open(ctx, lock)
+	if err != nil {
+		return Change{}, err
+	}
+	controls, err := journal.LoadControls(ctx, e.Store)
+	if err != nil {
+		return Change{}, err
+	}
+	pending := j.Pending
+	if _, ok := controls.For(journal.Cancel, pending); ok {
+		pending.State = Cancelling
+	}
+	switch {
+	case pending == nil && r.Plan == nil:
+		return Change{}, fault.Refuse("%w", ErrNothingPending).
+			WithHint("make a plan with kbal plan > reassign.json, and name it: kbal execute reassign.json")
+	case pending == nil, r.Plan != nil && pending.State == Cancelling:
+	case r.Plan == nil || r.Plan.Fingerprint() == pending.Fingerprint:
+		return resume(ctx, e, lock, j, r)
+	case !r.Replace:
+		return Change{}, fault.Refuse("%w: %s", ErrPending, progressText(pending)).
+			WithHint("finish it with kbal execute (and no file), stop it with kbal cancel, or add --replace")
+	}
+	return beginNew(ctx, e, lock, j, pendingPlan, r)
+}
+
+func progressText(r *journal.Record) string {
+	return fmt.Sprintf("change %d has %d of %s done", r.ID, r.Progress.Done, words.Count(r.Progress.Partitions, "partition"))
+}
+
+func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, r Request) (Change, error) {
+	change := j.Pending
+	if r.Origin == Person {
+		change.LastGain = e.Clock.Now().UTC()
+		if change.State == Held {
+			change.State = Pending
+		}
+	}
+	change.LogDirRate = cmp.Or((*int64)(r.LogDirRate), change.LogDirRate)
+	if r.Rate != nil {
+		change.SetRate(*r.Rate)
+		if err := e.Store.Delete(ctx, journal.SetRate); err != nil {
+			return Change{}, err
+		}
+	}
+	return change.Change, journal.Save(ctx, lock, j)
+}
+
+func beginNew(
+	ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, pendingPlan *journal.Plan, r Request,
+) (Change, error) {
+	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return Change{}, err
+	}
+	earlier, err := e.records().LastRun(ctx, r.Plan.Fingerprint())
+	if err != nil {
+		return Change{}, err
+	}
+	replaced := j.Pending
+	d, unrecorded := newDraft(s, r.Plan, replaced, pendingPlan), earlier == nil && replaced == nil
+	change := &d.record
+	if err := check(d, r, e.Settings, unrecorded && change.Progress.Running+change.Progress.Done > 0); err != nil {
+		return Change{}, err
+	}
+	if replaced != nil {
+		d.inherit(replaced)
+	} else if change.Progress.Done == change.Progress.Partitions {
+		return Change{State: Done}, nil
+	}
+	change.Origin, change.Purpose, change.Reason, change.Lost = r.Origin, r.Purpose, r.Reason, r.Lost
+	change.SetRate(*cmp.Or(r.Rate, &e.Settings.Rate))
+	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, e.Settings.LogDirRate))
+	if err := e.Cluster.CheckRights(ctx, d.rights()); err != nil {
+		return Change{}, err
+	}
+	for _, warning := range warnings(s, d.unfinished()) {
+		e.tell(Warning, "%s", warning)
+	}
+	if unrecorded && throttle.AdoptEarlierRun(j, s, d.Moves) {
+		e.warnAdopted()
+	}
+	if err = journal.Start(ctx, lock, j, change, &d.Plan, e.Clock.Now()); err == nil && replaced != nil {
+		e.tell(Note, "change %d replaces change %d, whose queued moves are dropped", change.ID, replaced.ID)
+	}
+	return change.Change, err
+}
+
+// draft is a change that is not recorded yet. Its moves start with the plan's entries, in their order.
+type draft struct {
+	journal.Plan
+	record journal.Record
+	seen   *cluster.Snapshot
+	// running holds the moves in flight of the change that the draft replaces.
+	running map[cluster.PartitionID]runningMove
+}
+
+type runningMove struct {
+	*journal.Move
+	index   int
+	undoing bool
+}
+
+func newDraft(s *cluster.Snapshot, plan *reassignment.Plan, old *journal.Record, oldPlan *journal.Plan) *draft {
+	d := &draft{seen: s, running: map[cluster.PartitionID]runningMove{}}
+	d.Intent, d.Moves = plan.Intent, make([]journal.Move, 0, len(plan.Partitions))
+	d.record.State, d.record.Fingerprint = Pending, plan.Fingerprint()
+	if old != nil {
+		for _, i := range old.InFlight {
+			mv := &oldPlan.Moves[i]
+			d.running[mv.PartitionID] = runningMove{mv, i, old.State == Cancelling || slices.Contains(old.Undoing, i)}
+		}
+	}
+	seen := poll.Observe(s, nil)
+	for _, target := range plan.Partitions {
+		p := poll.Find(s, &target)
+		mv := d.moveFor(target, p)
+		d.add(mv, p, p != nil && isRunning(seen, &mv, p))
+	}
+	return d
+}
+
+// moveFor completes a plan's entry with what the cluster shows.
+func (d *draft) moveFor(target reassignment.Target, p *cluster.Partition) journal.Move {
+	mv := journal.Move{Target: target}
+	if p == nil {
+		if mv.From == nil {
+			mv.From = target.Replicas
+		}
+		return mv
+	}
+	mv.Bytes, mv.TopicID = p.SizeBytes.Value, d.seen.Topic(target.Topic).ID
+	switch own, isOwn := d.running[target.PartitionID]; {
+	case isOwn && poll.MovingTo(p, own.Replicas):
+		if mv.From = own.From; !slices.Equal(own.Replicas, target.Replicas) {
+			mv.Supersedes = own.Replicas
+		}
+	case poll.MovingTo(p, target.Replicas) && !sets.Equal(target.From, p.Original()):
+		mv.From = p.Original()
+	case target.From == nil || !slices.Equal(p.Target(), target.Replicas):
+		mv.From = p.Target()
+	}
+	if !slices.ContainsFunc(target.Replicas, func(id int32) bool { return target.LogDirOn(id) != "" }) {
+		mv.LogDirs = nil
+		return mv
+	}
+	for _, broker := range mv.From {
+		dir := p.LogDirOn(broker)
+		if !d.seen.Alive(broker) {
+			// A dead broker reports no directory. The plans of Kafka's tool name the one that a replica is in.
+			dir = target.LogDirOn(broker)
+		}
+		mv.FromDirs = append(mv.FromDirs, dir)
+	}
+	return mv
+}
+
+func (d *draft) add(mv journal.Move, p *cluster.Partition, inFlight bool) {
+	i, progress := len(d.Moves), &d.record.Progress
+	d.Moves = append(d.Moves, mv)
+	if mv.Unchanged() {
+		return
+	}
+	progress.Partitions++
+	progress.Bytes += mv.TotalBytes()
+	switch {
+	case inFlight:
+		d.record.InFlight = append(d.record.InFlight, i)
+		progress.Running++
+	case p != nil && poll.Arrived(&mv.Target, p):
+		d.record.Arrived.Add(i)
+		progress.Done++
+		progress.BytesCopied += mv.TotalBytes()
+	default:
+		progress.Queued++
+	}
+	progress.BytesLeft = progress.Bytes - progress.BytesCopied
+}
+
+// inherit takes over the replaced change's moves in flight that the plan does not name, so that they stay throttled.
+func (d *draft) inherit(replaced *journal.Record) {
+	planned, byID := d.Moves, func(mv journal.Move, id cluster.PartitionID) int { return mv.Compare(id) }
+	for _, own := range slices.SortedFunc(maps.Values(d.running), func(a, b runningMove) int { return a.index - b.index }) {
+		_, named := slices.BinarySearchFunc(planned, own.PartitionID, byID)
+		switch p := poll.Find(d.seen, &own.Target); {
+		case p == nil:
+		case poll.Arrived(&own.Target, p):
+			replaced.Arrived.Add(own.index)
+			replaced.Progress.Done++
+		case !named && (!poll.RestsAt(p, own.From) || slices.Equal(own.From, own.Replicas)):
+			if own.undoing {
+				d.record.Undoing = append(d.record.Undoing, len(d.Moves))
+			} else {
+				// A rollback of the replaced change then covers the move, if it does arrive.
+				replaced.Arrived.Add(own.index)
+			}
+			mv := *own.Move
+			mv.Inherited = true
+			d.add(mv, nil, true)
+		}
+	}
+}
+
+// openMove is a move that has something left to do, with its index in the plan and its partition.
+type openMove struct {
+	*journal.Move
+	index int
+	p     *cluster.Partition
+}
+
+func (d *draft) unfinished() []openMove {
+	var open []openMove
+	for i := range d.Moves {
+		mv := &d.Moves[i]
+		if p := poll.Find(d.seen, &mv.Target); p != nil && !mv.Unchanged() && d.record.Unfinished(i) {
+			open = append(open, openMove{mv, i, p})
+		}
+	}
+	return open
+}
+
+// rights returns the permissions that the change needs.
+func (d *draft) rights() admin.Needs {
+	var needs admin.Needs
+	for i := range d.Moves {
+		if mv := &d.Moves[i]; !mv.Unchanged() && poll.Find(d.seen, &mv.Target) != nil {
+			needs.Topics = append(needs.Topics, mv.Topic)
+			needs.Throttle = needs.Throttle || (d.record.Rate != units.NoLimit && mv.Copies() != nil)
+		}
+	}
+	needs.Topics = sets.Sorted(needs.Topics)
+	return needs
+}

@@ -1,0 +1,230 @@
+package journal
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
+)
+
+// Origin says who started a change.
+type Origin string
+
+// The origins of a change.
+const (
+	Person Origin = "person"
+	Auto   Origin = "auto"
+	Other  Origin = "other" // Someone else started the moves, and kbal only cancelled them.
+)
+
+// Purpose says why auto began a change. A person's change has none.
+type Purpose string
+
+// The purposes of a change.
+const (
+	Repair    Purpose = "repair"
+	ChangeRF  Purpose = "change"
+	Rebalance Purpose = "rebalance"
+)
+
+// State says how far a change has come.
+type State string
+
+// The first three states are those of the pending change, and the rest those of the history.
+const (
+	Pending    State = "pending"
+	Held       State = "held" // Ctrl-C interrupted the change, and only a person resumes it.
+	Cancelling State = "cancelling"
+	Done       State = "done"
+	Cancelled  State = "cancelled"
+	Replaced   State = "replaced" // The queued moves were dropped for another change.
+	Failed     State = "failed"   // Kafka refused moves, or someone else changed their partitions.
+)
+
+// Change is one execution of a plan, which may span several processes.
+type Change struct {
+	// ID counts from 1. It is 0 if the plan had nothing to move, in which case nothing is recorded.
+	ID      int     `json:"id"`
+	State   State   `json:"state"`
+	Origin  Origin  `json:"origin"`
+	Purpose Purpose `json:"purpose,omitzero"`
+	Reason  string  `json:"reason,omitzero"`
+	// Lost are the brokers whose replicas the change replaces.
+	Lost        []int32    `json:"lost,omitempty"`
+	Fingerprint string     `json:"fingerprint"`
+	Started     time.Time  `json:"started"`
+	Ended       time.Time  `json:"ended,omitzero"`
+	Rate        units.Rate `json:"-"`
+	// RateBytes is Rate as it is stored and served. 0 is no limit.
+	RateBytes int64    `json:"throttle_bytes_per_sec"`
+	Progress  Progress `json:"progress"`
+	// Stalls holds the first few stalled moves, as the last run saw them.
+	Stalls []Stall `json:"stalls,omitempty"`
+}
+
+// SetRate sets both Rate and RateBytes.
+func (c *Change) SetRate(rate units.Rate) { c.Rate, c.RateBytes = rate, int64(rate) }
+
+// complete derives the fields that a stored change may lack. A record without a purpose or a kind of stall has it in
+// the opening words of its text. Those words are part of the stored format, whatever the messages say today.
+func (c *Change) complete() {
+	c.Rate = units.Rate(c.RateBytes)
+	for _, purpose := range []Purpose{Repair, ChangeRF, Rebalance} {
+		if c.Origin == Auto && c.Purpose == "" && strings.HasPrefix(c.Reason, string(purpose)) {
+			c.Purpose = purpose
+		}
+	}
+	for i := range c.Stalls {
+		switch s := &c.Stalls[i]; {
+		case s.Kind != "":
+		case strings.HasPrefix(s.Cause, "it cannot finish"):
+			s.Kind = Outrun
+		case strings.HasPrefix(s.Cause, "its requests"), strings.HasPrefix(s.Cause, "its throttle"):
+			s.Kind = Failing
+		case strings.HasPrefix(s.Cause, "its "):
+			s.Kind = Blocked
+		case strings.HasPrefix(s.Cause, "nothing is copied"):
+			s.Kind = Idle
+		default:
+			s.Kind = Waiting
+		}
+	}
+}
+
+// Progress counts the partitions that a change moves, and the bytes that it copies.
+type Progress struct {
+	Partitions int `json:"partitions"`
+	Done       int `json:"done"`
+	Running    int `json:"running"`
+	Queued     int `json:"queued"`
+	// Dropped moves were cancelled or given up.
+	Dropped     int     `json:"dropped"`
+	Stalled     int     `json:"stalled"`
+	Bytes       int64   `json:"bytes"`
+	BytesCopied int64   `json:"bytes_copied"`
+	BytesLeft   int64   `json:"bytes_left"`
+	BytesPerSec float64 `json:"bytes_per_sec"`
+	// SecondsLeft is 0 if it is unknown.
+	SecondsLeft float64 `json:"seconds_left"`
+}
+
+// StallKind says why a move makes no progress.
+type StallKind string
+
+// The kinds of stall.
+const (
+	Waiting StallKind = "waiting" // The move cannot start yet.
+	Blocked StallKind = "blocked" // The move has started, and a broker or disk that it needs is down.
+	Outrun  StallKind = "outrun"  // Producers write as fast as the partition is copied.
+	Failing StallKind = "failing" // Kafka fails the requests for the move or for its throttle.
+	Idle    StallKind = "idle"    // Nothing is copied, and no cause is visible.
+)
+
+// Stall is a move that makes no progress.
+type Stall struct {
+	cluster.PartitionID
+	Since time.Time `json:"since"`
+	Kind  StallKind `json:"kind"`
+	// Cause explains the stall to a person.
+	Cause string `json:"cause"`
+}
+
+// Record is a change with the state of each move. Its numbers are indexes into the moves of the change's Plan.
+type Record struct {
+	Change
+	LogDirRate *int64 `json:"log_dir_bytes_per_sec,omitzero"`
+	// Capped says that the rate was set during the change, in which case it also limits the rates of single brokers.
+	Capped bool `json:"capped,omitzero"`
+	// Trimmed says that the queued moves were dropped for a repair.
+	Trimmed bool `json:"trimmed,omitzero"`
+	// Foreign says that kbal did not start the moves, so it leaves their throttles unchanged until they have stopped.
+	Foreign bool `json:"foreign,omitzero"`
+	// GaveUp says that a move was given up.
+	GaveUp bool `json:"troubled,omitzero"`
+	// LastGain is when any move last made progress.
+	LastGain time.Time `json:"last_gain"`
+	// SavedAt is when a run last saved its progress.
+	SavedAt time.Time `json:"saved_at,omitzero"`
+	Arrived Bitset    `json:"arrived,omitempty"`
+	Dropped Bitset    `json:"dropped,omitempty"`
+	// InFlight are the moves that may have been sent to Kafka, and Undoing those of them that are to be cancelled.
+	InFlight []int `json:"flying,omitempty"`
+	Undoing  []int `json:"undoing,omitempty"`
+}
+
+// Unfinished reports whether a move has neither arrived nor been dropped.
+func (r *Record) Unfinished(i int) bool { return !r.Arrived.Has(i) && !r.Dropped.Has(i) }
+
+// Bitset is a set of indexes.
+type Bitset []byte
+
+// Has reports whether i is in the set.
+func (b Bitset) Has(i int) bool { return i/8 < len(b) && b[i/8]&(1<<(i%8)) != 0 }
+
+// Add puts i in the set.
+func (b *Bitset) Add(i int) {
+	*b = append(*b, make([]byte, max(0, i/8+1-len(*b)))...)
+	(*b)[i/8] |= 1 << (i % 8)
+}
+
+// Plan is the plan of a change. It is written once, when the change begins.
+type Plan struct {
+	Intent reassignment.Intent `json:"intent,omitzero"`
+	Moves  []Move              `json:"moves"`
+}
+
+// Move is a plan's entry with what the cluster showed when the change began.
+// From is always set, because Kafka does not keep the order that a cancel or a rollback must restore.
+type Move struct {
+	reassignment.Target
+	// FromDirs follows the order of From. It is set only if the entry names a log directory.
+	FromDirs []string `json:"from_dirs,omitempty"`
+	// Bytes is the size of one copy.
+	Bytes int64 `json:"bytes,omitzero"`
+	// Supersedes is the target of a replaced change's move, which is cancelled before this one starts.
+	Supersedes []int32 `json:"supersedes,omitempty"`
+	// Inherited marks a running move of a replaced change, which this change only monitors until it ends.
+	Inherited bool `json:"inherited,omitzero"`
+}
+
+// Copy is one copy of a partition that a move makes.
+type Copy struct {
+	Broker int32
+	// Dir is the destination, or "" if the broker chooses it.
+	Dir string
+	// Local marks a copy between two directories of the broker.
+	Local bool
+	// Copied is how many bytes have arrived.
+	Copied int64
+}
+
+// Copies returns the copies that the move makes.
+func (m *Move) Copies() []Copy {
+	var copies []Copy
+	for _, broker := range m.Replicas {
+		dir, kept := m.LogDirOn(broker), slices.Contains(m.From, broker)
+		if !kept || (dir != "" && dir != m.FromDirOn(broker)) {
+			copies = append(copies, Copy{Broker: broker, Dir: dir, Local: kept})
+		}
+	}
+	return copies
+}
+
+// TotalBytes returns the size of all the move's copies.
+func (m *Move) TotalBytes() int64 { return m.Bytes * int64(len(m.Copies())) }
+
+// FromDirOn returns the log directory that the broker's replica was in, or "".
+func (m *Move) FromDirOn(broker int32) string {
+	if i := slices.Index(m.From, broker); i >= 0 && i < len(m.FromDirs) {
+		return m.FromDirs[i]
+	}
+	return ""
+}
+
+// Unchanged reports whether the entry asks for what was there already. The plans of Kafka's tool have such entries.
+func (m *Move) Unchanged() bool {
+	return slices.Equal(m.From, m.Replicas) && m.Supersedes == nil && len(m.Copies()) == 0
+}

@@ -1,0 +1,184 @@
+package journal
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/state"
+)
+
+const (
+	formatVersion = 1
+	journalKey    = "journal"
+	overflowKey   = "journal-overflow"
+	planPrefix    = "plans/"
+	// envelopeBytes is the room that a record needs beside its data.
+	envelopeBytes = 1024
+)
+
+// Store reads a cluster's state, and turns a damaged record into a warning wherever work can go on without it.
+type Store struct {
+	state.Store
+	Now  func() time.Time
+	Warn func(format string, args ...any)
+}
+
+// Load reads the journal. If the error wraps state.ErrDamaged, the journal that it returns is empty.
+func Load(ctx context.Context, r state.Records) (*Journal, error) {
+	j, err := state.LoadOrZero[Journal](ctx, r, journalKey, formatVersion)
+	if err == nil && j.Overflow {
+		j, err = loadPacked[Journal](ctx, r, overflowKey)
+	}
+	if err != nil {
+		return &Journal{}, err
+	}
+	if err := j.validate(); err != nil {
+		return &Journal{}, state.Damaged(journalKey, err)
+	}
+	if j.Pending != nil {
+		j.Pending.complete()
+	}
+	return &j, nil
+}
+
+// Save writes the journal.
+func Save(ctx context.Context, lock state.Lock, j *Journal) error {
+	data, err := json.Marshal(j)
+	if err == nil && len(data) > state.MaxRecordBytes-envelopeBytes {
+		data, err = []byte(`{"overflow":true}`), savePacked(ctx, lock, overflowKey, j)
+	}
+	if err == nil {
+		err = state.Save(ctx, lock, journalKey, formatVersion, jsontext.Value(data))
+	}
+	j.Dirty = err != nil
+	return unwritable(err)
+}
+
+func unwritable(err error) error {
+	if err == nil || fault.KindOf(err) != fault.Failed {
+		return err
+	}
+	return fault.Fail("the journal cannot be written, so no move is started: %w", err).
+		WithHint("make room or mend the permissions, or choose another place with --state; then run the command again")
+}
+
+// Peek reads the journal without the lock. A damaged journal reads as empty.
+func (s Store) Peek(ctx context.Context) (*Journal, error) {
+	j, err := Load(ctx, s)
+	if errors.Is(err, state.ErrDamaged) {
+		s.Warn("the journal is damaged, so a pending change may not show; "+
+			"kbal execute FILE sets it aside and finishes the change (%v)", err)
+		return j, nil
+	}
+	return j, err
+}
+
+// PeekPending returns the pending change and its plan without the lock, or nils.
+func (s Store) PeekPending(ctx context.Context) (*Record, *Plan, error) {
+	j, err := s.Peek(ctx)
+	if err != nil || j.Pending == nil {
+		return nil, nil, err
+	}
+	plan, err := LoadPlan(ctx, s, j.Pending)
+	if errors.Is(err, state.ErrDamaged) {
+		s.Warn("the plan of change %d is damaged; the next execute, verify or cancel sets the change aside: %v",
+			j.Pending.ID, err)
+		return nil, nil, nil
+	}
+	return j.Pending, plan, err
+}
+
+// Open returns the journal and the plan of its pending change. If either is damaged, it sets the journal aside.
+func (s Store) Open(ctx context.Context, lock state.Lock) (*Journal, *Plan, error) {
+	plan := &Plan{}
+	j, damage := Load(ctx, lock)
+	if damage == nil && j.Pending != nil {
+		plan, damage = LoadPlan(ctx, lock, j.Pending)
+	}
+	if !errors.Is(damage, state.ErrDamaged) {
+		return j, plan, damage
+	}
+	kept, err := state.SetAside(ctx, lock, journalKey, s.Now())
+	if err != nil {
+		return nil, nil, fmt.Errorf("set the damaged journal aside: %w", err)
+	}
+	s.Warn("the journal is damaged and was set aside as %s in %s; "+
+		"kbal execute with the same plan file still finishes the change (%v)", kept, s, damage)
+	if j.Pending != nil {
+		// Only the plan is damaged. The claims on throttles do not depend on it, so they are kept.
+		j.Pending = nil
+		err = Save(ctx, lock, j)
+	}
+	return j, &Plan{}, err
+}
+
+// Start numbers a new change, stores its plan and makes it the pending change. One that was pending is archived.
+func Start(ctx context.Context, lock state.Lock, j *Journal, change *Record, plan *Plan, now time.Time) (err error) {
+	if change.ID, err = nextID(ctx, lock); err != nil {
+		return unwritable(err)
+	}
+	change.Started, change.LastGain = now.UTC(), now.UTC()
+	if err := savePacked(ctx, lock, keyOf(planPrefix, change.ID), plan); err != nil {
+		return unwritable(err)
+	}
+	if old := j.Pending; old != nil {
+		ended := Replaced
+		if old.State == Cancelling {
+			ended = Cancelled
+		}
+		if err := Archive(ctx, lock, old, ended, now); err != nil {
+			return err
+		}
+	}
+	j.Pending = change
+	return Save(ctx, lock, j)
+}
+
+func keyOf(prefix string, id int) string { return fmt.Sprintf("%s%08d", prefix, id) }
+
+// LoadPlan reads the plan of a change.
+func LoadPlan(ctx context.Context, r state.Records, of *Record) (*Plan, error) {
+	plan, err := loadPacked[Plan](ctx, r, keyOf(planPrefix, of.ID))
+	if err == nil && slices.ContainsFunc(of.InFlight, func(i int) bool { return i < 0 || i >= len(plan.Moves) }) {
+		err = state.Damaged(journalKey, errors.New("it names a move that its plan lacks"))
+	}
+	return &plan, err
+}
+
+// savePacked stores value as compressed JSON of any length.
+func savePacked[T any](ctx context.Context, r state.Records, key string, value T) error {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	if err := errors.Join(json.MarshalWrite(packer, value), packer.Close()); err != nil {
+		return err
+	}
+	return state.SaveLarge(ctx, r, key, formatVersion, packed.Bytes())
+}
+
+// loadPacked reads a value that another record refers to, so a missing value counts as damage.
+func loadPacked[T any](ctx context.Context, r state.Records, key string) (value T, err error) {
+	packed, err := state.LoadLarge(ctx, r, key, formatVersion)
+	if errors.Is(err, state.ErrNotFound) {
+		return value, state.Damaged(key, errors.New("it is missing"))
+	}
+	if err != nil {
+		return value, err
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	if err == nil {
+		err = json.UnmarshalRead(unpacker, &value)
+	}
+	if err != nil {
+		return value, state.Damaged(key, err)
+	}
+	return value, nil
+}

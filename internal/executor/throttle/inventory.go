@@ -1,0 +1,141 @@
+package throttle
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/pkg/cluster"
+)
+
+// ratesIn yields each rate that is set, with its value.
+func ratesIn(s *cluster.Snapshot) iter.Seq2[journal.RateID, string] {
+	return func(yield func(journal.RateID, string) bool) {
+		for _, b := range s.Brokers {
+			for _, key := range journal.RateKeys {
+				if value, ok := b.Configs[key]; ok && !yield(journal.RateID{Broker: b.ID, Key: key}, value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// listsIn yields each list that is not empty, with its entries.
+func listsIn(s *cluster.Snapshot) iter.Seq2[journal.ListID, []string] {
+	return func(yield func(journal.ListID, []string) bool) {
+		for _, topic := range s.Topics {
+			for _, key := range journal.ListKeys {
+				entries, _ := splitList(topic.Configs[key])
+				if entries != nil && !yield(journal.ListID{Topic: topic.Name, Key: key}, entries) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// movesUnder returns the moving partitions that a list entry throttles.
+func movesUnder(s *cluster.Snapshot, topic, entry string) []cluster.Partition {
+	if entry == wildcard {
+		return sets.Filter(s.PartitionsOf(topic), func(p cluster.Partition) bool { return p.Moving() })
+	}
+	number, _, ok := parseEntry(entry)
+	if p := s.Partition(cluster.PartitionID{Topic: topic, Number: number}); ok && p != nil && p.Moving() {
+		return []cluster.Partition{*p}
+	}
+	return nil
+}
+
+// demand is what some of a cluster's running moves need of its rates.
+type demand struct {
+	// rates are those of the brokers that take part in a throttled move.
+	rates map[journal.RateID]bool
+	// values holds every rate that is set, and inUse the values of the rates that are needed.
+	values map[journal.RateID]string
+	inUse  map[string]bool
+}
+
+func demandOf(s *cluster.Snapshot, counts func(cluster.PartitionID) bool) *demand {
+	d := &demand{rates: map[journal.RateID]bool{}, values: maps.Collect(ratesIn(s)), inUse: map[string]bool{}}
+	for id, entries := range listsIn(s) {
+		for _, entry := range entries {
+			for _, p := range movesUnder(s, id.Topic, entry) {
+				if len(p.Adding) > 0 && counts(p.PartitionID) {
+					addReplicationRates(d.rates, p.Replicas...)
+				}
+			}
+		}
+	}
+	for _, move := range s.DirMoves {
+		if counts(move.PartitionID) {
+			d.rates[logDirRate(move.Broker)] = true
+		}
+	}
+	for id, value := range d.values {
+		d.inUse[value] = d.inUse[value] || d.rates[id]
+	}
+	return d
+}
+
+func addReplicationRates(rates map[journal.RateID]bool, brokers ...int32) {
+	for _, broker := range brokers {
+		for _, id := range replicationRates(broker) {
+			rates[id] = true
+		}
+	}
+}
+
+// owns reports whether a rate belongs to the running moves. A tool that moves a few partitions at a time also has
+// its rate on brokers that are idle just now, so a rate with the same value counts too.
+func (d *demand) owns(id journal.RateID) bool { return d.rates[id] || d.inUse[d.values[id]] }
+
+// Setting is one throttle setting: a rate on a broker, or a list on a topic.
+type Setting struct {
+	Broker cluster.Optional[int32] `json:"broker,omitzero"`
+	Topic  string                  `json:"topic,omitzero"`
+	Key    string                  `json:"key"`
+	Value  string                  `json:"value"`
+	// Needed says that a running move is throttled by the setting, or by a part of it.
+	Needed bool `json:"needed"`
+	// Idle holds a list's entries that no move needs.
+	Idle []string `json:"idle,omitempty"`
+}
+
+// Settings lists the throttles in a snapshot of all topics. An empty list throttles nothing, and is left out.
+func Settings(s *cluster.Snapshot) []Setting {
+	var all []Setting
+	needs := demandOf(s, func(cluster.PartitionID) bool { return true })
+	for id, value := range ratesIn(s) {
+		all = append(all, Setting{Broker: cluster.Known(id.Broker), Key: id.Key, Value: value, Needed: needs.rates[id]})
+	}
+	for id, entries := range listsIn(s) {
+		idle := sets.Filter(entries, func(entry string) bool { return movesUnder(s, id.Topic, entry) == nil })
+		value := s.Topic(id.Topic).Configs[id.Key]
+		all = append(all, Setting{Topic: id.Topic, Key: id.Key, Value: value, Needed: len(idle) < len(entries), Idle: idle})
+	}
+	return all
+}
+
+// Clear returns the settings that are unneeded as a whole or in part, and the edits that remove what is unneeded.
+func Clear(s *cluster.Snapshot) ([]Setting, Edits) {
+	edits := newEdits()
+	unneeded := slices.DeleteFunc(Settings(s), func(t Setting) bool { return t.Needed && t.Idle == nil })
+	for _, t := range unneeded {
+		edit := admin.ConfigEdit{Op: admin.Delete, Key: t.Key}
+		if t.Needed {
+			entries, _ := splitList(t.Value)
+			edit.Op, edit.Value = admin.Set, strings.Join(without(entries, t.Idle), ",")
+		}
+		if t.Broker.Known {
+			edits.Rates[t.Broker.Value] = append(edits.Rates[t.Broker.Value], edit)
+		} else {
+			edits.Lists[t.Topic] = append(edits.Lists[t.Topic], edit)
+		}
+	}
+	return unneeded, edits
+}
