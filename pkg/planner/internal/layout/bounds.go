@@ -6,12 +6,6 @@ type Range struct{ Lo, Hi int32 }
 // Holds reports whether n is in the range.
 func (r Range) Holds(n int32) bool { return r.Lo <= n && n <= r.Hi }
 
-// Bounds holds the bounds on replica counts that the flow has shown to be feasible. Frozen partitions count in them.
-type Bounds struct {
-	// Cells bounds each topic's count on each broker. It is nil where topics need not be even.
-	Cells *Cells
-}
-
 // Cells holds a range for each pair of a topic and a candidate. Topics of the same shape share one row.
 type Cells struct {
 	Rows [][]Range
