@@ -46,10 +46,12 @@ func (e *Estimate) initTopics() {
 		return
 	}
 	e.topics = make(map[string]*topicEstimate, len(e.snapshot.Topics))
+	sums := make([]sum, 2*len(e.snapshot.Partitions))
 	for _, t := range e.snapshot.Topics {
-		if partitions := e.snapshot.PartitionsOf(t.Name); !t.Deleting && len(partitions) > 0 {
-			in, out := make([]sum, len(partitions)), make([]sum, len(partitions))
-			e.topics[t.Name] = &topicEstimate{id: checksumOf(&t), partitions: partitions, in: in, out: out}
+		partitions := e.snapshot.PartitionsOf(t.Name)
+		if n := len(partitions); !t.Deleting && n > 0 {
+			e.topics[t.Name] = &topicEstimate{id: checksumOf(&t), partitions: partitions, in: sums[:n], out: sums[n : 2*n]}
+			sums = sums[2*n:]
 		}
 	}
 }

@@ -212,7 +212,7 @@ func TestARecreatedTopicStartsAfresh(t *testing.T) {
 	r := newRig(t)
 	r.create("orders", "delete", steady())
 	r.sample(14)
-	// Its offsets are past the old ones by the next sample, so only its id gives it away.
+	// Its offsets are past the old ones by the next sample, so only its id shows that it is a new topic.
 	r.create("orders", "delete", &fakeLog{perSecond: 500, recordBytes: 100})
 	const cause = "(orders-0): the topic was deleted and created again"
 	s, coverage := r.recall()

@@ -46,8 +46,8 @@ type Look struct {
 	Changing bool
 	// Stalls gives the cause of each stall that the executor has seen in its own change.
 	Stalls map[cluster.PartitionID]string
-	// Found holds what detectors outside this package found. Silent lists the sources and anomaly ids that they could not
-	// judge.
+	// Found holds the anomalies from detectors outside this package. Silent lists the sources and anomaly ids that were
+	// not judged this time, whose earlier anomalies therefore stay open.
 	Found  []Anomaly
 	Silent []string
 }

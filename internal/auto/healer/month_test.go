@@ -12,7 +12,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// month plays a cluster's ups and downs against auto.
+// month runs auto through simulated days of new topics, restarts and lost brokers.
 type month struct {
 	*world
 	random *rand.Rand

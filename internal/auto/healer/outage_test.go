@@ -22,7 +22,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// six has six brokers in three racks, with 12 replicas on each.
+// six returns a world of six brokers in three racks, with 12 replicas on each.
 func six(t *testing.T, size int64, yaml string) *world {
 	w := newWorld(t, "abcabc", yaml)
 	w.stripe("t", 24, 3, size, 1, 2, 3, 4, 5, 6)
@@ -184,7 +184,7 @@ func TestRepairKeepsToTheBudgetAndStillMakesProgress(t *testing.T) {
 	}
 }
 
-// growing has a person's long rebalance onto the new brokers 7, 8 and 9.
+// growing returns a world with the new brokers 7, 8 and 9, and a long rebalance onto them for a person to run.
 func growing(t *testing.T) (*world, executor.Request) {
 	w := six(t, 10*large, "concurrency-per-broker: 2")
 	for i, rack := range "abc" {
@@ -239,7 +239,7 @@ func TestSignalEndsTheRunAsUnfinished(t *testing.T) {
 
 func TestLockedOutAutoNotifiesAndThenTakesOver(t *testing.T) {
 	w, request := growing(t)
-	// Auto runs on a goroutine of its own and on a clock that hands the turn back to the person's run.
+	// Auto runs on its own goroutine, and its first sleep blocks until the person's run has ended.
 	turns := turnClock{Clock: w.Cluster, asleep: make(chan struct{}), awake: make(chan struct{})}
 	person := *w.session
 	w.session.Clock = &turns

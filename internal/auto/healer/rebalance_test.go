@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// joined has the empty broker 4, whose share is 9 replicas.
+// joined returns a world with the empty broker 4, whose share is 9 replicas.
 func joined(t *testing.T, size int64, yaml string) *world {
 	w := newWorld(t, "....", yaml)
 	w.stripe("t", 12, 3, size, 1, 2, 3)
