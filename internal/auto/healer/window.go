@@ -16,19 +16,16 @@ const (
 // Window is a weekly maintenance window, written "22:00-06:00", "Mon-Fri 22:00-06:00" or "Sat-Sun". A window that
 // passes midnight belongs to the day on which it opens.
 type Window struct {
-	text string
 	days [daysPerWeek]bool
 	// opens is the minute of the day, and length is in minutes.
 	opens, length int
 }
 
-func (w Window) String() string { return w.text }
-
 // UnmarshalText reads days, hours, or days followed by hours.
 func (w *Window) UnmarshalText(text []byte) error {
-	*w = Window{text: string(text)}
-	parts := strings.Fields(w.text)
-	if !strings.Contains(w.text, ":") {
+	*w = Window{}
+	parts := strings.Fields(string(text))
+	if !slices.Contains(text, ':') {
 		parts = append(parts, "00:00-24:00")
 	} else if len(parts) == 1 {
 		parts = slices.Insert(parts, 0, "Mon-Sun")
