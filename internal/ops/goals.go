@@ -38,14 +38,14 @@ func (s *Session) Goals(ctx context.Context, sample time.Duration) (*GoalsReport
 	if err != nil {
 		return nil, err
 	}
-	configured, err := planner.Standings(snapshot, options)
+	configured, err := planner.StandingsContext(ctx, snapshot, options)
 	if err != nil {
 		return nil, err
 	}
 	if options.Goals, err = otherGoals(configured, options.BrokerSets); err != nil {
 		return nil, err
 	}
-	others, err := planner.Standings(snapshot, options)
+	others, err := planner.StandingsContext(ctx, snapshot, options)
 	if err != nil {
 		return nil, err
 	}
