@@ -103,7 +103,8 @@ func TestSecondReplicasScatter(t *testing.T) {
 		pairs[[2]int32(p.Replicas)]++
 		equal(t, "last replica", p.Replicas[3], 4)
 	}
-	equal(t, "leaders and their seconds", pairs, map[[2]int32]int{{1, 2}: 2, {1, 3}: 2, {2, 1}: 2, {2, 3}: 2, {3, 1}: 2, {3, 2}: 2})
+	equal(t, "leaders and their seconds", pairs,
+		map[[2]int32]int{{1, 2}: 2, {1, 3}: 2, {2, 1}: 2, {2, 3}: 2, {3, 1}: 2, {3, 2}: 2})
 }
 
 func TestTopicSlackSavesMovesOnSmallTopics(t *testing.T) {
@@ -172,8 +173,11 @@ func TestDrainNamesWhatStaysBehind(t *testing.T) {
 	for _, topic := range []string{"excluded", "manual", "orders"} {
 		addRing(s, topic, 3, 1, 1, 2, 3)
 	}
-	result, _ := run(t, s, planner.Options{RemoveBrokers: []int32{3}, ExcludeTopics: []string{"excluded"}, ManualTopics: []string{"manual"}})
-	equal(t, "unfixed", result.Unfixed, []planner.Unfixed{{Topic: "manual", Partitions: []int32{2}, Reason: "the topic is manual, so kbal never changes it"}})
+	result, _ := run(t, s,
+		planner.Options{RemoveBrokers: []int32{3}, ExcludeTopics: []string{"excluded"}, ManualTopics: []string{"manual"}})
+	equal(t, "unfixed", result.Unfixed, []planner.Unfixed{
+		{Topic: "manual", Partitions: []int32{2}, Reason: "the topic is manual, so kbal never changes it"},
+	})
 	wantLine(t, result.Warnings, "broker 3 will still hold", `"excluded"`)
 }
 

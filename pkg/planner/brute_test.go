@@ -51,7 +51,9 @@ func everyLayout(s *cluster.Snapshot, listsFor func(p *cluster.Partition) [][]in
 }
 
 // wantBest checks that no layout has a lower score than the planned one, and that some layout has the same.
-func wantBest(t tester, planned *cluster.Snapshot, layouts iter.Seq[*cluster.Snapshot], score func(*cluster.Snapshot) []int) {
+func wantBest(
+	t tester, planned *cluster.Snapshot, layouts iter.Seq[*cluster.Snapshot], score func(*cluster.Snapshot) []int,
+) {
 	t.Helper()
 	best := []int{math.MaxInt}
 	for s := range layouts {
@@ -112,7 +114,8 @@ func drawRacks(t *rapid.T, least, most int) *cluster.Snapshot {
 	return onRacks(rapid.StringOfN(rapid.RuneFrom([]rune(letters)), least, most, -1).Draw(t, "racks"))
 }
 
-// drawTiny returns a cluster that is small enough to try every layout. One broker more than any list needs is there to lose.
+// drawTiny returns a cluster that is small enough to try every layout.
+// It has one broker more than any list needs, so that a test can remove one.
 func drawTiny(t *rapid.T, partitions int) *cluster.Snapshot {
 	s := drawRacks(t, 3, 6)
 	for topic := 0; len(s.Partitions) < partitions; topic++ {
@@ -141,7 +144,8 @@ func TestBalanceMatchesBruteForce(t *testing.T) {
 		_, after := run(t, s, options)
 		equal(t, "rack violations", rackViolations(after, brokers), 0)
 		layouts := everyLayout(s, func(p *cluster.Partition) [][]int32 {
-			return slices.DeleteFunc(subsets(brokers, len(p.Replicas)), func(list []int32) bool { return !obeysRackRule(s, brokers, list) })
+			return slices.DeleteFunc(subsets(brokers, len(p.Replicas)),
+				func(list []int32) bool { return !obeysRackRule(s, brokers, list) })
 		})
 		wantBest(t, after, layouts, func(tried *cluster.Snapshot) []int {
 			for _, topic := range s.Topics {
@@ -188,7 +192,8 @@ func TestRepairMatchesBruteForce(t *testing.T) {
 		brokers := everyBroker(s)
 		for i := range s.Partitions {
 			p := &s.Partitions[i]
-			live := rapid.Permutation(slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return !s.Alive(id) })).Draw(t, "isr")
+			alive := slices.DeleteFunc(slices.Clone(p.Replicas), func(id int32) bool { return !s.Alive(id) })
+			live := rapid.Permutation(alive).Draw(t, "isr")
 			if len(live) == 0 {
 				p.Replicas, live = []int32{2}, []int32{2}
 			}
@@ -214,7 +219,8 @@ func TestRepairMatchesBruteForce(t *testing.T) {
 					crowding += held * held
 				}
 			}
-			return []int{movesBetween(s, tried), inSyncLost, preferredLost, crowding, leaderLost, squares(countOn(brokers, tried.Partitions, allReplicas))}
+			unevenness := squares(countOn(brokers, tried.Partitions, allReplicas))
+			return []int{movesBetween(s, tried), inSyncLost, preferredLost, crowding, leaderLost, unevenness}
 		})
 		for i, p := range s.Partitions {
 			if slices.Index(after.Partitions[i].Replicas, p.Replicas[0]) > 0 {

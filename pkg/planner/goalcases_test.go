@@ -48,7 +48,10 @@ func (c *byteCase) options(t *testing.T) planner.Options {
 }
 
 // eachByteCase plans the cases of a folder, and checks their bytes, racks and second plan before it calls check.
-func eachByteCase(t *testing.T, folder string, most float64, check func(t *testing.T, c byteCase, o planner.Options, after *cluster.Snapshot)) {
+func eachByteCase(
+	t *testing.T, folder string, most float64,
+	check func(t *testing.T, c byteCase, o planner.Options, after *cluster.Snapshot),
+) {
 	var cases []byteCase
 	if err := json.Unmarshal(caseFile(t, path.Join(folder, "expected.json")), &cases); err != nil {
 		t.Fatal(err)
@@ -65,7 +68,8 @@ func eachByteCase(t *testing.T, folder string, most float64, check func(t *testi
 			options := c.options(t)
 			result, after := run(t, s, options)
 			ratio := float64(bytesCopied(s, result)) / float64(c.Best.Bytes)
-			t.Logf("%s × the best bytes, by %d moves and %d leader changes", strconv.FormatFloat(ratio, 'f', 4, 64), result.Moves, result.LeaderChanges)
+			t.Logf("%s × the best bytes, by %d moves and %d leader changes",
+				strconv.FormatFloat(ratio, 'f', 4, 64), result.Moves, result.LeaderChanges)
 			if ratio > most {
 				t.Errorf("the plan copies %.3f × the best bytes, want at most %.2f", ratio, most)
 			}
@@ -89,7 +93,9 @@ func TestSizedCasesComeCloseToTheFewestBytes(t *testing.T) {
 
 func TestLoadCasesMeetEveryGoalCloseToTheFewestBytes(t *testing.T) {
 	eachByteCase(t, "load", 1.15, func(t *testing.T, _ byteCase, o planner.Options, after *cluster.Snapshot) {
-		for name, figure := range map[string]figure{"disk": bytesHeld, "network-in": bytesIn, "network-out": bytesOut, "leader-bytes-in": leaderIn} {
+		for name, figure := range map[string]figure{
+			"disk": bytesHeld, "network-in": bytesIn, "network-out": bytesOut, "leader-bytes-in": leaderIn,
+		} {
 			wantWithin(t, name, loadOn(after, candidatesOf(after, o), figure), 0.9*o.Tolerance)
 		}
 	})

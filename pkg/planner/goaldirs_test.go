@@ -11,7 +11,9 @@ import (
 // withDisks returns two brokers. The first has the directories /a and /b of these sizes, and 200 GB in /a.
 func withDisks(a, b int64) *cluster.Snapshot {
 	s := onRacks("--")
-	s.Brokers[0].LogDirs = []cluster.LogDir{{Path: "/a", TotalBytes: cluster.Known(a * gb)}, {Path: "/b", TotalBytes: cluster.Known(b * gb)}}
+	s.Brokers[0].LogDirs = []cluster.LogDir{
+		{Path: "/a", TotalBytes: cluster.Known(a * gb)}, {Path: "/b", TotalBytes: cluster.Known(b * gb)},
+	}
 	s.Brokers[1].LogDirs = []cluster.LogDir{{Path: "/only"}}
 	addRing(s, "events", 20, 2, 1, 2)
 	weigh(s, func(*cluster.Partition) float64 { return 10 })
@@ -47,7 +49,8 @@ func replanDirs(t *testing.T, s *cluster.Snapshot, options planner.Options) (*pl
 
 func TestLogDirsAreEvenedByCapacity(t *testing.T) {
 	s, options := withDisks(1000, 3000), pursuing("IntraBrokerDiskUsageDistributionGoal")
-	equal(t, "before", standingNow(t, s, options, "log-dirs").Reason, "/a on broker 1 holds 200 GB against a fair share of 50 GB")
+	equal(t, "before", standingNow(t, s, options, "log-dirs").Reason,
+		"/a on broker 1 holds 200 GB against a fair share of 50 GB")
 	result, held := replanDirs(t, s, options)
 	equal(t, "held", held, map[string]int64{"/a": 50, "/b": 150})
 	equal(t, "moves between directories", result.DirMoves, 15)
@@ -99,7 +102,8 @@ func TestDrainingALogDir(t *testing.T) {
 
 func TestANewReplicaGoesToTheLogDirWithTheMostRoom(t *testing.T) {
 	s := withDisks(1000, 830)
-	s.Brokers[0].LogDirs = append(s.Brokers[0].LogDirs, cluster.LogDir{Path: "/cordoned", TotalBytes: cluster.Known[int64](9000 * gb), Cordoned: true})
+	s.Brokers[0].LogDirs = append(s.Brokers[0].LogDirs,
+		cluster.LogDir{Path: "/cordoned", TotalBytes: cluster.Known[int64](9000 * gb), Cordoned: true})
 	addRing(s, "single", 7, 1, 2)
 	addRing(s, "twin", 1, 1, 1)
 	weigh(s, func(*cluster.Partition) float64 { return 10 })

@@ -38,7 +38,8 @@ func misses(s *cluster.Snapshot) map[string]float64 {
 	return map[string]float64{
 		"replicas": float64(max(0, spread(countOn(brokers, s.Partitions, allReplicas))-1)),
 		"topics":   map[bool]float64{false: 1}[topicsEven(s, brokers)],
-		"disk":     off(bytesHeld), "network-in": off(bytesIn), "network-out": off(bytesOut), "leader-bytes-in": off(leaderIn),
+		"disk":     off(bytesHeld), "network-in": off(bytesIn),
+		"network-out": off(bytesOut), "leader-bytes-in": off(leaderIn),
 	}
 }
 
@@ -69,14 +70,16 @@ func TestHardGoalsHoldOrThereIsNoPlan(t *testing.T) {
 	checkSeeded(t, 15, func(t *rapid.T) {
 		s, options := drawLoaded(t), pursuing(append([]string{"disk-capacity", "network-out-capacity"}, drawGoals(t)[0])...)
 		room := rapid.SampledFrom([]float64{0.9, 1.2, 1.6, 3}).Draw(t, "room")
-		disk, network := math.Round(room*meanOf(loadOn(s, everyBroker(s), bytesHeld))), room*meanOf(loadOn(s, everyBroker(s), bytesOut))
+		disk := math.Round(room * meanOf(loadOn(s, everyBroker(s), bytesHeld)))
+		network := room * meanOf(loadOn(s, everyBroker(s), bytesOut))
 		options.Capacities = sameCapacity(s, planner.Capacity{DiskBytes: int64(disk), NetworkOutBytesPerSec: network})
 		options.MaxDiskUsage, options.MaxNetworkUsage = 1, 1
 		result, err := planner.Plan(s, options)
 		if err != nil {
 			equal(t, "kind of error", fault.KindOf(err), fault.Refused)
 			wantLine(t, []string{err.Error()}, "hard goal", "against a limit of")
-			wantTrue(t, "a refused cluster misses a goal", rackViolations(s, everyBroker(s)) > 0 || !under(bytesHeld, disk)(s) || !under(bytesOut, network)(s))
+			wantTrue(t, "a refused cluster misses a goal",
+				rackViolations(s, everyBroker(s)) > 0 || !under(bytesHeld, disk)(s) || !under(bytesOut, network)(s))
 			return
 		}
 		after, _ := result.Plan.Apply(s)

@@ -48,7 +48,9 @@ func under(of figure, limit float64) func(*cluster.Snapshot) bool {
 
 func evenAt(positions ...int) func(*cluster.Snapshot) bool {
 	return func(s *cluster.Snapshot) bool {
-		return !slices.ContainsFunc(positions, func(i int) bool { return spread(countOn(everyBroker(s), s.Partitions, atPosition(i))) > 1 })
+		return !slices.ContainsFunc(positions, func(i int) bool {
+			return spread(countOn(everyBroker(s), s.Partitions, atPosition(i))) > 1
+		})
 	}
 }
 
@@ -81,7 +83,9 @@ func goalCases() []goalCase {
 		{"NetworkOutboundCapacityGoal", lopsided, under(bytesOut, 0.8*150*mb)},
 		{"CpuCapacityGoal", lopsided, under(cpuUsed, 0.3)},
 		{"PotentialNwOutGoal", lopsided, under(potentialOut, 0.8*150*mb)},
-		{"ReplicaDistributionGoal", crowded, func(s *cluster.Snapshot) bool { return spread(countOn(everyBroker(s), s.Partitions, allReplicas)) <= 1 }},
+		{"ReplicaDistributionGoal", crowded, func(s *cluster.Snapshot) bool {
+			return spread(countOn(everyBroker(s), s.Partitions, allReplicas)) <= 1
+		}},
 		{"TopicReplicaDistributionGoal", crowded, func(s *cluster.Snapshot) bool { return topicsEven(s, everyBroker(s)) }},
 		{"DiskUsageDistributionGoal", lopsided, even(bytesHeld)},
 		{"KafkaAssignerDiskUsageDistributionGoal", lopsided, even(bytesHeld)},
@@ -101,7 +105,8 @@ func TestEachGoalIsMetWhereItWasMissed(t *testing.T) {
 	for _, c := range goalCases() {
 		t.Run(c.goal, func(t *testing.T) {
 			s, options := c.cluster(), pursuing("com.linkedin.kafka.cruisecontrol.analyzer.goals."+c.goal)
-			options.Capacities = sameCapacity(s, planner.Capacity{DiskBytes: 50 * gb, NetworkInBytesPerSec: 55 * mb, NetworkOutBytesPerSec: 150 * mb})
+			options.Capacities = sameCapacity(s,
+				planner.Capacity{DiskBytes: 50 * gb, NetworkInBytesPerSec: 55 * mb, NetworkOutBytesPerSec: 150 * mb})
 			options.MaxReplicasPerBroker, options.MaxCPUUsage = 8, 0.3
 			options.MinTopicLeaders, options.MinTopicLeadersOf = 2, []string{"cl*"}
 			name := options.Goals[0].Name()
@@ -110,7 +115,8 @@ func TestEachGoalIsMetWhereItWasMissed(t *testing.T) {
 			}
 			wantTrue(t, "the cluster misses the goal", !c.holds(s))
 			before := standingNow(t, s, options, name)
-			wantTrue(t, fmt.Sprintf("%+v is unmet, with a reason", before), before.Status == planner.Unmet && before.Reason != "")
+			wantTrue(t, fmt.Sprintf("%+v is unmet, with a reason", before),
+				before.Status == planner.Unmet && before.Reason != "")
 			result, after := run(t, s, options)
 			wantAllMet(t, result.Goals)
 			wantTrue(t, "the plan meets the goal", c.holds(after))
@@ -128,7 +134,8 @@ func TestPreferredLeadersAreListedForElection(t *testing.T) {
 	}
 	// The first replica of the last partition is behind, and cannot be elected.
 	s.Partitions[2].Leader, s.Partitions[2].ISR = cluster.Known[int32](1), []int32{1}
-	equal(t, "before", standingNow(t, s, options, "preferred-leaders").Reason, "partition orders-0 is not led by its first replica")
+	equal(t, "before", standingNow(t, s, options, "preferred-leaders").Reason,
+		"partition orders-0 is not led by its first replica")
 	result, err := planner.Plan(s, options)
 	wantTrue(t, "the plan has one partition", err == nil && len(result.Plan.Partitions) == 1)
 	equal(t, "its replicas", result.Plan.Partitions[0].Replicas, []int32{1, 2})
@@ -142,7 +149,9 @@ func TestLeaderChangesComeBeforeMoves(t *testing.T) {
 	s := onRacks("abc")
 	addRing(s, "clicks", 18, 3, 1, 2, 3)
 	weigh(s, func(p *cluster.Partition) float64 { return map[bool]float64{true: 10, false: 0.1}[p.Replicas[0] == 1] })
-	for _, options := range []planner.Options{pursuing("leader-bytes-in"), pursuing("load"), {Strategy: planner.Leaders, GoalOptions: pursuing("load").GoalOptions}} {
+	for _, options := range []planner.Options{
+		pursuing("leader-bytes-in"), pursuing("load"), {Strategy: planner.Leaders, GoalOptions: pursuing("load").GoalOptions},
+	} {
 		result, after := run(t, s, options)
 		equal(t, "moves", result.Moves, 0)
 		wantWithin(t, "leader bytes in", loadOn(after, everyBroker(s), leaderIn), 0.045)
@@ -161,13 +170,16 @@ func TestACappedPlanStillChangesLeaders(t *testing.T) {
 	options.MaxMoves = cluster.Known[int64](0)
 	result, after := run(t, s, options)
 	equal(t, "moves", result.Moves, 0)
-	wantTrue(t, "the hot broker sheds a third", loadOn(after, []int32{1}, leaderIn)[0] < loadOn(s, []int32{1}, leaderIn)[0]*2/3)
+	wantTrue(t, "the hot broker sheds a third",
+		loadOn(after, []int32{1}, leaderIn)[0] < loadOn(s, []int32{1}, leaderIn)[0]*2/3)
 }
 
 func TestReplicasMoveWhereLeaderChangesAreNotEnough(t *testing.T) {
 	s, options := lopsided(), pursuing("load")
 	result, after := run(t, s, options)
-	for name, of := range map[string]figure{"disk": bytesHeld, "leader bytes in": leaderIn, "bytes out": bytesOut, "CPU": cpuUsed} {
+	for name, of := range map[string]figure{
+		"disk": bytesHeld, "leader bytes in": leaderIn, "bytes out": bytesOut, "CPU": cpuUsed,
+	} {
 		wantWithin(t, name, loadOn(after, everyBroker(s), of), 0.05)
 	}
 	wantTrue(t, "counts stay even", topicsEven(after, everyBroker(s)) && evenAt(0)(after))
@@ -180,7 +192,9 @@ func unequal() (*cluster.Snapshot, map[int32]planner.Capacity) {
 	s := onRacks("----")
 	addRing(s, "events", 140, 2, 1, 2, 3, 4)
 	weigh(s, func(*cluster.Partition) float64 { return 10 })
-	return s, map[int32]planner.Capacity{1: {DiskBytes: 1000 * gb}, 2: {DiskBytes: 1000 * gb}, 3: {DiskBytes: 4000 * gb}, 4: {DiskBytes: 4000 * gb}}
+	return s, map[int32]planner.Capacity{
+		1: {DiskBytes: 1000 * gb}, 2: {DiskBytes: 1000 * gb}, 3: {DiskBytes: 4000 * gb}, 4: {DiskBytes: 4000 * gb},
+	}
 }
 
 func TestUnequalMachinesEvenTheShareUsed(t *testing.T) {
@@ -230,10 +244,12 @@ func TestAHardGoalSaysWhatIsShort(t *testing.T) {
 	addLists(s, "orders", slices.Repeat([][]int32{{1, 4, 5}}, 30)...)
 	options := pursuing("replica-capacity", "replicas")
 	options.MaxReplicasPerBroker = 10
-	wantRefusal(t, s, options, "replica-capacity", "short by 20 replicas", "needs 2 more brokers in b", "--hard-goals rack")
+	wantRefusal(t, s, options,
+		"replica-capacity", "short by 20 replicas", "needs 2 more brokers in b", "--hard-goals rack")
 
 	soft, capped, repair, excluded := options, options, options, options
-	soft.HardGoals, capped.MaxMoves, repair.Strategy, excluded.ExcludeTopics = pursuing("none").Goals, cluster.Known[int64](3), planner.Repair, []string{"orders"}
+	soft.HardGoals, capped.MaxMoves = pursuing("none").Goals, cluster.Known[int64](3)
+	repair.Strategy, excluded.ExcludeTopics = planner.Repair, []string{"orders"}
 	for _, o := range []planner.Options{soft, capped, repair, excluded} {
 		result, _ := run(t, s, o)
 		if o.HardGoals != nil || o.Strategy == "" {
@@ -290,7 +306,9 @@ func TestMissingLoadIsNeverZero(t *testing.T) {
 	}
 	result, _ = run(t, s, options)
 	equal(t, "standing", standingOn(t, result.Goals, "leader-bytes-in"),
-		planner.Standing{Goal: "leader-bytes-in", Status: planner.Skipped, Reason: "10 of 48 partitions have no traffic figure"})
+		planner.Standing{
+			Goal: "leader-bytes-in", Status: planner.Skipped, Reason: "10 of 48 partitions have no traffic figure",
+		})
 	equal(t, "changes", len(result.Plan.Partitions), 0)
 
 	result, _ = run(t, crowded(), pursuing("load"))
@@ -349,12 +367,15 @@ func TestGoalNames(t *testing.T) {
 		}
 		return list
 	}
-	equal(t, "rack comes first", names(pursuing("disk", " cpuusagedistribution", "rack", "DiskUsageDistributionGoal")), []string{"rack", "disk", "cpu"})
+	equal(t, "rack comes first",
+		names(pursuing("disk", " cpuusagedistribution", "rack", "DiskUsageDistributionGoal")),
+		[]string{"rack", "disk", "cpu"})
 	hard := pursuing("leaders")
 	hard.HardGoals = pursuing("disk-capacity").Goals
 	equal(t, "a hard goal is pursued", names(hard), []string{"rack", "disk-capacity", "leaders"})
 	load, usual := pursuing("load"), pursuing("default")
 	wantTrue(t, "only load needs samples", load.NeedsLoad() && !usual.NeedsLoad())
 	_, err := planner.ParseGoals("network-inn")
-	wantLine(t, []string{err.Error() + fault.HintOf(err)}, `"network-inn"`, "did you mean network-in?", "leader-bytes-in", "log-dirs")
+	wantLine(t, []string{err.Error() + fault.HintOf(err)},
+		`"network-inn"`, "did you mean network-in?", "leader-bytes-in", "log-dirs")
 }

@@ -134,7 +134,8 @@ func standingNow(t tester, s *cluster.Snapshot, options planner.Options, goal st
 
 func wantAllMet(t tester, standings []planner.Standing) {
 	t.Helper()
-	if len(standings) == 0 || slices.ContainsFunc(standings, func(s planner.Standing) bool { return s.Status != planner.Met }) {
+	missed := func(s planner.Standing) bool { return s.Status != planner.Met }
+	if len(standings) == 0 || slices.ContainsFunc(standings, missed) {
 		t.Fatalf("not every goal is met: %+v", standings)
 	}
 }

@@ -19,20 +19,25 @@ func giveSizes(s *cluster.Snapshot, sizes ...int64) {
 // giveDisk gives a broker a disk of 100 GB.
 func giveDisk(s *cluster.Snapshot, id int32, usedGigabytes int64) {
 	s.Broker(id).LogDirs = []cluster.LogDir{
-		{Path: "/d", TotalBytes: cluster.Known[int64](100 * gigabyte), UsableBytes: cluster.Known((100 - usedGigabytes) * gigabyte)},
+		{
+			Path: "/d", TotalBytes: cluster.Known[int64](100 * gigabyte),
+			UsableBytes: cluster.Known((100 - usedGigabytes) * gigabyte),
+		},
 	}
 }
 
 func TestCapsPutSafetyFirst(t *testing.T) {
 	s := onRacks("aabbc-c")
 	s.Brokers[5].Down = true
-	addLists(s, "orders", []int32{1, 3}, []int32{1, 3}, []int32{1, 3}, []int32{1, 2}, []int32{1, 7}, []int32{1, 3, 6}, []int32{1, 6})
+	addLists(s, "orders",
+		[]int32{1, 3}, []int32{1, 3}, []int32{1, 3}, []int32{1, 2}, []int32{1, 7}, []int32{1, 3, 6}, []int32{1, 6})
 	options := planner.Options{RemoveBrokers: []int32{6, 7}, MaxMoves: cluster.Known[int64](1)}
 	for _, want := range []int32{6, 5, 4, 3} {
 		result, after := run(t, s, options)
 		equal(t, "moves", result.Moves, 1)
 		equal(t, "capped", result.Capped, true)
-		equal(t, "copies made for the most urgent partition", newIn(after.Partitions[want].Replicas, s.Partitions[want].Replicas), 1)
+		equal(t, "copies made for the most urgent partition",
+			newIn(after.Partitions[want].Replicas, s.Partitions[want].Replicas), 1)
 		wantLine(t, result.Notes, "for later")
 		s = after
 	}
@@ -125,7 +130,8 @@ func TestRepairPlacesWhatFitsFewestCopiesFirst(t *testing.T) {
 	s.Partitions[1].ISR, s.Partitions[2].ISR, s.Partitions[3].ISR = []int32{1}, []int32{1}, []int32{1}
 	giveSizes(s, 10)
 	giveDisk(s, 3, 80)
-	result, after := run(t, s, planner.Options{Strategy: planner.Repair, Capacities: map[int32]planner.Capacity{4: {DiskBytes: 40 * gigabyte}}})
+	result, after := run(t, s,
+		planner.Options{Strategy: planner.Repair, Capacities: map[int32]planner.Capacity{4: {DiskBytes: 40 * gigabyte}}})
 	equal(t, "replicas", totalsOf(after), []int{4, 4, 0, 3})
 	equal(t, "unfixed partitions", result.Unfixed[0].Partitions, []int32{0})
 	wantLine(t, []string{result.Unfixed[0].Reason}, "room", "85%")

@@ -93,7 +93,7 @@ func shuffle[T any](random *rand.Rand, items []T) {
 	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 }
 
-// addTrouble gives the cluster a dead broker, and some partitions a failed disk, a lagging replica, a move or no leader.
+// addTrouble adds a dead broker, and gives some partitions a failed disk, a lagging replica, a move or no leader.
 func addTrouble(s *cluster.Snapshot, random *rand.Rand) {
 	s.Brokers[0].Down = true
 	s.Topics[0].MinISR = cluster.Known[int32](2)
@@ -127,7 +127,9 @@ func TestTroubledClustersGetSafePlansThatNameWhatIsLeft(t *testing.T) {
 		equal(t, "manual topic", listsOf(after, "t2"), listsOf(s, "t2"))
 		for _, p := range after.Partitions {
 			broken := slices.Contains(p.Target(), 1) || (len(p.Offline) > 0 && !p.Moving())
-			named := slices.ContainsFunc(result.Unfixed, func(u planner.Unfixed) bool { return u.Topic == p.Topic && slices.Contains(u.Partitions, p.Number) })
+			named := slices.ContainsFunc(result.Unfixed, func(u planner.Unfixed) bool {
+				return u.Topic == p.Topic && slices.Contains(u.Partitions, p.Number)
+			})
 			if broken && !named && !result.Capped {
 				t.Fatalf("%+v is neither mended nor named", p)
 			}
@@ -151,7 +153,8 @@ func TestCappedPlansConvergeWithoutWaste(t *testing.T) {
 			equal(t, "moves", result.Moves, min(left, limit))
 			equal(t, "capped", result.Capped, left > limit)
 			for i, p := range after.Partitions {
-				if was := s.Partitions[i].Replicas; obeysRackRule(s, brokers, was) && len(was) == len(p.Replicas) && !obeysRackRule(s, brokers, p.Replicas) {
+				was := s.Partitions[i].Replicas
+				if obeysRackRule(s, brokers, was) && len(was) == len(p.Replicas) && !obeysRackRule(s, brokers, p.Replicas) {
 					t.Fatalf("%v becomes %v, against the rack rule", was, p.Replicas)
 				}
 			}

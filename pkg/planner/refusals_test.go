@@ -17,25 +17,46 @@ func TestBadOptionsAreRefusedWithTheWayOut(t *testing.T) {
 		options planner.Options
 		phrases []string
 	}{
-		"strategy":        {planner.Options{Strategy: "even"}, []string{`"even"`, "round-robin"}},
-		"rf":              {planner.Options{ReplicationFactor: 4}, []string{"factor of 4", "brokers 1, 2 and 3", "--replication-factor 3"}},
-		"rf, one removed": {planner.Options{ReplicationFactor: 3, KeepEmpty: []int32{3}}, []string{"brokers 1 and 2", "broker 3 is kept empty"}},
-		"negative rf":     {planner.Options{ReplicationFactor: -1}, []string{"replication-factor", "-1"}},
-		"negative cap":    {planner.Options{MaxMoves: cluster.Known[int64](-1)}, []string{"max-moves", "-1"}},
-		"tolerance":       {planner.Options{Tolerance: math.NaN()}, []string{"tolerance", "NaN"}},
-		"disk usage":      {planner.Options{MaxDiskUsage: 85}, []string{"above 100%"}},
-		"bytes unknown":   {planner.Options{MaxBytes: cluster.Known[int64](1)}, []string{"max-bytes", "--max-moves"}},
-		"brokers":         {planner.Options{Brokers: []int32{1, 8, 9}}, []string{"--brokers names brokers 8 and 9", "brokers 1, 2 and 3"}},
-		"removed":         {planner.Options{RemoveBrokers: []int32{9}}, []string{"--remove-brokers names broker 9"}},
-		"demoted":         {planner.Options{DemoteBrokers: []int32{9}}, []string{"--demote-brokers names broker 9"}},
-		"all removed":     {planner.Options{RemoveBrokers: []int32{1, 2, 3}}, []string{"no broker is left"}},
-		"all demoted":     {planner.Options{DemoteBrokers: []int32{1, 2, 3}}, []string{"no broker is left to lead"}},
-		"drain":           {planner.Options{RemoveBrokers: []int32{3}}, []string{`cannot drain broker 3: topic "orders" needs 3 brokers, and 2`, "--replication-factor 2"}},
-		"leaders, drain":  {planner.Options{Strategy: planner.Leaders, RemoveBrokers: []int32{3}}, []string{"--demote-brokers 3"}},
-		"leaders, rf":     {planner.Options{Strategy: planner.Leaders, ReplicationFactor: 2}, []string{"moves no data"}},
-		"topic":           {planner.Options{Topics: []string{"orders", "order"}}, []string{`--topics "order" matches no topic`, `did you mean "orders"`}},
-		"excluded topic":  {planner.Options{ExcludeTopics: []string{"zz*"}}, []string{`--exclude-topics "zz*" matches no topic`}},
-		"broken pattern":  {planner.Options{Topics: []string{"or[ders"}}, []string{`"or[ders" is not a valid pattern`}},
+		"strategy": {planner.Options{Strategy: "even"}, []string{`"even"`, "round-robin"}},
+		"rf": {
+			planner.Options{ReplicationFactor: 4},
+			[]string{"factor of 4", "brokers 1, 2 and 3", "--replication-factor 3"},
+		},
+		"rf, one removed": {
+			planner.Options{ReplicationFactor: 3, KeepEmpty: []int32{3}},
+			[]string{"brokers 1 and 2", "broker 3 is kept empty"},
+		},
+		"negative rf":   {planner.Options{ReplicationFactor: -1}, []string{"replication-factor", "-1"}},
+		"negative cap":  {planner.Options{MaxMoves: cluster.Known[int64](-1)}, []string{"max-moves", "-1"}},
+		"tolerance":     {planner.Options{Tolerance: math.NaN()}, []string{"tolerance", "NaN"}},
+		"disk usage":    {planner.Options{MaxDiskUsage: 85}, []string{"above 100%"}},
+		"bytes unknown": {planner.Options{MaxBytes: cluster.Known[int64](1)}, []string{"max-bytes", "--max-moves"}},
+		"brokers": {
+			planner.Options{Brokers: []int32{1, 8, 9}},
+			[]string{"--brokers names brokers 8 and 9", "brokers 1, 2 and 3"},
+		},
+		"removed":     {planner.Options{RemoveBrokers: []int32{9}}, []string{"--remove-brokers names broker 9"}},
+		"demoted":     {planner.Options{DemoteBrokers: []int32{9}}, []string{"--demote-brokers names broker 9"}},
+		"all removed": {planner.Options{RemoveBrokers: []int32{1, 2, 3}}, []string{"no broker is left"}},
+		"all demoted": {planner.Options{DemoteBrokers: []int32{1, 2, 3}}, []string{"no broker is left to lead"}},
+		"drain": {
+			planner.Options{RemoveBrokers: []int32{3}},
+			[]string{`cannot drain broker 3: topic "orders" needs 3 brokers, and 2`, "--replication-factor 2"},
+		},
+		"leaders, drain": {
+			planner.Options{Strategy: planner.Leaders, RemoveBrokers: []int32{3}},
+			[]string{"--demote-brokers 3"},
+		},
+		"leaders, rf": {planner.Options{Strategy: planner.Leaders, ReplicationFactor: 2}, []string{"moves no data"}},
+		"topic": {
+			planner.Options{Topics: []string{"orders", "order"}},
+			[]string{`--topics "order" matches no topic`, `did you mean "orders"`},
+		},
+		"excluded topic": {
+			planner.Options{ExcludeTopics: []string{"zz*"}},
+			[]string{`--exclude-topics "zz*" matches no topic`},
+		},
+		"broken pattern": {planner.Options{Topics: []string{"or[ders"}}, []string{`"or[ders" is not a valid pattern`}},
 	} {
 		t.Run(name, func(t *testing.T) { wantRefusal(t, s, c.options, c.phrases...) })
 	}

@@ -34,7 +34,10 @@ func TestRepairMendsWhatItCanAndNamesTheRest(t *testing.T) {
 		equal(t, "moves", result.Moves, 60)
 		equal(t, "left on the dead broker", countOn([]int32{4}, after.Partitions, allReplicas), []int{2})
 		equal(t, "unfixed", result.Unfixed, []planner.Unfixed{
-			{Topic: "wide", Partitions: []int32{0}, Reason: "its replication factor is 4, and only 3 brokers can hold it; add a broker"},
+			{
+				Topic: "wide", Partitions: []int32{0},
+				Reason: "its replication factor is 4, and only 3 brokers can hold it; add a broker",
+			},
 			{Topic: "zero", Partitions: []int32{0}, Reason: "no in-sync replica is left to copy from; bring back broker 4"},
 		})
 	}

@@ -29,7 +29,8 @@ func onRacks(racks string) *cluster.Snapshot {
 // addLists adds a topic with these replica lists.
 func addLists(s *cluster.Snapshot, topic string, lists ...[]int32) {
 	for i, list := range lists {
-		s.Partitions = append(s.Partitions, cluster.Partition{PartitionID: cluster.PartitionID{Topic: topic, Number: int32(i)}, Replicas: list})
+		id := cluster.PartitionID{Topic: topic, Number: int32(i)}
+		s.Partitions = append(s.Partitions, cluster.Partition{PartitionID: id, Replicas: list})
 	}
 	if err := s.Normalize(); err != nil {
 		panic(err)
@@ -61,7 +62,8 @@ func run(t tester, s *cluster.Snapshot, options planner.Options) (*planner.Resul
 	moves, leaderChanges := 0, 0
 	for i, target := range result.Plan.Partitions {
 		p := s.Partition(target.PartitionID)
-		if !slices.Equal(target.From, p.Replicas) || slices.Equal(target.Replicas, p.Replicas) || p.Moving() || p.Leaderless() || result.Reasons[i] == "" {
+		if !slices.Equal(target.From, p.Replicas) || slices.Equal(target.Replicas, p.Replicas) ||
+			p.Moving() || p.Leaderless() || result.Reasons[i] == "" {
 			t.Fatalf("%+v is planned as %+v, because %q", p, target, result.Reasons[i])
 		}
 		for _, id := range target.Replicas {
