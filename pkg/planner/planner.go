@@ -69,21 +69,27 @@ func StandingsContext(ctx context.Context, s *cluster.Snapshot, options Options)
 	return standings, nil
 }
 
-// normalized returns a normalized copy of the snapshot. The copy shares the partitions if they are in order,
-// because Normalize then only reads them.
+// normalized returns a normalized copy of the snapshot.
 func normalized(s *cluster.Snapshot) (*cluster.Snapshot, error) {
 	if s == nil {
 		return nil, fault.Refuse("the snapshot is nil").WithHint("read one with cluster.Parse")
 	}
 	own := *s
-	own.Brokers, own.Topics = slices.Clone(s.Brokers), slices.Clone(s.Topics)
-	for i := 1; i < len(s.Partitions); i++ {
-		if s.Partitions[i-1].Compare(s.Partitions[i].PartitionID) > 0 {
-			own.Partitions = slices.Clone(s.Partitions)
-			break
+	own.Brokers = slices.Clone(s.Brokers)
+	own.Topics = cloneUnlessSorted(s.Topics, func(a, b *cluster.Topic) bool { return a.Name < b.Name })
+	own.Partitions = cloneUnlessSorted(s.Partitions,
+		func(a, b *cluster.Partition) bool { return a.Compare(b.PartitionID) < 0 })
+	return &own, own.Normalize()
+}
+
+// cloneUnlessSorted returns a list that can be sorted and appended to without changing the given one.
+func cloneUnlessSorted[T any](items []T, less func(a, b *T) bool) []T {
+	for i := 1; i < len(items); i++ {
+		if !less(&items[i-1], &items[i]) {
+			return slices.Clone(items)
 		}
 	}
-	return &own, own.Normalize()
+	return slices.Clip(items)
 }
 
 // job is one cluster or broker set on its way through the steps.

@@ -65,7 +65,7 @@ func hold(m *model.Model, report *model.Report, p int32) error {
 	case source.Moving():
 		report.Moving = append(report.Moving, p)
 		giveUp("a move is under way; plan again once it ends")
-	case source.Leaderless() || m.CopiesInSync(p) == 0:
+	case source.Leaderless() || !slices.ContainsFunc(m.Origin(p), func(b int32) bool { return m.InSync(p, b) }):
 		report.Leaderless = append(report.Leaderless, p)
 		giveUp("no in-sync replica is left to copy from; bring back " + words.Brokers(source.Replicas))
 	case !mustMove && m.AnyUnusable(p, m.Origin(p)):
@@ -95,14 +95,15 @@ func mustMove(m *model.Model, p int32) bool {
 		return false
 	}
 	origin := m.Origin(p)
+	if slices.Max(origin) < m.Candidates {
+		return len(origin) != int(m.Partitions[p].RF) || slices.Contains(m.Holds(p), layout.Lost)
+	}
 	hasRole := func(role model.Role) bool {
 		return slices.ContainsFunc(origin, func(b int32) bool { return m.Roles[b] == role })
 	}
-	if hasRole(model.Down) || hasRole(model.Diskless) || slices.Contains(m.Holds(p), layout.Lost) {
-		return true
-	}
-	// A drain or a new replication factor waits for a broker that may yet return.
-	return (len(origin) != int(m.Partitions[p].RF) || slices.Max(origin) >= m.Candidates) && !hasRole(model.Awaited)
+	// Only a lost replica is reason to move before a broker that may yet return has done so.
+	lost := hasRole(model.Down) || hasRole(model.Diskless) || slices.Contains(m.Holds(p), layout.Lost)
+	return lost || !hasRole(model.Awaited)
 }
 
 // openBrokers counts the candidates that the partition may use.
