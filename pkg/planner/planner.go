@@ -118,16 +118,14 @@ func newJob(ctx context.Context, s *cluster.Snapshot, o *Options) (*job, error) 
 	if err := holds.Apply(m, j.report); err != nil {
 		return nil, err
 	}
-	if j.goals, err = goals.NewList(m, j.report, resolveGoals(s, o)); err != nil {
-		return nil, err
-	}
-	return j, cmp.Or(logdirs.CheckDrains(s, o.DrainLogDirs), ctx.Err())
+	j.goals, err = goals.NewList(m, j.report, resolveGoals(s, o))
+	return j, cmp.Or(err, ctx.Err())
 }
 
 // plan runs all steps for one cluster or broker set.
 func plan(ctx context.Context, s *cluster.Snapshot, o *Options) (*Result, error) {
 	j, err := newJob(ctx, s, o)
-	if err != nil {
+	if err = cmp.Or(err, logdirs.CheckDrains(s, o.DrainLogDirs)); err != nil {
 		return nil, err
 	}
 	m, optimizer := j.model, goals.NewOptimizer(j.goals)
