@@ -17,26 +17,65 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		spoil func(*world, *plan)
 		want  []string
 	}{
-		"unknown topic":           {func(_ *world, p *plan) { p.Partitions[0].Topic, p.Partitions[0].TopicID = "ordes", "" }, []string{`"ordes"`, `did you mean "orders"`}},
-		"unknown partition":       {func(_ *world, p *plan) { p.Partitions[1].Number = 7 }, []string{"orders-7", "2 partitions"}},
-		"unknown broker":          {func(_ *world, p *plan) { p.Partitions[0].Replicas = on(9, 2, 3) }, []string{"broker 9", "1, 2, 3, 4 and 5"}},
-		"dead target":             {func(w *world, _ *plan) { w.model.StopBroker(4) }, []string{"broker 4 is down", "--remove-brokers 4"}},
-		"dead replica that stays": {func(w *world, _ *plan) { w.model.StopBroker(3) }, []string{"broker 3 is down"}},
-		"another cluster":         {func(_ *world, p *plan) { p.Intent.ClusterID = "elsewhere" }, []string{"cluster elsewhere", "cluster model"}},
-		"moved since":             {func(w *world, _ *plan) { w.reassign(id("orders", 1), 2, 1, 3) }, []string{"stale", "orders-1 was on [1,2,3] and is on [2,1,3]"}},
-		"moving elsewhere":        {func(w *world, _ *plan) { w.reassign(id("orders", 1), 1, 2, 5) }, []string{"stale", "is moving to [1,2,5]"}},
+		"unknown topic": {
+			func(_ *world, p *plan) { p.Partitions[0].Topic, p.Partitions[0].TopicID = "ordes", "" },
+			[]string{`"ordes"`, `did you mean "orders"`},
+		},
+		"unknown partition": {
+			func(_ *world, p *plan) { p.Partitions[1].Number = 7 },
+			[]string{"orders-7", "2 partitions"},
+		},
+		"unknown broker": {
+			func(_ *world, p *plan) { p.Partitions[0].Replicas = on(9, 2, 3) },
+			[]string{"broker 9", "1, 2, 3, 4 and 5"},
+		},
+		"dead target": {
+			func(w *world, _ *plan) { w.model.StopBroker(4) },
+			[]string{"broker 4 is down", "--remove-brokers 4"},
+		},
+		"dead replica that stays": {
+			func(w *world, _ *plan) { w.model.StopBroker(3) },
+			[]string{"broker 3 is down"},
+		},
+		"another cluster": {
+			func(_ *world, p *plan) { p.Intent.ClusterID = "elsewhere" },
+			[]string{"cluster elsewhere", "cluster model"},
+		},
+		"moved since": {
+			func(w *world, _ *plan) { w.reassign(id("orders", 1), 2, 1, 3) },
+			[]string{"stale", "orders-1 was on [1,2,3] and is on [2,1,3]"},
+		},
+		"moving elsewhere": {
+			func(w *world, _ *plan) { w.reassign(id("orders", 1), 1, 2, 5) },
+			[]string{"stale", "is moving to [1,2,5]"},
+		},
 		"recreated topic": {func(w *world, _ *plan) {
 			w.model.DeleteTopic("orders")
 			w.model.CreateTopic("orders", mb, on(1, 2, 3), on(1, 2, 3))
 		}, []string{"created again"}},
-		"a slip that drops a copy": {func(_ *world, p *plan) { p.Partitions[1].Replicas = on(1, 2) }, []string{"orders-1 from [1,2,3] to [1,2]", "--force"}},
+		"a typo that drops a copy": {
+			func(_ *world, p *plan) { p.Partitions[1].Replicas = on(1, 2) },
+			[]string{"orders-1 from [1,2,3] to [1,2]", "--force"},
+		},
 		"another factor than was asked for": {func(_ *world, p *plan) {
 			p.Intent.ReplicationFactor, p.Partitions[1].Replicas = 2, on(1)
 		}, []string{"orders-1", "--force"}},
-		"unknown log directory": {func(_ *world, p *plan) { inDirs(p, "/data/", "any", "any") }, []string{`"/data/" on broker 4`, "are /data;"}},
-		"full disk":             {func(w *world, _ *plan) { w.model.FillDisk(4, "/data", 820*mb) }, []string{"broker 4 to 86%", "limit of 85%"}},
-		"no right to reassign":  {func(w *world, _ *plan) { w.model.Deny(admin.Alter) }, []string{"Alter", "kafka-acls"}},
-		"no right to throttle":  {func(w *world, _ *plan) { w.model.Deny(admin.AlterConfigs) }, []string{"AlterConfigs", "kafka-acls"}},
+		"unknown log directory": {
+			func(_ *world, p *plan) { inDirs(p, "/data/", "any", "any") },
+			[]string{`"/data/" on broker 4`, "are /data;"},
+		},
+		"full disk": {
+			func(w *world, _ *plan) { w.model.FillDisk(4, "/data", 820*mb) },
+			[]string{"broker 4 to 86%", "limit of 85%"},
+		},
+		"no right to reassign": {
+			func(w *world, _ *plan) { w.model.Deny(admin.Alter) },
+			[]string{"Alter", "kafka-acls"},
+		},
+		"no right to throttle": {
+			func(w *world, _ *plan) { w.model.Deny(admin.AlterConfigs) },
+			[]string{"AlterConfigs", "kafka-acls"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, withDisks(brokers(5), "/data"), sim.Kafka44)
@@ -93,7 +132,8 @@ func TestKafkasOwnPlan(t *testing.T) {
 	change := w.mustExecute(plan)
 	w.wantDone(plan)
 	w.wantThrottles(nil)
-	if again := w.mustExecute(plan); change.Progress.Partitions != 1 || again.ID != 0 || w.verify(plan).Counts[executor.Arrived] != 3 {
+	again := w.mustExecute(plan)
+	if change.Progress.Partitions != 1 || again.ID != 0 || w.verify(plan).Counts[executor.Arrived] != 3 {
 		t.Errorf("first %+v, then %+v", change, again)
 	}
 }

@@ -16,19 +16,19 @@ import (
 	"github.com/kbal/kbal/internal/state/roster"
 )
 
-// impatient is the clock of a second terminal whose command is ended at its first wait.
-type impatient struct{ *world }
+// noSleepClock is the clock of a second terminal. It cancels the command at its first sleep.
+type noSleepClock struct{ *world }
 
-func (c impatient) Now() time.Time { return c.model.Now() }
+func (c noSleepClock) Now() time.Time { return c.model.Now() }
 
-func (impatient) Sleep(context.Context, time.Duration) error { return context.Canceled }
+func (noSleepClock) Sleep(context.Context, time.Duration) error { return context.Canceled }
 
 func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	w := simple(t, 6)
 	w.Settings.PerBroker = 1
 	plan := w.plan("t", on(4, 3, 2))
 	second := *w.Executor
-	second.Clock = impatient{w}
+	second.Clock = noSleepClock{w}
 	at := func(seconds time.Duration, do func()) { w.model.After(seconds*time.Second, do) }
 	at(5, func() {
 		_, err := second.SetRate(t.Context(), mb/2, "second")
@@ -48,13 +48,15 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	})
 	at(110, func() {
 		w.must(second.Pause(t.Context(), time.Hour))
-		if _, err := second.Cancel(t.Context(), executor.CancelRequest{}); w.moving() != 1 || !errors.Is(err, context.Canceled) {
+		_, err := second.Cancel(t.Context(), executor.CancelRequest{})
+		if w.moving() != 1 || !errors.Is(err, context.Canceled) {
 			t.Errorf("%d moving, error %v", w.moving(), err)
 		}
 	})
 	change := w.mustExecute(plan)
 	standing := w.standing()
-	if change.State != executor.Cancelled || w.model.Record().Elapsed > 117*time.Second || standing.Paused || !strings.Contains(standing.HoldReason(), "after a cancel") {
+	if change.State != executor.Cancelled || w.model.Record().Elapsed > 117*time.Second ||
+		standing.Paused || !strings.Contains(standing.HoldReason(), "after a cancel") {
 		t.Errorf("change %+v, standing %+v", change, standing)
 	}
 	w.wantThrottles(nil)
@@ -66,14 +68,16 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 		w.wantAt(target.PartitionID, target.From)
 	}
 	if w.model.Advance(time.Hour); len(back.Plan.Partitions) != 1 || w.standing().HoldReason() != "" {
-		t.Errorf("rollback %+v, bar %q", back.Plan, w.standing().HoldReason())
+		t.Errorf("rollback %+v, hold %q", back.Plan, w.standing().HoldReason())
 	}
 }
 
 func TestCancelGivesUpOnARunThatDoesNotAnswer(t *testing.T) {
 	w := simple(t, 1)
 	w.executeFor(time.Second, executor.Request{Plan: w.plan("t", on(4, 2, 3))})
-	_, err := w.locked(func(state.Lock) (executor.Change, error) { return w.Cancel(t.Context(), executor.CancelRequest{}) })
+	_, err := w.locked(func(state.Lock) (executor.Change, error) {
+		return w.Cancel(t.Context(), executor.CancelRequest{})
+	})
 	w.wantFault(err, fault.Unfinished, "after a minute")
 }
 
@@ -93,15 +97,19 @@ func TestCancelAllStopsEveryonesMoves(t *testing.T) {
 }
 
 func TestOnlyCtrlCHoldsTheChange(t *testing.T) {
-	for cause, want := range map[error]journal.State{fault.ErrInterrupted: executor.Held, errors.New("terminated"): executor.Pending} {
+	for cause, want := range map[error]journal.State{
+		fault.ErrInterrupted:     executor.Held,
+		errors.New("terminated"): executor.Pending,
+	} {
 		w := simple(t, 1)
 		plan := w.plan("t", on(4, 2, 3))
 		ctx, signal := context.WithCancelCause(t.Context())
 		w.model.After(3*time.Second, func() { signal(cause) })
 		_, err := w.executeIn(ctx, executor.Request{Plan: plan}, executor.RunOptions{})
 		w.wantFault(err, fault.Unfinished, "kbal execute")
-		if standing := w.standing(); standing.Pending.State != want || (standing.HoldReason() != "") != (want == executor.Held) {
-			t.Errorf("after %v: %s, bar %q", cause, standing.Pending.State, standing.HoldReason())
+		standing := w.standing()
+		if standing.Pending.State != want || (standing.HoldReason() != "") != (want == executor.Held) {
+			t.Errorf("after %v: %s, hold %q", cause, standing.Pending.State, standing.HoldReason())
 		}
 		w.mustExecute(nil)
 		w.wantDone(plan)
@@ -112,10 +120,11 @@ func TestAnUnattendedRunEndsWhenPaused(t *testing.T) {
 	w := simple(t, 2)
 	w.Settings.PerBroker = 1
 	w.model.After(time.Second, func() { w.must(w.Pause(t.Context(), time.Hour)) })
-	_, err := w.executeIn(t.Context(), executor.Request{Plan: w.plan("t", on(4, 2, 3))}, executor.RunOptions{Unattended: true})
+	request := executor.Request{Plan: w.plan("t", on(4, 2, 3))}
+	_, err := w.executeIn(t.Context(), request, executor.RunOptions{Unattended: true})
 	w.wantFault(err, fault.Unfinished, "paused, with 1 partition queued")
 	w.wantThrottles(nil)
-	// A person's run sits the pause out, and that is no stall.
+	// A person's run waits for the end of the pause, which does not count as a stall.
 	if change := w.mustExecute(nil); change.State != executor.Done || w.model.Record().Elapsed < time.Hour {
 		t.Errorf("change %+v", change)
 	}

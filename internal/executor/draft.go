@@ -71,7 +71,8 @@ func begin(ctx context.Context, e *Executor, lock state.Lock, r Request) (Change
 }
 
 func progressText(r *journal.Record) string {
-	return fmt.Sprintf("change %d has %d of %s done", r.ID, r.Progress.Done, words.Count(r.Progress.Partitions, "partition"))
+	p := r.Progress
+	return fmt.Sprintf("change %d has %d of %s done", r.ID, p.Done, words.Count(p.Partitions, "partition"))
 }
 
 func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, r Request) (Change, error) {
@@ -226,7 +227,8 @@ func (d *draft) add(mv journal.Move, p *cluster.Partition, inFlight bool) {
 // inherit takes over the replaced change's moves in flight that the plan does not name, so that they stay throttled.
 func (d *draft) inherit(replaced *journal.Record) {
 	planned, byID := d.Moves, func(mv journal.Move, id cluster.PartitionID) int { return mv.Compare(id) }
-	for _, own := range slices.SortedFunc(maps.Values(d.running), func(a, b runningMove) int { return a.index - b.index }) {
+	inPlanOrder := func(a, b runningMove) int { return a.index - b.index }
+	for _, own := range slices.SortedFunc(maps.Values(d.running), inPlanOrder) {
 		_, named := slices.BinarySearchFunc(planned, own.PartitionID, byID)
 		switch p := poll.Find(d.seen, &own.Target); {
 		case p == nil:

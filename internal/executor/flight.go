@@ -43,7 +43,7 @@ const (
 	onEnded
 )
 
-// transitions gives the next phase for each trigger and phase. A trigger has no effect in a phase that it does not list.
+// transitions gives the next phase for each trigger and phase. A trigger does not change any other phase.
 var transitions = [...][ended + 1]phase{
 	onObserved:     {selected: checking, unstoppable: cancelling},
 	onSent:         {checking: submitted, superseding: submitted},

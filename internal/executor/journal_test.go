@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -22,10 +23,12 @@ var writeFixture = flag.String("write-fixture", "", "store the state of this rel
 
 func TestADamagedJournalIsSetAside(t *testing.T) {
 	for name, damage := range map[string][2]string{
-		"cut short":         {"journal", `{"version":1,"data":{"pend`},
-		"empty":             {"journal", ""},
-		"of no change":      {"journal", `{"version":1,"data":{"pending":{}}}`},
-		"of another config": {"journal", `{"version":1,"data":{"lists":[{"topic":"t","key":"retention.ms","entries":["1"]}]}}`},
+		"cut short":    {"journal", `{"version":1,"data":{"pend`},
+		"empty":        {"journal", ""},
+		"of no change": {"journal", `{"version":1,"data":{"pending":{}}}`},
+		"of another config": {
+			"journal", `{"version":1,"data":{"lists":[{"topic":"t","key":"retention.ms","entries":["1"]}]}}`,
+		},
 		"of a missing move": {"journal", `{"version":1,"data":{"pending":{"id":1,"state":"pending","flying":[99]}}}`},
 		"without its plan":  {"plans/00000001", "\x00\x00"},
 	} {
@@ -136,14 +139,15 @@ func TestTheHistoryIsBounded(t *testing.T) {
 	}
 }
 
-// fixtureWorld has one finished change, a second in flight over a stranger's throttles, and every control.
+// fixtureWorld has one finished change, a second in flight over someone else's throttles, and every control.
 func fixtureWorld(t *testing.T, store state.Store) (*world, map[string]string) {
 	w := simple(t, 3)
 	w.Store, w.Settings.PerBroker = store, 1
-	before := w.strangers("t")
+	before := w.setOthersThrottles("t")
 	w.mustExecute(w.plan("t", nil, nil, on(3, 2, 1)))
 	w.cancel(nil)
-	w.executeFor(3*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2), on(5, 3, 2), nil), Origin: executor.Auto, Reason: "balance"})
+	plan := w.plan("t", on(4, 3, 2), on(5, 3, 2), nil)
+	w.executeFor(3*time.Second, executor.Request{Plan: plan, Origin: executor.Auto, Reason: "balance"})
 	_, err := w.SetRate(t.Context(), 2*mb, "test")
 	w.must(errors.Join(err, w.Pause(t.Context(), time.Minute), w.Yield(t.Context(), "a repair")))
 	return w, before
@@ -159,7 +163,8 @@ func TestStateOfVersionOneOpens(t *testing.T) {
 	w.Store = state.Dir(folder)
 
 	standing := w.standing()
-	if c := standing.Pending; c == nil || c.ID != 2 || c.Rate != 2*mb || c.Reason != "balance" || !standing.Paused || standing.HeldUntil.IsZero() {
+	if c := standing.Pending; c == nil || c.ID != 2 || c.Rate != 2*mb || c.Reason != "balance" ||
+		!standing.Paused || standing.HeldUntil.IsZero() {
 		t.Fatalf("standing %+v", standing)
 	}
 	if rate := w.throttles()["1 "+admin.LeaderRate]; rate != "2000000" {
@@ -187,6 +192,27 @@ func TestAStoredChangeWithoutAPurposeGetsItFromItsReason(t *testing.T) {
 		w.must(w.Store.Put(t.Context(), "journal", []byte(stored)))
 		if got := w.standing().Pending.Purpose; got != want {
 			t.Errorf("%s: the purpose is %q, want %q", fields, got, want)
+		}
+	}
+}
+
+func TestAStoredStallWithoutAKindGetsItFromItsCause(t *testing.T) {
+	for cause, want := range map[string]journal.StallKind{
+		"it cannot finish: producers write 5.0 MB/s and it is copied at 0 B/s": journal.Outrun,
+		"its requests fail (timed out)":                                        journal.Failing,
+		"its throttle cannot be set, and it does not start without one":        journal.Failing,
+		"its target broker 4 is down":                                          journal.Blocked,
+		"its leader is gone, so there is nothing to copy from":                 journal.Blocked,
+		"nothing is copied under a throttle of 1.0 MB/s":                       journal.Idle,
+		"it has no leader": journal.Waiting,
+		"broker 4 is down": journal.Waiting,
+	} {
+		w := simple(t, 1)
+		stall := fmt.Sprintf(`{"topic":"t","partition":0,"since":"2030-01-01T00:00:00Z","cause":%q}`, cause)
+		stored := `{"version":1,"data":{"pending":{"id":1,"state":"pending","stalls":[` + stall + `]}}}`
+		w.must(w.Store.Put(t.Context(), "journal", []byte(stored)))
+		if got := w.standing().Pending.Stalls[0]; got.Kind != want || got.Cause != cause {
+			t.Errorf("got %+v, want the kind %q", got, want)
 		}
 	}
 }

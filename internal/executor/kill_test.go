@@ -24,31 +24,32 @@ var schedules = flag.Int("schedules", 1000, "how many seeded schedules of faults
 // killed is the panic that stands for kill -9.
 type killed struct{}
 
-// mortalStore passes a point of death before and after each write.
-type mortalStore struct {
+// killableStore has a kill point before and after each write.
+type killableStore struct {
 	state.Store
 	point func()
 }
 
-type mortalLock struct {
+type killableLock struct {
 	state.Lock
 	point func()
 }
 
-func (s mortalStore) Lock(ctx context.Context, holder string) (state.Lock, error) {
+func (s killableStore) Lock(ctx context.Context, holder string) (state.Lock, error) {
 	lock, err := s.Store.Lock(ctx, holder)
-	return mortalLock{lock, s.point}, err
+	return killableLock{lock, s.point}, err
 }
 
-func (l mortalLock) Put(ctx context.Context, key string, value []byte) error {
+func (l killableLock) Put(ctx context.Context, key string, value []byte) error {
 	l.point()
 	err := l.Lock.Put(ctx, key, value)
 	l.point()
 	return err
 }
 
-// mortal makes kbal die, before or after a write to the cluster or the journal, whenever dies says so. A request fails whenever fails does.
-func (w *world) mortal(dies, fails func() bool) {
+// injectFaults kills kbal before or after a write to the cluster or the journal whenever dies returns true.
+// A request fails whenever fails returns true.
+func (w *world) injectFaults(dies, fails func() bool) {
 	point := func() {
 		if dies() {
 			panic(killed{})
@@ -65,7 +66,7 @@ func (w *world) mortal(dies, fails func() bool) {
 	}
 	w.model.BeforeCall(hook)
 	w.model.AfterCall(hook)
-	w.Store = mortalStore{w.memory, point}
+	w.Store = killableStore{w.memory, point}
 }
 
 func never() bool { return false }
@@ -81,18 +82,18 @@ func survives(command func()) (alive bool) {
 	return true
 }
 
-// strangers sets throttles that are not kbal's, and returns them.
-func (w *world) strangers(listed string) map[string]string {
+// setOthersThrottles sets throttles that are not kbal's, and returns them.
+func (w *world) setOthersThrottles(listed string) map[string]string {
 	w.setRate(1, admin.LeaderRate, "77000000")
 	w.setList(listed, admin.LeaderReplicas, "0:1,99:2")
 	w.model.Advance(2 * time.Second)
 	return w.throttles()
 }
 
-// dieAt kills kbal at the nth point of death from now, and reports afterwards whether that was reached.
+// dieAt kills kbal at the nth kill point from now, and reports afterwards whether that was reached.
 func (w *world) dieAt(n int, command func()) bool {
-	w.mortal(func() bool { n--; return n == -1 }, never)
-	defer w.mortal(never, never)
+	w.injectFaults(func() bool { n--; return n == -1 }, never)
+	defer w.injectFaults(never, never)
 	return !survives(command)
 }
 
@@ -100,7 +101,7 @@ func killable(t *testing.T) (*world, *reassignment.Plan, map[string]string) {
 	w := newWorld(t, brokers(6), sim.Kafka44)
 	w.Settings.PerBroker = 2
 	w.model.CreateTopic("t", 2*mb, on(1, 2, 3), on(1, 2, 3), on(2, 3, 1), on(3, 1, 2), on(1, 3, 2))
-	return w, w.plan("t", on(4, 3, 2), on(5, 6, 4), on(3, 2, 1), on(3, 6, 2)), w.strangers("t")
+	return w, w.plan("t", on(4, 3, 2), on(5, 6, 4), on(3, 2, 1), on(3, 6, 2)), w.setOthersThrottles("t")
 }
 
 func TestKilledAtEveryActionOfExecute(t *testing.T) {
@@ -121,7 +122,7 @@ func TestKilledAtEveryActionOfExecute(t *testing.T) {
 			}
 		}
 		if points < 40 {
-			t.Errorf("only %d points of death", points)
+			t.Errorf("only %d kill points", points)
 		}
 	}
 }
@@ -133,7 +134,7 @@ func TestKilledAtEveryActionOfCancel(t *testing.T) {
 		w.executeFor(3*time.Second, executor.Request{Plan: plan})
 		if !w.dieAt(points, func() { w.cancel(plan) }) {
 			if points < 15 {
-				t.Errorf("only %d points of death", points)
+				t.Errorf("only %d kill points", points)
 			}
 			return
 		}
@@ -149,21 +150,21 @@ func TestKilledAtEveryActionOfCancel(t *testing.T) {
 	}
 }
 
-// schedule is one seeded story of kills, broker failures, request errors, stale reads and a deleted topic.
+// schedule is one seeded sequence of kills, broker failures, request errors, stale reads and a deleted topic.
 type schedule struct {
 	*world
 	random *rand.Rand
 	plan   *reassignment.Plan
 	before map[string]string
-	// doomed says that topic "b" is deleted on the way.
-	doomed bool
+	// deletesTopic says that topic "b" is deleted on the way.
+	deletesTopic bool
 	// onZooKeeper says that the controller refuses to reorder a list that names a dead broker.
 	onZooKeeper bool
 }
 
 func newSchedule(t *testing.T, seed uint64) *schedule {
 	random := rand.New(rand.NewPCG(seed, 0))
-	s := &schedule{world: newWorld(t, brokers(6), sim.Version(seed%4)), random: random, doomed: random.IntN(4) == 0}
+	s := &schedule{world: newWorld(t, brokers(6), sim.Version(seed%4)), random: random, deletesTopic: random.IntN(4) == 0}
 	s.onZooKeeper = sim.Version(seed%4) == sim.Kafka28
 	s.Settings.PerBroker = 1 + random.IntN(3)
 	lists := func(n int) (lists [][]int32) {
@@ -176,7 +177,8 @@ func newSchedule(t *testing.T, seed uint64) *schedule {
 	for _, topic := range []string{"a", "b"} {
 		s.model.CreateTopic(topic, int64(1+random.IntN(3))*mb, lists(3)...)
 	}
-	s.plan, s.before = joined(s.world.plan("a", lists(3)...), s.world.plan("b", lists(3)...)), s.strangers("a")
+	s.plan = joined(s.world.plan("a", lists(3)...), s.world.plan("b", lists(3)...))
+	s.before = s.setOthersThrottles("a")
 	return s
 }
 
@@ -196,15 +198,15 @@ func (s *schedule) arrangeFaults() {
 		s.model.After(at, func() { s.model.StartBroker(broker) })
 		at += 5 * time.Second
 	}
-	if s.doomed {
+	if s.deletesTopic {
 		s.model.After(s.seconds(10), func() { s.model.DeleteTopic("b") })
 	}
 	s.model.StaleReads(s.one(4))
-	s.mortal(s.one(12), s.one(15))
+	s.injectFaults(s.one(12), s.one(15))
 }
 
-// insist runs a command again and again, until it is neither killed nor fails.
-func (s *schedule) insist(command func() error) {
+// retry repeats a command until it is neither killed nor fails.
+func (s *schedule) retry(command func() error) {
 	s.Helper()
 	var err error
 	for range 500 {
@@ -226,7 +228,7 @@ func (s *schedule) run(cancels bool) {
 	if cancels {
 		options.Deadline = s.model.Now().Add(s.seconds(8))
 	}
-	s.insist(func() error {
+	s.retry(func() error {
 		_, err := s.executeIn(s.Context(), executor.Request{}, options)
 		if errors.Is(err, executor.ErrNothingPending) || errors.Is(err, executor.ErrOutOfTime) {
 			return nil
@@ -234,15 +236,17 @@ func (s *schedule) run(cancels bool) {
 		return err
 	})
 	if cancels {
-		s.insist(func() error {
+		s.retry(func() error {
 			_, err := s.Cancel(s.Context(), executor.CancelRequest{})
 			return err
 		})
 	}
 	// What was owed to a broker that was down is settled once it is back.
 	s.model.Advance(2 * time.Minute)
-	s.insist(func() error {
-		_, err := s.locked(func(lock state.Lock) (executor.Change, error) { return s.Run(s.Context(), lock, executor.RunOptions{}) })
+	s.retry(func() error {
+		_, err := s.locked(func(lock state.Lock) (executor.Change, error) {
+			return s.Run(s.Context(), lock, executor.RunOptions{})
+		})
 		return err
 	})
 }
@@ -251,12 +255,13 @@ func (s *schedule) check(cancelled bool) {
 	now, record := s.model.State(), s.model.Record()
 	for _, t := range s.plan.Partitions {
 		switch p := now.Partition(t.PartitionID); {
-		case p == nil && s.doomed:
+		case p == nil && s.deletesTopic:
 		case cancelled && !p.Moving() && slices.Equal(p.Replicas, t.From):
 		case !p.Moving() && slices.Equal(p.Replicas, t.Replicas):
 		case cancelled && s.onZooKeeper && strings.Contains(s.said(), t.String()+" is given up: back on its first brokers"):
 		default:
-			s.Errorf("%s is on %v (adding %v); it was on %v, and its target is %v", t.PartitionID, p.Replicas, p.Adding, t.From, t.Replicas)
+			s.Errorf("%s is on %v (adding %v); it was on %v, and its target is %v",
+				t.PartitionID, p.Replicas, p.Adding, t.From, t.Replicas)
 		}
 	}
 	s.wantSafe()
@@ -301,6 +306,9 @@ func TestKilledWithTheJournalLost(t *testing.T) {
 	w.wantThrottles(nil)
 	w.wantAlwaysThrottled()
 	w.wantSaid("earlier values are unknown")
+	if !slices.ContainsFunc(w.events, func(e executor.Event) bool { return e.Adopted }) {
+		t.Error("no event is marked as an adoption")
+	}
 	if copies := len(w.model.Record().Copies); copies != 9 {
 		t.Errorf("%d copies, want 9", copies)
 	}

@@ -304,7 +304,8 @@ func (l *loop) updateRoster(ctx context.Context, plan *journal.Plan) error {
 	}
 	tell := func(what string, ids []int32) {
 		if ids != nil {
-			l.tell(Note, "later plans keep %s off %s, until: kbal brokers --release %s", what, words.Brokers(ids), words.IDs(ids))
+			l.tell(Note, "later plans keep %s off %s, until: kbal brokers --release %s",
+				what, words.Brokers(ids), words.IDs(ids))
 		}
 	}
 	tell("replicas", added.Drained)

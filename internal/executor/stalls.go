@@ -147,8 +147,8 @@ func (f *flight) readCopies(seen *poll.Observation, p *cluster.Partition) (gaine
 }
 
 // checkProgress reports whether the copies have gained on the leader since the gauge's mark, or have failed to for
-// stallAfter. If sizes are unknown, an accepted move that nothing blocks counts as progressing.
-func (f *flight) checkProgress(p *cluster.Partition, now time.Time, stallAfter time.Duration) (progressed, stalled bool) {
+// the limit. If sizes are unknown, an accepted move that nothing blocks counts as progressing.
+func (f *flight) checkProgress(p *cluster.Partition, now time.Time, limit time.Duration) (progressed, stalled bool) {
 	g, copies, latest := &f.gauge, len(f.Transfers), reading{at: now, size: f.Size}
 	for _, c := range f.Transfers {
 		latest.copied += c.Copied
@@ -160,10 +160,10 @@ func (f *flight) checkProgress(p *cluster.Partition, now time.Time, stallAfter t
 	running := f.phase == copying && f.blockage == ""
 	gained := copied > grown*int64(copies) || (!p.SizeBytes.Known && running)
 	switch {
-	case gained && (!g.outrun || elapsed >= stallAfter):
+	case gained && (!g.outrun || elapsed >= limit):
 		*g = gauge{mark: latest}
 		return true, false
-	case elapsed < stallAfter:
+	case elapsed < limit:
 		return false, false
 	}
 	g.outrun, g.followers = running && grown > 0, max(1, len(p.Replicas)-1)

@@ -3,7 +3,6 @@ package executor_test
 import (
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -30,7 +29,8 @@ func TestRepairThrottlesLiveBrokersOnly(t *testing.T) {
 		w.mustExecute(plan)
 		w.wantDone(plan)
 		w.wantThrottles(nil)
-		if r := w.model.Record(); r.Copies[0].Started.Sub(began) > 2*time.Second || r.Elapsed > 15*time.Second || r.HalfThrottled != nil || w.standing().Owed != nil {
+		if r := w.model.Record(); r.Copies[0].Started.Sub(began) > 2*time.Second || r.Elapsed > 15*time.Second ||
+			r.HalfThrottled != nil || w.standing().Owed != nil {
 			t.Errorf("version %d: %+v, owing %v", version, r, w.standing().Owed)
 		}
 	}
@@ -63,7 +63,7 @@ func TestEarlierThrottlesSurvive(t *testing.T) {
 			w.model.CreateTopic("blank", 20*mb, on(1, 2, 3))
 			w.setList("starred", admin.FollowerReplicas, "*")
 			w.setList("blank", admin.FollowerReplicas, "")
-			before := w.strangers("t")
+			before := w.setOthersThrottles("t")
 			run(w, joined(w.plan("t", on(4, 2, 3)), w.plan("starred", on(5, 2, 3)), w.plan("blank", on(6, 2, 3))))
 			w.wantThrottles(before)
 			w.wantAlwaysThrottled()
@@ -99,7 +99,10 @@ func TestAListNeverOutgrowsKafkasLimit(t *testing.T) {
 }
 
 func TestTwoOperators(t *testing.T) {
-	for name, sizes := range map[string][2]int64{"the first finishes first": {20, 90}, "the second finishes first": {200, 10}} {
+	for name, sizes := range map[string][2]int64{
+		"the first finishes first":  {20, 90},
+		"the second finishes first": {200, 10},
+	} {
 		for _, rate := range []units.Rate{mb, 2 * mb} {
 			t.Run(name+" at "+rate.String(), func(t *testing.T) {
 				first := newWorld(t, brokers(6), sim.Kafka44)
@@ -178,7 +181,7 @@ func TestBrokersHaveRatesOfTheirOwn(t *testing.T) {
 	w.executeFor(time.Second, executor.Request{Plan: w.plan("t", on(4, 2, 3))})
 	rates := func() string {
 		got := w.throttles()
-		return strings.Join([]string{got["1 "+admin.LeaderRate], got["2 "+admin.LeaderRate], got["4 "+admin.FollowerRate]}, " ")
+		return got["1 "+admin.LeaderRate] + " " + got["2 "+admin.LeaderRate] + " " + got["4 "+admin.FollowerRate]
 	}
 	if got := rates(); got != "3000000 1000000 500000" {
 		t.Errorf("rates %s", got)
@@ -197,7 +200,7 @@ func TestVerifyOfAFinishedPlanLeavesLaterThrottles(t *testing.T) {
 	w := simple(t, 1)
 	plan := w.plan("t", on(1, 2, 4))
 	w.mustExecute(plan)
-	later := w.strangers("t")
+	later := w.setOthersThrottles("t")
 	w.must(w.verify(plan).Err())
 	w.mustExecute(plan)
 	w.wantThrottles(later)
@@ -216,7 +219,9 @@ func TestVerifyWithNoRecordKeepsRatesThatAListNeeds(t *testing.T) {
 	w.model.Advance(time.Minute)
 	w.must(w.verify(plan).Err())
 	w.wantSaid("earlier values are unknown")
-	w.wantThrottles(map[string]string{"t " + admin.LeaderReplicas: "1:2", "2 " + admin.LeaderRate: "9000000", "5 " + admin.LeaderRate: "9000000"})
+	w.wantThrottles(map[string]string{
+		"t " + admin.LeaderReplicas: "1:2", "2 " + admin.LeaderRate: "9000000", "5 " + admin.LeaderRate: "9000000",
+	})
 }
 
 func TestPreservedThrottlesAreClearedByTheNextVerify(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
@@ -64,7 +65,8 @@ func TestProgressTellsBytesRateAndTimeLeft(t *testing.T) {
 	w.executeFor(40*time.Second, executor.Request{Plan: w.plan("t", on(4, 2, 3))})
 	near := func(got, want float64) bool { return got > 0.95*want && got < 1.05*want }
 	p := w.events[len(w.events)-1].Progress
-	if p.Running != 5 || p.Queued != 3 || !near(float64(p.BytesCopied), 40*mb) || !near(float64(p.BytesLeft), 120*mb) || !near(p.BytesPerSec, mb) || !near(p.SecondsLeft, 120) {
+	if p.Running != 5 || p.Queued != 3 || !near(float64(p.BytesCopied), 40*mb) ||
+		!near(float64(p.BytesLeft), 120*mb) || !near(p.BytesPerSec, mb) || !near(p.SecondsLeft, 120) {
 		t.Errorf("progress %+v", p)
 	}
 	// Kafka copies on with no kbal running, and a status sees that.
@@ -212,5 +214,20 @@ func TestMovesThatWaitTakeNoSlots(t *testing.T) {
 	w.executeFor(115*time.Second, executor.Request{Plan: plan})
 	if p := w.standing().Pending.Progress; p.Done != 50 || p.Stalled != 100 {
 		t.Errorf("progress %+v", p)
+	}
+}
+
+func TestInspectJudgesAMoveThatSomeoneElseStarted(t *testing.T) {
+	w := simple(t, 1)
+	w.setList("t", admin.FollowerReplicas, "0:4")
+	w.setRate(4, admin.FollowerRate, "1000000")
+	w.reassign(id("t", 0), 1, 2, 4)
+	w.model.Advance(5 * time.Second)
+	if left, blockedBy := executor.Inspect(w.model.State(), w.first("t")); left.Value/mb != 15 || blockedBy != "" {
+		t.Errorf("%v bytes left, blocked by %q", left, blockedBy)
+	}
+	w.model.StopBroker(4)
+	if _, blockedBy := executor.Inspect(w.model.State(), w.first("t")); blockedBy != "its target broker 4 is down" {
+		t.Errorf("blocked by %q", blockedBy)
 	}
 }

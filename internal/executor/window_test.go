@@ -32,7 +32,10 @@ func TestTheWindowKeepsItsBounds(t *testing.T) {
 		}
 		most = max(most, w.moving())
 	})
-	plan := joined(w.plan("t", on(1, 2, 4), on(1, 2, 5), on(1, 2, 6)), w.plan("u", on(2, 3, 5), on(3, 1, 6), on(2, 3, 4), on(3, 1, 4)))
+	plan := joined(
+		w.plan("t", on(1, 2, 4), on(1, 2, 5), on(1, 2, 6)),
+		w.plan("u", on(2, 3, 5), on(3, 1, 6), on(2, 3, 4), on(3, 1, 4)),
+	)
 	w.mustExecute(plan)
 	w.wantDone(plan)
 	if most != 7 {
@@ -49,8 +52,10 @@ func (w *world) copyOrder() (topics []string) {
 
 func TestUrgentMovesGoFirst(t *testing.T) {
 	s := brokers(6)
-	s.Topics = []cluster.Topic{{Name: "d-fragile", MinISR: cluster.Known[int32](2)}}
-	s.Partitions = []cluster.Partition{{PartitionID: id("d-fragile", 0), Replicas: on(2), SizeBytes: cluster.Known[int64](3 * mb)}}
+	s.Topics = []cluster.Topic{{Name: "d-min-isr", MinISR: cluster.Known[int32](2)}}
+	s.Partitions = []cluster.Partition{
+		{PartitionID: id("d-min-isr", 0), Replicas: on(2), SizeBytes: cluster.Known[int64](3 * mb)},
+	}
 	w := newWorld(t, s, sim.Kafka44)
 	w.Settings.PerBroker = 1
 	w.model.CreateTopic("a-plain", 9*mb, on(1, 2, 3))
@@ -58,15 +63,18 @@ func TestUrgentMovesGoFirst(t *testing.T) {
 	w.model.CreateTopic("c-last-copy", 3*mb, on(1, 6))
 	w.model.StopBroker(6)
 	w.beforeEachPoll(func() {
-		if w.first("d-fragile").Moving() && w.moving() > 1 {
+		if w.first("d-min-isr").Moving() && w.moving() > 1 {
 			t.Error("the partition under min.insync.replicas does not move alone")
 		}
 	})
-	w.mustExecute(joined(w.plan("a-plain", on(1, 2, 4)), w.plan("b-repair", on(1, 2, 4)), w.plan("c-last-copy", on(1, 4)), w.plan("d-fragile", on(5))))
-	if got := w.copyOrder(); !slices.Equal(got, []string{"d-fragile", "c-last-copy", "b-repair", "a-plain"}) {
+	w.mustExecute(joined(
+		w.plan("a-plain", on(1, 2, 4)), w.plan("b-repair", on(1, 2, 4)),
+		w.plan("c-last-copy", on(1, 4)), w.plan("d-min-isr", on(5)),
+	))
+	if got := w.copyOrder(); !slices.Equal(got, []string{"d-min-isr", "c-last-copy", "b-repair", "a-plain"}) {
 		t.Errorf("order %v", got)
 	}
-	w.wantSaid("d-fragile-0: the replication factor is under min.insync.replicas")
+	w.wantSaid("d-min-isr-0: the replication factor is under min.insync.replicas")
 }
 
 // withDisks gives each broker log directories of 1,000 MB, each on a volume of its own.
@@ -205,10 +213,11 @@ func TestANewReplicaGoesWhereThereIsMostRoom(t *testing.T) {
 	}
 }
 
-// crowd returns a cluster, and a plan that moves one replica of every partition. With newcomers, all moves go to that many empty brokers.
-func crowd(t testing.TB, brokerCount, newcomers int32, moves int) (*world, *reassignment.Plan) {
+// randomMoves returns a cluster, and a plan that moves one replica of every partition.
+// If newBrokers is not 0, all moves go to that many empty brokers.
+func randomMoves(t testing.TB, brokerCount, newBrokers int32, moves int) (*world, *reassignment.Plan) {
 	random, s, plan := rand.New(rand.NewPCG(1, 2)), brokers(brokerCount), &reassignment.Plan{}
-	old := brokerCount - newcomers
+	old := brokerCount - newBrokers
 	for i := range moves {
 		var picked []int32
 		for len(picked) < 4 {
@@ -216,20 +225,24 @@ func crowd(t testing.TB, brokerCount, newcomers int32, moves int) (*world, *reas
 				picked = append(picked, broker)
 			}
 		}
-		if newcomers > 0 {
-			picked[3] = old + 1 + random.Int32N(newcomers)
+		if newBrokers > 0 {
+			picked[3] = old + 1 + random.Int32N(newBrokers)
 		}
 		at := id(fmt.Sprintf("topic-%05d", i/50), i%50)
-		s.Partitions = append(s.Partitions, cluster.Partition{PartitionID: at, Replicas: picked[:3:3], SizeBytes: cluster.Known((20 + random.Int64N(200)) * mb)})
-		plan.Partitions = append(plan.Partitions, reassignment.Target{PartitionID: at, From: picked[:3:3], Replicas: on(picked[0], picked[1], picked[3])})
+		s.Partitions = append(s.Partitions, cluster.Partition{
+			PartitionID: at, Replicas: picked[:3:3], SizeBytes: cluster.Known((20 + random.Int64N(200)) * mb),
+		})
+		plan.Partitions = append(plan.Partitions, reassignment.Target{
+			PartitionID: at, From: picked[:3:3], Replicas: on(picked[0], picked[1], picked[3]),
+		})
 	}
 	w := newWorld(t, s, sim.Kafka44)
 	w.Settings.Rate = 50 * mb
 	return w, plan
 }
 
-// pace runs a plan, and returns its time as a multiple of the limit and the most calls that one poll made.
-func (w *world) pace(plan *reassignment.Plan) (ofLimit float64, callsPerPoll int) {
+// timeRun runs a plan, and returns its time as a multiple of the limit and the most calls that one poll made.
+func (w *world) timeRun(plan *reassignment.Plan) (ofLimit float64, callsPerPoll int) {
 	calls, at := 0, w.model.Now()
 	w.model.BeforeCall(func(sim.Op) error {
 		if now := w.model.Now(); now != at {
@@ -251,14 +264,14 @@ func (w *world) pace(plan *reassignment.Plan) (ofLimit float64, callsPerPoll int
 	return record.Elapsed.Seconds() / (float64(busiest) / float64(w.Settings.Rate)), callsPerPoll
 }
 
-// mostCallsPerPoll is two looks and one write of each kind after either.
+// mostCallsPerPoll is two observations, each followed by one write of each kind.
 const mostCallsPerPoll = 10
 
 func TestTheBusiestBrokerIsKeptBusy(t *testing.T) {
-	for _, newcomers := range on(0, 3) {
-		w, plan := crowd(t, 12, newcomers, 900)
-		if ofLimit, calls := w.pace(plan); ofLimit > 1.15 || calls > mostCallsPerPoll {
-			t.Errorf("with %d newcomers it took %.2f times the limit, and %d calls in one poll", newcomers, ofLimit, calls)
+	for _, newBrokers := range on(0, 3) {
+		w, plan := randomMoves(t, 12, newBrokers, 900)
+		if ofLimit, calls := w.timeRun(plan); ofLimit > 1.15 || calls > mostCallsPerPoll {
+			t.Errorf("with %d new brokers it took %.2f times the limit, and %d calls in one poll", newBrokers, ofLimit, calls)
 		}
 		w.wantThrottles(nil)
 	}
@@ -268,7 +281,7 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 	var took [2]time.Duration
 	var polls [2]int
 	for i, fast := range []bool{false, true} {
-		w, plan := crowd(t, 6, 0, 12)
+		w, plan := randomMoves(t, 6, 0, 12)
 		w.Settings.Rate, w.Settings.FastForward = 100_000, fast
 		w.mustExecute(plan)
 		took[i], polls[i] = w.model.Record().Elapsed, w.model.Record().Calls[sim.OpSnapshot]
@@ -280,14 +293,14 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 
 func BenchmarkHundredThousandMoves(b *testing.B) {
 	for _, c := range []struct {
-		name      string
-		newcomers int32
-		moves     int
+		name       string
+		newBrokers int32
+		moves      int
 	}{{"mixed/10000", 0, 10_000}, {"mixed/100000", 0, 100_000}, {"grown/100000", 30, 100_000}} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
-				w, plan := crowd(b, 300, c.newcomers, c.moves)
-				ofLimit, calls := w.pace(plan)
+				w, plan := randomMoves(b, 300, c.newBrokers, c.moves)
+				ofLimit, calls := w.timeRun(plan)
 				b.ReportMetric(ofLimit, "time/limit")
 				b.ReportMetric(float64(calls), "calls/poll")
 				b.ReportMetric(w.model.Record().Elapsed.Seconds(), "polls")

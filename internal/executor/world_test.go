@@ -21,7 +21,9 @@ import (
 
 const mb = 1_000_000
 
-var throttleKeys = []string{admin.LeaderRate, admin.FollowerRate, admin.LogDirRate, admin.LeaderReplicas, admin.FollowerReplicas}
+var throttleKeys = []string{
+	admin.LeaderRate, admin.FollowerRate, admin.LogDirRate, admin.LeaderReplicas, admin.FollowerReplicas,
+}
 
 // world is an operator with a state of their own, on a model cluster. The throttle is 1 MB/s.
 type world struct {
@@ -77,7 +79,9 @@ func (w *world) plan(topic string, lists ...[]int32) *reassignment.Plan {
 	s, plan := w.model.State(), &reassignment.Plan{}
 	for i, p := range s.PartitionsOf(topic) {
 		if list := lists[i%len(lists)]; list != nil {
-			plan.Partitions = append(plan.Partitions, reassignment.Target{PartitionID: p.PartitionID, Replicas: list, From: p.Target(), TopicID: s.Topic(topic).ID})
+			plan.Partitions = append(plan.Partitions, reassignment.Target{
+				PartitionID: p.PartitionID, Replicas: list, From: p.Target(), TopicID: s.Topic(topic).ID,
+			})
 		}
 	}
 	return plan
@@ -174,7 +178,7 @@ func (w *world) must(err error) {
 	}
 }
 
-// reassign starts a move as a stranger would.
+// reassign starts a move as another tool would.
 func (w *world) reassign(partition cluster.PartitionID, replicas ...int32) {
 	w.Helper()
 	failures, err := w.model.Reassign(w.Context(), map[cluster.PartitionID][]int32{partition: replicas})
@@ -184,14 +188,16 @@ func (w *world) reassign(partition cluster.PartitionID, replicas ...int32) {
 
 func (w *world) setRate(broker int32, key, value string) {
 	w.Helper()
-	failures, err := w.model.AlterBrokers(w.Context(), map[int32][]admin.ConfigEdit{broker: {{Op: admin.Set, Key: key, Value: value}}})
+	edits := map[int32][]admin.ConfigEdit{broker: {{Op: admin.Set, Key: key, Value: value}}}
+	failures, err := w.model.AlterBrokers(w.Context(), edits)
 	w.must(err)
 	w.must(failures[broker])
 }
 
 func (w *world) setList(topic, key, value string) {
 	w.Helper()
-	failures, err := w.model.AlterTopics(w.Context(), map[string][]admin.ConfigEdit{topic: {{Op: admin.Set, Key: key, Value: value}}})
+	edits := map[string][]admin.ConfigEdit{topic: {{Op: admin.Set, Key: key, Value: value}}}
+	failures, err := w.model.AlterTopics(w.Context(), edits)
 	w.must(err)
 	w.must(failures[topic])
 }
@@ -236,8 +242,10 @@ func (w *world) moving() int {
 
 func (w *world) wantAt(partition cluster.PartitionID, replicas []int32) {
 	w.Helper()
-	if p := w.model.State().Partition(partition); p.Moving() || !slices.Equal(p.Replicas, replicas) || p.Leader.Value != replicas[0] {
-		w.Errorf("%s is on %v (adding %v) and led by %d, want %v\n%s", partition, p.Replicas, p.Adding, p.Leader.Value, replicas, w.said())
+	p := w.model.State().Partition(partition)
+	if p.Moving() || !slices.Equal(p.Replicas, replicas) || p.Leader.Value != replicas[0] {
+		w.Errorf("%s is on %v (adding %v) and led by %d, want %v\n%s",
+			partition, p.Replicas, p.Adding, p.Leader.Value, replicas, w.said())
 	}
 }
 
@@ -296,11 +304,11 @@ func (w *world) wantSaid(phrases ...string) {
 	}
 }
 
-// beforeEachPoll calls look whenever the executor is about to read the cluster.
-func (w *world) beforeEachPoll(look func()) {
+// beforeEachPoll calls do whenever the executor is about to read the cluster.
+func (w *world) beforeEachPoll(do func()) {
 	w.model.BeforeCall(func(op sim.Op) error {
 		if op == sim.OpSnapshot {
-			look()
+			do()
 		}
 		return nil
 	})

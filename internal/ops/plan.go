@@ -86,7 +86,7 @@ func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, err
 	if err := s.admitBrokers(snapshot, request.Add, &options); err != nil {
 		return nil, err
 	}
-	result, err := planner.Plan(snapshot, options)
+	result, err := planner.PlanContext(ctx, snapshot, options)
 	if err != nil {
 		return nil, err
 	}
