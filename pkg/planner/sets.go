@@ -157,7 +157,9 @@ func (p *part) wrap(err error) error {
 func (r *Result) join(other *Result) {
 	// Both plans are in order, so they merge from the end.
 	i, theirs := len(r.Reasons), other.Plan.Partitions
-	targets, reasons := append(r.Plan.Partitions, theirs...), append(r.Reasons, other.Reasons...)
+	r.Plan.Partitions = append(r.Plan.Partitions, theirs...)
+	r.Reasons = append(r.Reasons, other.Reasons...)
+	targets, reasons := r.Plan.Partitions, r.Reasons
 	for k := len(theirs); k > 0; {
 		if i > 0 && targets[i-1].Compare(theirs[k-1].PartitionID) > 0 {
 			i--
@@ -167,7 +169,6 @@ func (r *Result) join(other *Result) {
 			targets[i+k], reasons[i+k] = theirs[k], other.Reasons[k]
 		}
 	}
-	r.Plan.Partitions, r.Reasons = targets, reasons
 	r.Moves, r.DirMoves = r.Moves+other.Moves, r.DirMoves+other.DirMoves
 	r.LeaderChanges, r.Capped = r.LeaderChanges+other.LeaderChanges, r.Capped || other.Capped
 	r.Bytes.Value, r.Bytes.Known = r.Bytes.Value+other.Bytes.Value, r.Bytes.Known && other.Bytes.Known
