@@ -53,13 +53,17 @@ var (
 	ErrYielded = errors.New("this run made way")
 )
 
-// The types that the executor returns to its callers.
 type (
-	Change   = journal.Change   // Change is one execution of a plan.
-	Progress = journal.Progress // Progress counts a change's partitions and bytes.
-	Origin   = journal.Origin   // Origin says who started a change.
-	Purpose  = journal.Purpose  // Purpose says why auto began a change.
-	Throttle = throttle.Setting // Throttle is a rate on a broker or a list on a topic.
+	// Change is one execution of a plan.
+	Change = journal.Change
+	// Progress counts a change's partitions and bytes.
+	Progress = journal.Progress
+	// Origin says who started a change.
+	Origin = journal.Origin
+	// Purpose says why auto began a change.
+	Purpose = journal.Purpose
+	// Throttle is a rate on a broker or a list on a topic.
+	Throttle = throttle.Setting
 )
 
 // The origins, purposes and states of a change. Package journal describes them.

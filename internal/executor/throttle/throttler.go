@@ -102,7 +102,7 @@ type setting[Claim any] struct {
 	busy  bool
 }
 
-func (s *setting[Claim]) status() (*Claim, bool) { return s.claim, s.busy }
+func (s *setting[Claim]) Status() (*Claim, bool) { return s.claim, s.busy }
 
 // track returns the state of a setting, which it creates on first use.
 func track[ID comparable, State any](states map[ID]*State, id ID) *State {
@@ -113,13 +113,13 @@ func track[ID comparable, State any](states map[ID]*State, id ID) *State {
 }
 
 // reconcileEach reconciles the tracked settings of one kind in order, and returns their claims for the journal.
-func reconcileEach[ID comparable, Claim any, State interface{ status() (*Claim, bool) }](
+func reconcileEach[ID comparable, Claim any, State interface{ Status() (*Claim, bool) }](
 	p *pass, states map[ID]State, order func(a, b ID) int, reconcile func(ID, State),
 ) (claims []*Claim) {
 	for _, id := range slices.SortedFunc(maps.Keys(states), order) {
 		state := states[id]
 		reconcile(id, state)
-		claim, busy := state.status()
+		claim, busy := state.Status()
 		if p.Busy = p.Busy || busy; claim != nil {
 			claims = append(claims, claim)
 		}
