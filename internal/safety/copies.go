@@ -13,11 +13,15 @@ func OnFailedDisk(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool 
 
 // Lost reports whether a broker's replica is out of service, because the broker is down or its disk has failed.
 func Lost(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
-	b := s.Broker(broker)
-	if b == nil || b.Down || slices.Contains(p.Offline, broker) {
+	return LostOn(s.Broker(broker), p)
+}
+
+// LostOn is [Lost] for a broker that has been looked up.
+func LostOn(b *cluster.Broker, p *cluster.Partition) bool {
+	if b == nil || b.Down || slices.Contains(p.Offline, b.ID) {
 		return true
 	}
-	dir := b.LogDir(p.LogDirOn(broker))
+	dir := b.LogDir(p.LogDirOn(b.ID))
 	return dir != nil && dir.Offline
 }
 

@@ -35,11 +35,14 @@ func MoveOf(p *cluster.Partition, t *reassignment.Target) (m Move) {
 	original, size := p.Original(), CopyBytes(p).Value
 	for _, id := range original {
 		old, dir := Copy{Broker: id, Dir: p.LogDirOn(id), Bytes: p.BytesOn(id).Or(size)}, t.LogDirOn(id)
+		if slices.Contains(p.Offline, id) {
+			continue
+		}
 		changesDir := dir != "" && dir != old.Dir
 		if changesDir {
 			m.Adds = append(m.Adds, Copy{Broker: id, Dir: dir, Bytes: old.Bytes})
 		}
-		if (changesDir || !slices.Contains(t.Replicas, id)) && !slices.Contains(p.Offline, id) {
+		if changesDir || !slices.Contains(t.Replicas, id) {
 			m.Drops = append(m.Drops, old)
 		}
 	}

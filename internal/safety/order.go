@@ -22,39 +22,57 @@ type Stuck struct {
 	cluster.PartitionID
 	// Disk is the one without room, as full as it would be with every stuck move.
 	Disk *Disk
+	// Urgent says that the move replaces a lost replica, or one on a broker that the plan empties.
+	Urgent bool
 }
 
-// priority orders the moves that compete for room.
-type priority int
-
-const (
-	restoresCopy priority = iota
-	// makesRoom is a move that frees a disk on which others wait.
-	makesRoom
-	// onlyFills is a move that helps no other, so nothing is lost if it goes last.
-	onlyFills
-)
-
+// contender is a move that competes for room.
 type contender struct {
 	Move
-	id       cluster.PartitionID
-	priority priority
+	id cluster.PartitionID
+	// makesRoom says that the move frees a disk on which others wait.
+	urgent, makesRoom bool
 }
 
-// Order finds an order for the targets. The same snapshot, limits and targets give the same answer, so the
-// executor accepts what the planner has checked. The search is greedy, since an exact one is NP-hard.
-func Order(s *cluster.Snapshot, limits Limits, targets []reassignment.Target) Schedule {
+// Order finds an order for a plan. The same snapshot, limits and plan give the same answer, so the executor
+// accepts what the planner has checked. The search is greedy, and can miss an order that exists.
+func Order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan) Schedule {
+	schedule := order(s, limits, plan, true)
+	if schedule.Stuck != nil {
+		// An urgent move that goes first can take the room that the others need to make any.
+		if patient := order(s, limits, plan, false); patient.Stuck == nil {
+			return patient
+		}
+	}
+	return schedule
+}
+
+func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFirst bool) Schedule {
 	r := NewRoom(s, limits)
 	if !r.sized() {
 		return Schedule{}
 	}
-	waiting := r.contenders(s, r.finishRunning(s, targets))
+	waiting := r.contenders(s, r.finishRunning(s, plan.Partitions), plan.Intent.Removed)
+	// A move that makes no room helps no other, so it goes only when nothing else can.
+	const urgent, makesRoom, last = 0, 1, 2
+	rank := func(c contender) int {
+		switch {
+		case c.urgent && urgentFirst:
+			return urgent
+		case c.makesRoom:
+			return makesRoom
+		}
+		return last
+	}
+	slices.SortStableFunc(waiting, func(a, b contender) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Adds[0].Bytes, a.Adds[0].Bytes))
+	})
 	schedule := Schedule{Turns: map[cluster.PartitionID]int{}}
-	for _, lowest := range []priority{makesRoom, onlyFills} {
+	for _, lowest := range []int{makesRoom, last} {
 		for before := -1; len(waiting) != before; {
 			before = len(waiting)
 			waiting = slices.DeleteFunc(waiting, func(c contender) bool {
-				fits := c.priority <= lowest && r.Overfilled(r.Place(c.Adds)) == nil
+				fits := rank(c) <= lowest && r.Overfilled(r.Place(c.Adds)) == nil
 				if fits {
 					r.finish(c.Move)
 					schedule.Turns[c.id] = len(schedule.Turns) + 1
@@ -64,7 +82,7 @@ func Order(s *cluster.Snapshot, limits Limits, targets []reassignment.Target) Sc
 		}
 	}
 	for _, c := range waiting {
-		schedule.Stuck = append(schedule.Stuck, Stuck{c.id, r.Overfilled(r.Place(c.Adds))})
+		schedule.Stuck = append(schedule.Stuck, Stuck{c.id, r.Overfilled(r.Place(c.Adds)), c.urgent})
 	}
 	for _, c := range waiting {
 		r.Take(r.Place(c.Adds))
@@ -124,8 +142,8 @@ func (r *Room) reachable(c Copy) []*Disk {
 	return disks
 }
 
-// contenders finishes the moves that fit in any order, and returns the others by priority, the largest first.
-func (r *Room) contenders(s *cluster.Snapshot, changes []change) (contenders []contender) {
+// contenders finishes the moves that fit in any order, and returns the others.
+func (r *Room) contenders(s *cluster.Snapshot, changes []change, emptied []int32) (contenders []contender) {
 	incoming, tight := map[*Disk]int64{}, map[*Disk]bool{}
 	for _, c := range changes {
 		for _, added := range MoveOf(c.partition, c.target).Adds {
@@ -141,19 +159,14 @@ func (r *Room) contenders(s *cluster.Snapshot, changes []change) (contenders []c
 	}
 	for i := 0; len(tight) > 0 && i < len(changes); i++ {
 		p, target := changes[i].partition, changes[i].target
-		switch m := MoveOf(p, target); {
-		case !slices.ContainsFunc(m.Adds, onTightDisk):
+		m := MoveOf(p, target)
+		if !slices.ContainsFunc(m.Adds, onTightDisk) {
 			r.finish(m)
-		case RestoresCopy(s, p, target.Replicas):
-			contenders = append(contenders, contender{m, p.PartitionID, restoresCopy})
-		case slices.ContainsFunc(m.Drops, onTightDisk):
-			contenders = append(contenders, contender{m, p.PartitionID, makesRoom})
-		default:
-			contenders = append(contenders, contender{m, p.PartitionID, onlyFills})
+			continue
 		}
+		urgent := RestoresCopy(s, p, target.Replicas) ||
+			slices.ContainsFunc(m.Drops, func(c Copy) bool { return slices.Contains(emptied, c.Broker) })
+		contenders = append(contenders, contender{m, p.PartitionID, urgent, slices.ContainsFunc(m.Drops, onTightDisk)})
 	}
-	slices.SortStableFunc(contenders, func(a, b contender) int {
-		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(b.Adds[0].Bytes, a.Adds[0].Bytes))
-	})
 	return contenders
 }

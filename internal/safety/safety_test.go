@@ -31,6 +31,10 @@ func to(number, broker int32) reassignment.Target {
 	return reassignment.Target{PartitionID: id(number), Replicas: []int32{broker}}
 }
 
+func planOf(targets ...reassignment.Target) *reassignment.Plan {
+	return &reassignment.Plan{Partitions: targets}
+}
+
 func limits(capacities map[int32]safety.Capacity) safety.Limits {
 	return safety.Limits{MaxUsage: 1, Capacities: capacities}
 }
@@ -83,11 +87,11 @@ func TestACopyMustFitOneDirectoryWhateverTheTotal(t *testing.T) {
 		s := parse(t, `{"id":1,"log_dirs":[`+dirs+`]},{"id":2}`,
 			partition(0, 1, "/a", 60)+","+partition(1, 1, "/b", 55)+","+partition(2, 2, "", 46)+","+partition(3, 2, "", 45))
 		own := limits(map[int32]safety.Capacity{1: capacity})
-		stuck := safety.Order(s, own, []reassignment.Target{to(2, 1)}).Stuck
+		stuck := safety.Order(s, own, planOf(to(2, 1))).Stuck
 		if len(stuck) != 1 || stuck[0].Disk.String() != "/b on broker 1" || stuck[0].Disk.Used != 101 {
 			t.Errorf("%s: 46 bytes into 40 and 45 leaves %v stuck", dirs, stuck)
 		}
-		if stuck := safety.Order(s, own, []reassignment.Target{to(3, 1)}).Stuck; stuck != nil {
+		if stuck := safety.Order(s, own, planOf(to(3, 1))).Stuck; stuck != nil {
 			t.Errorf("%s: 45 bytes into 40 and 45 leaves %v stuck", dirs, stuck)
 		}
 	}
@@ -95,12 +99,12 @@ func TestACopyMustFitOneDirectoryWhateverTheTotal(t *testing.T) {
 
 // swap has brokers 1 and 2 trade partitions 0 and 1, while broker 3 sends partition 2 to broker 2.
 // All fits only if broker 2 takes partition 0 first.
-func swap(t *testing.T, sizeOfBroker2 int64) (*cluster.Snapshot, safety.Limits, []reassignment.Target) {
+func swap(t *testing.T, sizeOfBroker2 int64) (*cluster.Snapshot, safety.Limits, *reassignment.Plan) {
 	t.Helper()
 	s := parse(t, `{"id":1},{"id":2},{"id":3}`,
 		partition(0, 1, "", 50)+","+partition(1, 2, "", 50)+","+partition(2, 3, "", 50))
 	own := limits(map[int32]safety.Capacity{1: {DiskBytes: 60}, 2: {DiskBytes: sizeOfBroker2}})
-	return s, own, []reassignment.Target{to(2, 2), to(1, 1), to(0, 2)}
+	return s, own, planOf(to(2, 2), to(1, 1), to(0, 2))
 }
 
 func TestOrderLetsTheMovesThatMakeRoomGoFirst(t *testing.T) {
@@ -116,11 +120,15 @@ func TestOrderLetsTheMovesThatMakeRoomGoFirst(t *testing.T) {
 	}
 }
 
-func TestOrderPutsARepairFirst(t *testing.T) {
-	s, own, targets := swap(t, 100)
+func TestOrderPutsARepairFirstUnlessThatBlocksThePlan(t *testing.T) {
+	s, own, plan := swap(t, 100)
 	s.Broker(3).Down = true
-	if got := safety.Order(s, own, targets); got.Turns[id(2)] != 1 || len(got.Stuck) != 2 {
-		t.Errorf("got %+v", got)
+	if got := safety.Order(s, own, plan); got.Turns[id(2)] != 3 || got.Stuck != nil {
+		t.Errorf("where all fits only with the repair last, got %+v", got)
+	}
+	plan.Partitions = planOf(to(2, 2), to(0, 2)).Partitions
+	if got := safety.Order(s, own, plan); got.Turns[id(2)] != 1 || len(got.Stuck) != 1 || got.Stuck[0].Urgent {
+		t.Errorf("where only one move fits, got %+v", got)
 	}
 }
 
@@ -128,17 +136,17 @@ func TestOrderCountsMovesUnderWay(t *testing.T) {
 	const moving = `{"topic":"t","partition":0,"replicas":[2,1],"adding":[2],"removing":[1],"size_bytes":60}`
 	s := parse(t, `{"id":1},{"id":2},{"id":3}`, moving+","+partition(1, 3, "", 60))
 	own := limits(map[int32]safety.Capacity{1: {DiskBytes: 100}, 2: {DiskBytes: 100}})
-	if got := safety.Order(s, own, []reassignment.Target{to(1, 2)}); len(got.Stuck) != 1 {
+	if got := safety.Order(s, own, planOf(to(1, 2))); len(got.Stuck) != 1 {
 		t.Errorf("the receiver of a running move has no room left; got %+v", got)
 	}
-	if got := safety.Order(s, own, []reassignment.Target{to(1, 1)}); got.Stuck != nil {
+	if got := safety.Order(s, own, planOf(to(1, 1))); got.Stuck != nil {
 		t.Errorf("its sender will have room; got %+v", got)
 	}
 }
 
 func TestReservationsKeepRoomForEarlierMoves(t *testing.T) {
-	s, own, targets := swap(t, 100)
-	res := safety.Reserve(s, own, targets, safety.Order(s, own, targets).Turns)
+	s, own, plan := swap(t, 100)
+	res := safety.Reserve(s, own, plan.Partitions, safety.Order(s, own, plan).Turns)
 	if disk := res.Blocking(id(2)); disk == nil || disk.Broker != 2 || res.Blocking(id(0)) != nil {
 		t.Errorf("partition 0 must go first; partition 2 is blocked by %v", disk)
 	}
@@ -149,9 +157,9 @@ func TestReservationsKeepRoomForEarlierMoves(t *testing.T) {
 }
 
 func TestLedgerFreesSpaceOnceKafkaHasDeletedIt(t *testing.T) {
-	s, own, targets := swap(t, 100)
+	s, own, plan := swap(t, 100)
 	ledger, start := safety.NewLedger(s, own), time.Unix(0, 0)
-	ledger.Record(safety.MoveOf(s.Partition(id(0)), &targets[2]), start)
+	ledger.Record(safety.MoveOf(s.Partition(id(0)), &plan.Partitions[2]), start)
 	if room := ledger.Room(s.Brokers, start.Add(59*time.Second)); room.Broker(1).Used != 50 || room.Broker(2).Used != 100 {
 		t.Errorf("before the deletion, brokers use %d and %d", room.Broker(1).Used, room.Broker(2).Used)
 	}

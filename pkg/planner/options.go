@@ -177,7 +177,7 @@ func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
 }
 
 // internal returns the options in the type that the steps take. They cannot import this package.
-func (o *Options) internal() model.Options {
+func (o *Options) internal(noRoom map[model.Replica]bool) model.Options {
 	capacities := make(map[int32]model.Capacity, len(o.Capacities))
 	for id, c := range o.Capacities {
 		capacities[id] = model.Capacity(c)
@@ -192,6 +192,6 @@ func (o *Options) internal() model.Options {
 		MaxMoves: o.MaxMoves, MaxBytes: o.MaxBytes, MaxDiskUsage: o.MaxDiskUsage,
 		Capacities: capacities, BrokerSets: o.BrokerSets, DrainLogDirs: o.DrainLogDirs,
 		MaxReplicasPerBroker: o.MaxReplicasPerBroker, MaxNetworkUsage: o.MaxNetworkUsage, MaxCPUUsage: o.MaxCPUUsage,
-		MinTopicLeaders: o.MinTopicLeaders, MinTopicLeadersOf: o.MinTopicLeadersOf,
+		MinTopicLeaders: o.MinTopicLeaders, MinTopicLeadersOf: o.MinTopicLeadersOf, NoRoom: noRoom,
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/explain"
@@ -35,11 +36,37 @@ func PlanContext(ctx context.Context, s *cluster.Snapshot, options Options) (*Re
 	if err != nil {
 		return nil, err
 	}
-	result, err := planBySets(ctx, s, options)
+	result, err := planWithinDisks(ctx, s, options)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	return result, nil
+}
+
+// planWithinDisks returns a plan whose moves have an order in which every copy fits its disk. The steps go by each
+// broker's total at the end, so they can plan a copy that fits at no moment, or in no single directory. Planning
+// then starts again without those copies. Urgent ones are given up last, since they may fit once the others are gone.
+func planWithinDisks(ctx context.Context, s *cluster.Snapshot, options Options) (*Result, error) {
+	if err := options.prepare(s); err != nil {
+		return nil, err
+	}
+	noRoom := map[model.Replica]bool{}
+	for {
+		result, err := planBySets(ctx, s, &options, noRoom)
+		if err != nil {
+			return nil, err
+		}
+		stuck := safety.Order(s, options.internal(nil).DiskLimits(), result.Plan).Stuck
+		if stuck == nil {
+			return result, nil
+		}
+		onlyUrgent := !slices.ContainsFunc(stuck, func(move safety.Stuck) bool { return !move.Urgent })
+		for _, move := range stuck {
+			if onlyUrgent || !move.Urgent {
+				noRoom[model.Replica{PartitionID: move.PartitionID, Broker: move.Disk.Broker}] = true
+			}
+		}
+	}
 }
 
 // Standings is [StandingsContext] without a way to cancel it.
@@ -105,11 +132,11 @@ type job struct {
 }
 
 // newJob takes prepared options, and returns a job in which nothing has moved yet.
-func newJob(ctx context.Context, s *cluster.Snapshot, o *Options) (*job, error) {
+func newJob(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model.Replica]bool) (*job, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	m, err := model.New(s, o.internal(), func() bool { return ctx.Err() != nil })
+	m, err := model.New(s, o.internal(noRoom), func() bool { return ctx.Err() != nil })
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +150,8 @@ func newJob(ctx context.Context, s *cluster.Snapshot, o *Options) (*job, error) 
 }
 
 // plan runs all steps for one cluster or broker set.
-func plan(ctx context.Context, s *cluster.Snapshot, o *Options) (*Result, error) {
-	j, err := newJob(ctx, s, o)
+func plan(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model.Replica]bool) (*Result, error) {
+	j, err := newJob(ctx, s, o, noRoom)
 	if err = cmp.Or(err, logdirs.CheckDrains(s, o.DrainLogDirs)); err != nil {
 		return nil, err
 	}
@@ -222,7 +249,7 @@ func (j *job) arrangeAgain(ctx context.Context) *model.Model {
 	if err != nil {
 		return nil
 	}
-	next, err := newJob(ctx, after, j.options)
+	next, err := newJob(ctx, after, j.options, j.model.Options.NoRoom)
 	if err != nil {
 		return nil
 	}

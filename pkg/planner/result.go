@@ -126,7 +126,11 @@ func listUnfixed(m *model.Model, reasons map[int32]string, stranded []logdirs.Lo
 		add(p, reasons[p])
 	}
 	for _, s := range stranded {
-		add(s.Partition, fmt.Sprintf("it may not move now, and stays in %s on broker %d", s.Path, s.Broker))
+		cause := "it may not move now"
+		if m.LacksRoom(s.Partition, m.Index[s.Broker]) {
+			cause = "it has no room for a second copy within max-disk-usage"
+		}
+		add(s.Partition, fmt.Sprintf("%s, and stays in %s on broker %d", cause, s.Path, s.Broker))
 	}
 	return groups
 }

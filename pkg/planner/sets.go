@@ -22,8 +22,10 @@ type part struct {
 }
 
 // planBySets plans each part within what the earlier ones leave of the caps, and joins the results.
-func planBySets(ctx context.Context, s *cluster.Snapshot, options Options) (whole *Result, err error) {
-	parts, err := splitBySets(ctx, s, &options)
+func planBySets(
+	ctx context.Context, s *cluster.Snapshot, options *Options, noRoom map[model.Replica]bool,
+) (whole *Result, err error) {
+	parts, err := splitBySets(ctx, s, options)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +34,7 @@ func planBySets(ctx context.Context, s *cluster.Snapshot, options Options) (whol
 			p.options.MaxMoves.Value = max(0, p.options.MaxMoves.Value-int64(whole.Moves+whole.DirMoves))
 			p.options.MaxBytes.Value = max(0, p.options.MaxBytes.Value-whole.Bytes.Value)
 		}
-		r, err := plan(ctx, p.snapshot, &p.options)
+		r, err := plan(ctx, p.snapshot, &p.options, noRoom)
 		if err != nil {
 			return nil, p.wrap(err)
 		}
@@ -48,13 +50,16 @@ func planBySets(ctx context.Context, s *cluster.Snapshot, options Options) (whol
 
 // judgeBySets returns the worst standing of any part on each goal. obstacle is why the cluster cannot be balanced.
 func judgeBySets(ctx context.Context, s *cluster.Snapshot, options Options, obstacle error) ([]Standing, error) {
+	if err := options.prepare(s); err != nil {
+		return nil, err
+	}
 	parts, err := splitBySets(ctx, s, &options)
 	if err != nil {
 		return nil, err
 	}
 	var all []Standing
 	for _, p := range parts {
-		j, err := newJob(ctx, p.snapshot, &p.options)
+		j, err := newJob(ctx, p.snapshot, &p.options, nil)
 		if err != nil {
 			return nil, p.wrap(err)
 		}
@@ -64,17 +69,14 @@ func judgeBySets(ctx context.Context, s *cluster.Snapshot, options Options, obst
 	return all[:len(options.ordered())], nil
 }
 
-// splitBySets prepares the options, and returns the parts of the cluster that are planned apart.
+// splitBySets takes prepared options, and returns the parts of the cluster that are planned apart.
 func splitBySets(ctx context.Context, s *cluster.Snapshot, o *Options) ([]part, error) {
-	if err := o.prepare(s); err != nil {
-		return nil, err
-	}
 	whole := []part{{snapshot: s, options: *o}}
 	splits := func(g goals.Goal) bool { return cmp.Or(g.Kind, g.Name) == goals.BrokerSets }
 	if len(o.BrokerSets) == 0 || !slices.ContainsFunc(resolveGoals(s, o), splits) {
 		return whole, nil
 	}
-	j, err := newJob(ctx, s, o)
+	j, err := newJob(ctx, s, o, nil)
 	if err != nil {
 		return nil, err
 	}

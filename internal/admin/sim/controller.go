@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/safety/volume"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -80,8 +81,9 @@ func newController(s *cluster.Snapshot, version Version, now time.Time) *control
 		clusterID: s.ClusterID, partial: s.Partial, version: version, now: now,
 		brokers: map[int32]*broker{}, topics: map[string]*topic{}, throttled: map[*topic]bool{},
 	}
+	contents := volume.Tally(s)
 	for _, b := range s.Brokers {
-		c.addBroker(b)
+		c.addBroker(b, contents)
 	}
 	for _, t := range s.Topics {
 		c.addTopic(t, s.PartitionsOf(t.Name))
@@ -96,10 +98,10 @@ func newController(s *cluster.Snapshot, version Version, now time.Time) *control
 	return c
 }
 
-func (c *controller) addBroker(from cluster.Broker) {
+func (c *controller) addBroker(from cluster.Broker, contents volume.Contents) {
 	b := &broker{id: from.ID, rack: from.Rack, cpu: from.CPU, down: from.Down, downSince: c.now}
 	b.requested = map[cluster.PartitionID]*disk{}
-	b.addDisks(&from)
+	b.addDisks(&from, contents.Volumes(&from))
 	b.settings = newSettings(from.Configs)
 	b.readRates()
 	c.brokers[b.id] = b

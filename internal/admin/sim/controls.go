@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/safety/volume"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -110,7 +111,7 @@ func (c *Cluster) AddBroker(b cluster.Broker) {
 		if c.model.brokers[b.ID] != nil {
 			panic(fmt.Sprintf("broker %d exists already", b.ID))
 		}
-		c.model.addBroker(b)
+		c.model.addBroker(b, volume.Contents{})
 		c.model.brokers[b.ID].adoptFreeSpace(b.LogDirs)
 	})
 }

@@ -16,11 +16,11 @@ type disk struct {
 	path              string
 	offline, cordoned bool
 	logs              int
-	*volume
+	*space
 }
 
-// volume is the space behind one or more log directories.
-type volume struct {
+// space is the volume behind one or more log directories.
+type space struct {
 	total             cluster.Optional[int64]
 	used, start, peak float64
 	// deletions holds the deleted logs that still take space, oldest first.
@@ -32,12 +32,12 @@ type deletion struct {
 	bytes float64
 }
 
-func (v *volume) add(bytes float64) {
+func (v *space) add(bytes float64) {
 	v.used += bytes
 	v.peak = max(v.peak, v.used)
 }
 
-func (v *volume) overfull() bool { return v.total.Known && v.used > float64(v.total.Value) }
+func (v *space) overfull() bool { return v.total.Known && v.used > float64(v.total.Value) }
 
 // log is a replica's data on one disk.
 type log struct {
@@ -79,18 +79,18 @@ func (s *storage) freeDeleted(now time.Time) {
 	}
 }
 
-func (s *storage) addDisks(from *cluster.Broker) {
+func (s *storage) addDisks(from *cluster.Broker, volumes []int) {
 	for i, dir := range from.LogDirs {
-		d := &disk{path: dir.Path, offline: dir.Offline, cordoned: dir.Cordoned, volume: &volume{}}
-		if first := from.Volume(i); first != i {
-			d.volume = s.disks[first].volume
+		d := &disk{path: dir.Path, offline: dir.Offline, cordoned: dir.Cordoned, space: &space{}}
+		if first := volumes[i]; first != i {
+			d.space = s.disks[first].space
 		} else if dir.TotalBytes.Value > 0 {
 			d.total = dir.TotalBytes
 		}
 		s.disks = append(s.disks, d)
 	}
 	if len(s.disks) == 0 {
-		s.disks = []*disk{{volume: &volume{}}}
+		s.disks = []*disk{{space: &space{}}}
 	}
 }
 
@@ -123,7 +123,7 @@ func (s *storage) diskOf(path string, failed bool) *disk {
 	if first := s.disks[0]; path != "" && first.path == "" && first.logs == 0 {
 		s.disks = s.disks[1:]
 	}
-	s.disks = append(s.disks, &disk{path: path, offline: failed, volume: &volume{}})
+	s.disks = append(s.disks, &disk{path: path, offline: failed, space: &space{}})
 	return s.disks[len(s.disks)-1]
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
@@ -45,6 +44,9 @@ func Allows(m *model.Model) bool {
 		for _, b := range m.Replicas(p) {
 			bytes[b] += m.Partitions[p].Size
 			if m.IsNew(p, b) {
+				if m.LacksRoom(p, b) {
+					return false
+				}
 				receives[b] = true
 				total.Add(1, m.Partitions[p].Size)
 			}
@@ -58,35 +60,13 @@ func Allows(m *model.Model) bool {
 	return caps(m).Covers(total)
 }
 
-// DiskSpace returns the size of all of a broker's disks, or 0 if that is unknown, and how much of it is in use.
-// It is the one place where the planner reads a whole broker's disks.
-func DiskSpace(m *model.Model, b int32) (capacity int64, used cluster.Optional[int64]) {
-	id := m.Brokers[b].ID
-	total, usable := m.Snapshot.Broker(id).Space()
-	configured := m.Options.Capacities[id]
-	if capacity = configured.DiskBytes; capacity == 0 {
-		for _, bytes := range configured.LogDirBytes {
-			capacity += bytes
-		}
-	}
-	if capacity <= 0 {
-		capacity = total.Value
-	}
-	return capacity, cluster.Optional[int64]{Value: total.Value - usable.Value, Known: usable.Known}
-}
-
 // SetByteLimits turns each candidate's known capacity into a limit on the sum of its partitions' sizes.
 func SetByteLimits(m *model.Model) {
 	present := sync.OnceValue(func() []int64 { return presentBytes(m) })
 	for b := range m.Candidates {
-		capacity, used := DiskSpace(m, b)
-		if capacity <= 0 {
-			continue
-		}
-		m.Brokers[b].ByteLimit = int64(m.Options.MaxDiskUsage * float64(capacity))
-		if used.Known {
+		if disks := m.Room.Broker(m.Brokers[b].ID); disks != nil {
 			// What is in use beyond the partitions, such as other files, leaves that much less for them.
-			m.Brokers[b].ByteLimit -= max(used.Value-present()[b], 0)
+			m.Brokers[b].ByteLimit = m.Room.Limit(disks) - max(disks.Used-present()[b], 0)
 		}
 	}
 }

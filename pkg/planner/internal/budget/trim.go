@@ -79,7 +79,7 @@ func (t *trimmer) count(r *route, brokers []int32, change int32) {
 }
 
 func (t *trimmer) hasRoom(r *route, b int32) bool {
-	return t.bytes[b]+r.size <= t.m.Brokers[b].ByteLimit
+	return t.bytes[b]+r.size <= t.m.Brokers[b].ByteLimit && !t.m.LacksRoom(r.partition, b)
 }
 
 func (t *trimmer) affordable(r *route) bool { return t.left.Covers(r.cost()) }

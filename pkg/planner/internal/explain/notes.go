@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
@@ -26,7 +27,7 @@ func Notes(m *model.Model, r *model.Report) {
 	if repairs || m.Options.Strategy.Rebalances() {
 		noteUnevenRacks(m, r)
 	}
-	estimated := m.Where(func(p int32) bool { return m.SizesKnown && !model.SizeOf(m.Source(p)).Known })
+	estimated := m.Where(func(p int32) bool { return m.SizesKnown && !safety.CopyBytes(m.Source(p)).Known })
 	tell(r.Note, "of unknown size, so taken for average: %s", estimated, m.NamePartitions)
 	warnOfLeftovers(m, r)
 	blocked := m.Where(func(p int32) bool { return m.UnderMinISR(p) && m.Moves(p) > 0 })

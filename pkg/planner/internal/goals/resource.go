@@ -7,10 +7,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
-	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
@@ -44,12 +44,14 @@ var (
 	diskSpace = &resource{
 		name: "disk", figure: "size", limitKey: "max-disk-usage", stored: true,
 		of: func(p *cluster.Partition, _ float64) (search.Carried, bool) {
-			size := model.SizeOf(p)
+			size := safety.CopyBytes(p)
 			return onEach(float64(size.Value)), size.Known
 		},
 		capacity: func(m *model.Model, b int32) float64 {
-			capacity, _ := budget.DiskSpace(m, b)
-			return float64(capacity)
+			if disks := m.Room.Broker(m.Brokers[b].ID); disks != nil {
+				return float64(disks.Total)
+			}
+			return 0
 		},
 		limit: func(m *model.Model, b int32) (float64, bool) {
 			return float64(max(m.Brokers[b].ByteLimit, 0)), m.Brokers[b].ByteLimit != layout.Unlimited

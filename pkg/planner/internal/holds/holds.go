@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
@@ -18,13 +19,14 @@ func Apply(m *model.Model, report *model.Report) error {
 	for _, id := range m.Options.Skip {
 		skipped[id] = true
 	}
-	failed := failedDirs(m)
+	brokers := make([]*cluster.Broker, m.Candidates)
+	for b := range brokers {
+		brokers[b] = m.Snapshot.Broker(m.Brokers[b].ID)
+	}
 	for p := range int32(len(m.Partitions)) {
 		source := m.Source(p)
 		for i, b := range m.Origin(p) {
-			id := m.Brokers[b].ID
-			onFailedDir := failed[b] != nil && slices.Contains(failed[b], source.LogDirOn(id))
-			if b < m.Candidates && (onFailedDir || slices.Contains(source.Offline, id)) {
+			if b < m.Candidates && safety.LostOn(brokers[b], source) {
 				m.Holds(p)[i] = layout.Lost
 			}
 		}
@@ -36,19 +38,6 @@ func Apply(m *model.Model, report *model.Report) error {
 	}
 	m.Compact()
 	return checkMinISR(m, report)
-}
-
-// failedDirs returns the paths of each broker's offline log directories.
-func failedDirs(m *model.Model) [][]string {
-	failed := make([][]string, len(m.Brokers))
-	for b, broker := range m.Brokers {
-		for _, dir := range m.Snapshot.Broker(broker.ID).LogDirs {
-			if dir.Offline {
-				failed[b] = append(failed[b], dir.Path)
-			}
-		}
-	}
-	return failed
 }
 
 func hold(m *model.Model, report *model.Report, p int32) error {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
@@ -76,7 +77,7 @@ func Survey(m *model.Model) (brokers []*Broker) {
 		}
 	}
 	for _, d := range brokers {
-		d.measure(m.Snapshot.Broker(d.ID), m.Options.Capacities[d.ID].LogDirBytes, m.Options.MaxDiskUsage)
+		d.measure(m.Room, m.Options.MaxDiskUsage)
 	}
 	return brokers
 }
@@ -99,7 +100,7 @@ func newBroker(b *cluster.Broker, drained []string) *Broker {
 // addOriginal counts a replica that the broker has now. One on its way to another directory counts there.
 func (d *Broker) addOriginal(m *model.Model, p, b int32, underWay []cluster.DirMove) {
 	source := m.Source(p)
-	path, fixed := source.LogDirOn(d.ID), m.Partitions[p].Frozen
+	path, fixed := source.LogDirOn(d.ID), m.Partitions[p].Frozen || m.LacksRoom(p, b)
 	for _, move := range underWay {
 		if move.Broker == d.ID {
 			path, fixed = move.LogDir, true
@@ -118,33 +119,22 @@ func (d *Broker) addOriginal(m *model.Model, p, b int32, underWay []cluster.DirM
 	}
 }
 
-// measure works out each directory's capacity and limit. It is the one place where the planner reads single disks.
-func (d *Broker) measure(b *cluster.Broker, configured map[string]int64, maxUsage float64) {
-	volumeOf := func(path string) int {
-		return b.Volume(slices.IndexFunc(b.LogDirs, func(d cluster.LogDir) bool { return d.Path == path }))
-	}
+// measure works out each directory's capacity and limit.
+func (d *Broker) measure(room *safety.Room, maxUsage float64) {
 	d.Sized = true
 	for i := range d.Dirs {
-		dir, own := &d.Dirs[i], b.LogDir(d.Dirs[i].Path)
-		dir.Limit = math.Inf(1)
-		if size := configured[dir.Path]; size > 0 {
-			dir.capacity, dir.Limit = float64(size), maxUsage*float64(size)
-			continue
-		}
-		if own.TotalBytes.Value <= 0 {
+		dir, disk := &d.Dirs[i], room.Dir(d.ID, d.Dirs[i].Path)
+		if dir.Limit = math.Inf(1); disk == nil {
 			d.Sized = d.Sized && i >= int(d.open)
 			continue
 		}
 		var sharers, held float64
 		for _, other := range d.Dirs {
-			if volumeOf(other.Path) == volumeOf(dir.Path) {
+			if room.Dir(d.ID, other.Path) == disk {
 				sharers, held = sharers+1, held+other.Held
 			}
 		}
-		total, foreign := float64(own.TotalBytes.Value), 0.0
-		if own.UsableBytes.Known {
-			foreign = max(0, total-float64(own.UsableBytes.Value)-held)
-		}
+		total, foreign := float64(disk.Total), max(0, float64(disk.Used)-held)
 		dir.capacity, dir.foreign = total/sharers, foreign/sharers
 		dir.Limit = max(0, dir.Held+(maxUsage*total-foreign-held)/sharers)
 		d.oneVolume = int(sharers) == len(d.Dirs)

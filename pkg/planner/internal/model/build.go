@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -19,6 +20,7 @@ const maxCells = 250_000_000
 // New returns the model of a normalized snapshot, in which nothing has moved yet, or refuses the request.
 func New(s *cluster.Snapshot, options Options, stop func() bool) (*Model, error) {
 	m := &Model{Layout: &layout.Layout{}, Snapshot: s, Options: options, Stop: stop}
+	m.Room = safety.NewRoom(s, options.DiskLimits())
 	for _, step := range []func(*Model) error{addBrokers, checkCandidates, addTopics, checkCells, checkDown, addSizes} {
 		if err := step(m); err != nil {
 			return nil, err
@@ -200,27 +202,16 @@ func addSizes(m *Model) error {
 	for t := 0; overall.Known && t < len(m.Topics); t++ {
 		mean := meanSize(m, m.Topics[t].First, m.Topics[t].End).Or(overall.Value)
 		for p := m.Topics[t].First; p < m.Topics[t].End; p++ {
-			m.Partitions[p].Size = SizeOf(m.Source(p)).Or(mean)
+			m.Partitions[p].Size = safety.CopyBytes(m.Source(p)).Or(mean)
 		}
 	}
 	return nil
 }
 
-// SizeOf returns the size of a new copy: that of the leader's, or else that of the largest one known.
-func SizeOf(p *cluster.Partition) cluster.Optional[int64] {
-	size := p.SizeBytes
-	for i := 0; !p.SizeBytes.Known && i < len(p.ReplicaBytes); i++ {
-		if bytes := p.ReplicaBytes[i]; bytes.Known {
-			size = cluster.Known(max(size.Value, bytes.Value))
-		}
-	}
-	return size
-}
-
 func meanSize(m *Model, first, end int32) cluster.Optional[int64] {
 	var sum, count float64
 	for p := first; p < end; p++ {
-		if size := SizeOf(m.Source(p)); size.Known {
+		if size := safety.CopyBytes(m.Source(p)); size.Known {
 			sum, count = sum+float64(size.Value), count+1
 		}
 	}

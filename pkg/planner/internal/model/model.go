@@ -6,6 +6,7 @@ package model
 import (
 	"slices"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
@@ -22,6 +23,8 @@ type Model struct {
 	Chosen, Manual []bool
 	// SizesKnown says that the snapshot has sizes, whether or not they are to be evened out.
 	SizesKnown bool
+	// Room is the disks as the snapshot shows them.
+	Room *safety.Room
 	// Stop reports whether the caller has given up. Long steps then return early, and the layout is to be discarded.
 	Stop func() bool
 }
@@ -115,6 +118,11 @@ func (m *Model) Unusable(p, b int32) bool {
 // AnyUnusable reports whether one of the brokers is [Model.Unusable] for the partition.
 func (m *Model) AnyUnusable(p int32, brokers []int32) bool {
 	return slices.ContainsFunc(brokers, func(b int32) bool { return m.Unusable(p, b) })
+}
+
+// LacksRoom reports whether an earlier attempt at the plan found no room for a copy of the partition on b.
+func (m *Model) LacksRoom(p, b int32) bool {
+	return len(m.Options.NoRoom) > 0 && m.Options.NoRoom[Replica{m.Source(p).PartitionID, m.Brokers[b].ID}]
 }
 
 // InSync reports whether the partition's original replica on b works and has all the data.

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -39,6 +40,23 @@ type Options struct {
 	MaxNetworkUsage, MaxCPUUsage          float64
 	MinTopicLeadersOf                     []string
 	DrainLogDirs                          map[int32][]string
+	// NoRoom has the copies that an earlier attempt planned, and for which no order of the moves had room.
+	NoRoom map[Replica]bool
+}
+
+// Replica is a partition's copy on the broker with an id.
+type Replica struct {
+	cluster.PartitionID
+	Broker int32
+}
+
+// DiskLimits returns how full the disks may get.
+func (o Options) DiskLimits() safety.Limits {
+	limits := safety.Limits{MaxUsage: o.MaxDiskUsage, Capacities: map[int32]safety.Capacity{}}
+	for id, c := range o.Capacities {
+		limits.Capacities[id] = safety.Capacity{DiskBytes: c.DiskBytes, LogDirBytes: c.LogDirBytes}
+	}
+	return limits
 }
 
 // Capacity has the fields of the public planner.Capacity.
