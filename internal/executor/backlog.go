@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +11,8 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -24,8 +28,9 @@ type backlog struct {
 	waits map[int]*wait
 	// reviewedAt is when the topics of all waiting moves were last observed.
 	reviewedAt time.Time
-	// held is the result of heldBytes, kept up to date as moves arrive.
-	held map[int32]int64
+	disks      *safety.Ledger
+	// idle measures how long nothing has been in flight.
+	idle poll.Timer
 }
 
 // wait is why a queued move has not started.
@@ -40,37 +45,30 @@ func (b *backlog) len() int { return len(b.Entries) }
 
 // fill queues moves by their urgency. It needs an observation of all topics.
 func (b *backlog) fill(seen *poll.Observation, indexes []int) {
-	b.held = heldBytes(seen.Snapshot, b.settings)
-	room := measureDisks(seen.Snapshot, b.settings, b.held)
-	for _, i := range indexes {
-		room.take(b.moves[i].Copies(), b.moves[i].Bytes)
-	}
-	crowded := room.crowded()
 	for _, i := range indexes {
 		mv := &b.moves[i]
 		p := poll.Find(seen.Snapshot, &mv.Target)
-		b.Add(i, sourceOf(mv, p), mv, classOf(seen.Snapshot, mv, crowded))
+		b.Add(i, sourceOf(mv, p), mv, classOf(seen.Snapshot, mv, b.disks.MakesRoom(mv.PartitionID)))
 		if p != nil && p.Leaderless() {
 			b.delay(b.Entries[i], seen.At, startObstacle(seen.Snapshot, mv, p), true)
 		}
 	}
 }
 
-// classOf returns the urgency of a move. Crowded holds the brokers that must free space before they can take more.
-func classOf(s *cluster.Snapshot, mv *journal.Move, crowded map[int32]bool) queue.Class {
+// classOf returns the urgency of a move.
+func classOf(s *cluster.Snapshot, mv *journal.Move, makesRoom bool) queue.Class {
 	p := poll.Find(s, &mv.Target)
 	if p == nil {
 		return queue.Ordinary
 	}
-	adds, leaving := sets.Minus(mv.Replicas, mv.From) != nil, sets.Minus(mv.From, mv.Replicas)
-	switch repairs := adds && (downAmong(s, leaving) != nil || sets.Minus(p.Offline, mv.Replicas) != nil); {
-	case adds && len(mv.From) < int(s.Topic(mv.Topic).MinISR.Or(1)):
+	switch repairs := safety.RestoresCopy(s, p, mv.Replicas); {
+	case sets.Minus(mv.Replicas, mv.From) != nil && len(mv.From) < int(s.Topic(mv.Topic).MinISR.Or(1)):
 		return queue.UnderMinISR
-	case repairs && len(sets.Filter(p.Original(), p.InSync)) <= 1:
+	case repairs && safety.CountInSync(s, p, p.Original()) <= 1:
 		return queue.LastCopy
 	case repairs:
 		return queue.Repair
-	case slices.ContainsFunc(leaving, func(id int32) bool { return crowded[id] }):
+	case makesRoom:
 		return queue.MakesRoom
 	}
 	return queue.Ordinary
@@ -78,21 +76,23 @@ func classOf(s *cluster.Snapshot, mv *journal.Move, crowded map[int32]bool) queu
 
 // choose takes from the queue the moves that can start beside those in flight.
 func (b *backlog) choose(seen *poll.Observation, inFlight []*flight) (chosen []*flight) {
-	room := measureDisks(seen.Snapshot, b.settings, b.held)
+	b.disks.Observe(seen.Brokers, seen.At)
 	unblocked, progressing, exclusive := 0, 0, false
 	for _, f := range inFlight {
-		room.take(f.Transfers, f.Size)
+		for _, c := range f.Transfers {
+			b.disks.Copying(f.PartitionID, c.Broker, f.Size, c.Copied)
+		}
 		if f.blockage == "" {
 			unblocked++
 		}
 		if f.blockage == "" && !f.stalled() {
 			progressing++
-			exclusive = exclusive || classOf(seen.Snapshot, f.Move, nil) == queue.UnderMinISR
+			exclusive = exclusive || classOf(seen.Snapshot, f.Move, false) == queue.UnderMinISR
 		}
 	}
 	b.occupy(inFlight)
 	take := func(e *queue.Entry) {
-		if f := b.admit(seen, e, room); f != nil {
+		if f := b.admit(seen, e); f != nil {
 			chosen, exclusive = append(chosen, f), e.Class == queue.UnderMinISR
 		}
 	}
@@ -103,25 +103,35 @@ func (b *backlog) choose(seen *poll.Observation, inFlight []*flight) (chosen []*
 	for class := queue.LastCopy; class <= queue.Ordinary; class++ {
 		b.Choose(class, func() bool { return unblocked+len(chosen) < b.settings.Concurrency }, take)
 	}
+	// Once all deleted copies are gone, the next move in the order would have started unless the cluster has changed.
+	if len(inFlight)+len(chosen) > 0 {
+		b.idle.Reset()
+	} else if b.idle.Exceeds(2*safety.DeleteDelay, seen.At) {
+		b.disks.DropOrder()
+	}
 	return chosen
 }
 
 // admit takes a move from the queue, or delays it if one of its brokers is down or full.
-func (b *backlog) admit(seen *poll.Observation, e *queue.Entry, room *disks) *flight {
+func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 	mv := &b.moves[e.Index]
 	if down := downAmong(seen.Snapshot, requiredBrokers(mv)); down != nil {
 		b.delay(e, seen.At, downText(down), e.Class == queue.UnderMinISR)
 		return nil
 	}
-	copies := room.place(mv.Copies())
-	if full, ok := room.overfilled(copies, mv.Bytes); ok {
-		b.delay(e, seen.At, room.fullText(full), e.Class == queue.UnderMinISR)
+	placed, full := b.disks.Admit(mv.PartitionID, mv.Bytes)
+	if full != nil {
+		cause := fmt.Sprintf("%s has no room for it under the disk limit of %s", full, units.Share(b.settings.Disks.MaxUsage))
+		b.delay(e, seen.At, cause, e.Class == queue.UnderMinISR)
 		return nil
 	}
-	room.take(copies, mv.Bytes)
 	b.Remove(e)
 	f := newFlight(mv, e.Index, e.Source)
-	f.Transfers = copies
+	for i, c := range f.Transfers {
+		if at := slices.IndexFunc(placed, func(p safety.Copy) bool { return p.Broker == c.Broker }); at >= 0 {
+			f.Transfers[i].Dir = cmp.Or(c.Dir, placed[at].Dir)
+		}
+	}
 	b.Occupy(&f.Active, true)
 	return f
 }
@@ -136,7 +146,7 @@ func (b *backlog) occupy(inFlight []*flight) {
 
 // putBack queues a move again. If there is a cause, the move waits.
 func (b *backlog) putBack(seen *poll.Observation, f *flight, cause string) {
-	b.Add(f.index, f.Source, f.Move, classOf(seen.Snapshot, f.Move, nil))
+	b.Add(f.index, f.Source, f.Move, classOf(seen.Snapshot, f.Move, false))
 	if cause != "" {
 		b.delay(b.Entries[f.index], seen.At, cause, true)
 	}
@@ -202,6 +212,7 @@ func (b *backlog) removeTopic(topic string) (indexes []int) {
 		if b.moves[i].Topic == topic {
 			b.Remove(e)
 			b.endWait(i)
+			b.disks.End(b.moves[i].PartitionID, false, time.Time{})
 			indexes = append(indexes, i)
 		}
 	}

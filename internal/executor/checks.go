@@ -32,8 +32,8 @@ func check(d *draft, r Request, settings Settings, resuming bool) error {
 	if err == nil && !r.Additional {
 		err = checkOthers(d)
 	}
-	if err == nil && !resuming {
-		err = checkDisks(d.seen, settings, open)
+	if noRoom := assignTurns(d, r.Plan, settings.Disks); err == nil && !resuming {
+		err = noRoom
 	}
 	return err
 }
@@ -223,7 +223,7 @@ func warnings(s *cluster.Snapshot, open []openMove) []string {
 		}
 		if mv.p.Leaderless() {
 			found.add(mv.PartitionID, "there is no leader, and the move waits for one")
-		} else if classOf(s, mv.Move, nil) == queue.UnderMinISR {
+		} else if classOf(s, mv.Move, false) == queue.UnderMinISR {
 			found.add(mv.PartitionID, "the replication factor is under min.insync.replicas, "+
 				"so acks=all writes fail during the move; it goes first and alone")
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -176,7 +177,7 @@ func (d *draft) moveFor(target reassignment.Target, p *cluster.Partition) journa
 		}
 		return mv
 	}
-	mv.Bytes, mv.TopicID = p.SizeBytes.Value, d.seen.Topic(target.Topic).ID
+	mv.Bytes, mv.TopicID = safety.CopyBytes(p).Value, d.seen.Topic(target.Topic).ID
 	switch own, isOwn := d.running[target.PartitionID]; {
 	case isOwn && poll.MovingTo(p, own.Replicas):
 		if mv.From = own.From; !slices.Equal(own.Replicas, target.Replicas) {

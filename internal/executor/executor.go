@@ -21,6 +21,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -96,9 +97,9 @@ type Settings struct {
 	// PerBroker limits the moves into a broker and, separately, the moves out of it.
 	PerBroker int
 	// Concurrency limits the moves in flight.
-	Concurrency  int
-	MaxDiskUsage units.Share
-	Poll         time.Duration
+	Concurrency int
+	Disks       safety.Limits
+	Poll        time.Duration
 	// StallAfter is how long a move may make no progress before it is reported.
 	StallAfter time.Duration
 	// GiveUpAfter is how long all moves may stall before the run ends.
@@ -110,8 +111,6 @@ type Settings struct {
 // BrokerSettings are one broker's own limits. A zero field sets none.
 type BrokerSettings struct {
 	LeaderRate, FollowerRate units.Rate
-	// DiskBytes replaces the capacity that Kafka reports.
-	DiskBytes int64
 }
 
 // RateOf returns the rate that a new change at this throttle gives a lane.

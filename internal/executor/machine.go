@@ -189,6 +189,7 @@ func (m *machine) load() {
 			queued = append(queued, i)
 		}
 	}
+	m.backlog.disks = newLedger(m.seen.Snapshot, m.settings.Disks, m.change, m.plan)
 	m.backlog.fill(m.seen, queued)
 	// A stall from the last run keeps its age.
 	for _, stall := range m.change.Stalls {

@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -48,16 +49,16 @@ func requiredBrokers(mv *journal.Move) (brokers []int32) {
 // startObstacle returns why the move cannot start safely now, or "".
 func startObstacle(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) string {
 	adding := sets.Minus(mv.Replicas, p.Replicas)
-	lagging := sets.Filter(sets.Minus(mv.Replicas, adding), func(id int32) bool { return !p.InSync(id) })
+	lagging := sets.Filter(sets.Minus(mv.Replicas, adding), func(id int32) bool { return !safety.InSync(s, p, id) })
 	switch down := downAmong(s, requiredBrokers(mv)); {
 	case p.Leaderless():
 		return "it has no leader"
 	case down != nil:
 		return downText(down)
 	case sets.Equal(p.Replicas, mv.Replicas):
-	case len(mv.Replicas)-len(lagging) < min(len(sets.Filter(p.Replicas, p.InSync)), len(mv.Replicas)):
+	case len(mv.Replicas)-len(lagging) < min(safety.CountInSync(s, p, p.Replicas), len(mv.Replicas)):
 		return "it would lose an in-sync copy while it is out of sync on " + words.Brokers(lagging)
-	case adding == nil && lagging != nil && sets.Minus(p.ELR, mv.Replicas) != nil && s.UnderMinISR(p):
+	case adding == nil && lagging != nil && sets.Minus(p.ELR, mv.Replicas) != nil && safety.HealthOf(s, p).UnderMinISR:
 		return "it would lose an eligible leader while it is under min.insync.replicas"
 	}
 	return ""
@@ -69,7 +70,7 @@ func blockage(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) strin
 	if down == nil && !slices.ContainsFunc(p.Adding, func(id int32) bool { return !p.InSync(id) }) {
 		down = downAmong(s, requiredBrokers(mv))
 	}
-	failed := sets.Filter(p.Offline, func(id int32) bool { return s.Alive(id) && slices.Contains(mv.Replicas, id) })
+	failed := sets.Filter(mv.Replicas, func(id int32) bool { return safety.OnFailedDisk(s, p, id) })
 	switch {
 	case p.Leaderless():
 		return "its leader is gone, so there is nothing to copy from"

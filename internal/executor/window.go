@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -113,7 +114,7 @@ func (w *window) advance(s *step, f *flight) {
 		// Kafka corrupts the state of a moving partition that is given a new target, so the old move is cancelled first.
 		w.cancel(s, f, p)
 	case f.hasArrived(s.Observation, p):
-		w.arrive(s, f, p)
+		w.arrive(s, f)
 	case poll.RestsAt(p, f.Replicas) && (accepted || s.CopyingBetweenDirs(&f.Target)):
 		f.leaders, f.followers = nil, nil
 		w.monitor(s, f, p)
@@ -192,7 +193,7 @@ func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
 		w.cancel(s, f, p)
 	case cancelDirMoves(s, f, p):
 	case !cancelled && poll.RestsAt(p, f.Replicas) && (poll.Arrived(&f.Target, p) || !slices.Equal(f.From, f.Replicas)):
-		w.arrive(s, f, p)
+		w.arrive(s, f)
 	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !cancelled:
 		w.finish(s.At, f, false)
 	case sets.Equal(p.Replicas, f.From) && !p.Leaderless() && f.refusals < maxRefusals:
@@ -210,7 +211,7 @@ func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
 // unclean election.
 func (w *window) cancel(s *step, f *flight, p *cluster.Partition) {
 	f.leaders, f.followers = p.Original(), p.Adding
-	if !p.Leaderless() && slices.ContainsFunc(p.Original(), func(id int32) bool { return p.InSync(id) && s.Alive(id) }) {
+	if !p.Leaderless() && safety.CountInSync(s.Snapshot, p, p.Original()) > 0 {
 		s.cancels = append(s.cancels, f.PartitionID)
 	} else {
 		f.on(onCancelUnsafe)
@@ -242,11 +243,10 @@ func (w *window) measure(s *step, f *flight, p *cluster.Partition) {
 	}
 }
 
-func (w *window) arrive(s *step, f *flight, p *cluster.Partition) {
+func (w *window) arrive(s *step, f *flight) {
 	if f.sent() {
 		w.tally.copied += f.bytesLeft()
 	}
-	noteArrival(w.backlog.held, f, p)
 	w.finish(s.At, f, true)
 }
 
@@ -272,6 +272,7 @@ func (w *window) giveUp(s *step, f *flight, cause string) {
 func (w *window) finish(now time.Time, f *flight, arrived bool) {
 	w.remove(f)
 	w.backlog.endWait(f.index)
+	w.backlog.disks.End(f.PartitionID, arrived, now)
 	w.tally.finish(now, arrived, f.index)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -108,7 +109,7 @@ func TestAFullBrokerGivesBeforeItTakes(t *testing.T) {
 
 func TestAConfiguredCapacityCountsToo(t *testing.T) {
 	w, plan := nearlyFull(t, brokers(3))
-	w.Settings.Brokers = map[int32]executor.BrokerSettings{2: {DiskBytes: 1000 * mb}}
+	w.Settings.Disks.Capacities = map[int32]safety.Capacity{2: {DiskBytes: 1000 * mb}}
 	w.beforeEachPoll(func() {
 		var held int64
 		for _, p := range w.model.State().Partitions {

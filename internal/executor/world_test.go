@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -54,7 +55,7 @@ func newWorld(t testing.TB, s *cluster.Snapshot, version sim.Version) *world {
 func operatorOf(t testing.TB, model *sim.Cluster) *world {
 	w := &world{TB: t, model: model, memory: new(state.Memory)}
 	w.Executor = &executor.Executor{Cluster: model, Store: w.memory, Clock: model, Settings: executor.Settings{
-		Rate: mb, PerBroker: 5, Concurrency: 1000, MaxDiskUsage: 0.85,
+		Rate: mb, PerBroker: 5, Concurrency: 1000, Disks: safety.Limits{MaxUsage: 0.85},
 		Poll: time.Second, StallAfter: 30 * time.Second, GiveUpAfter: 30 * time.Minute,
 	}}
 	w.Report = func(e executor.Event) { w.events = append(w.events, e) }

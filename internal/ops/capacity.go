@@ -54,6 +54,9 @@ func (s *Session) diskLimits(snapshot *cluster.Snapshot) safety.Limits {
 	// Planning reports a fault in the file. It must not keep anyone from stopping or finishing a change.
 	file, _ := s.capacityFile()
 	limits := safety.Limits{MaxUsage: float64(s.Settings.Planning.MaxDiskUsage), Capacities: map[int32]safety.Capacity{}}
+	for _, b := range s.Settings.Brokers {
+		limits.Capacities[b.ID] = safety.Capacity{DiskBytes: int64(b.Disk)}
+	}
 	for id, c := range s.capacities(snapshot, file) {
 		limits.Capacities[id] = safety.Capacity{DiskBytes: c.DiskBytes, LogDirBytes: c.LogDirBytes}
 	}

@@ -51,22 +51,13 @@ func (s *Session) executorSettings(snapshot *cluster.Snapshot) executor.Settings
 	set := s.Settings.Execution
 	brokers := map[int32]executor.BrokerSettings{}
 	for _, b := range s.Settings.Brokers {
-		brokers[b.ID] = executor.BrokerSettings{
-			LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate, DiskBytes: int64(b.Disk),
-		}
-	}
-	// An error in the file must not keep anyone from stopping or finishing a change. Planning reports it.
-	file, _ := s.capacityFile()
-	for id, capacity := range s.capacities(snapshot, file) {
-		own := brokers[id]
-		own.DiskBytes = capacity.DiskBytes
-		brokers[id] = own
+		brokers[b.ID] = executor.BrokerSettings{LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate}
 	}
 	return executor.Settings{
 		Rate: set.Throttle, LogDirRate: set.LogDirThrottle, Brokers: brokers,
 		PerBroker: set.ConcurrencyPerBroker, Concurrency: set.Concurrency,
-		MaxDiskUsage: s.Settings.Planning.MaxDiskUsage,
-		Poll:         set.PollInterval, StallAfter: set.StallAfter, GiveUpAfter: set.GiveUpAfter,
+		Disks: s.diskLimits(snapshot),
+		Poll:  set.PollInterval, StallAfter: set.StallAfter, GiveUpAfter: set.GiveUpAfter,
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -154,6 +155,7 @@ func (r *Rehearsal) fill(before *cluster.Snapshot, plan *reassignment.Plan, mode
 		return
 	}
 	r.Seconds = cluster.Known(record.Elapsed.Seconds())
+	room := safety.NewRoom(before, s.Disks)
 	var slowest queue.Bottleneck
 	for _, b := range record.Brokers {
 		include := func(direction queue.Direction, bytes int64) {
@@ -164,8 +166,8 @@ func (r *Rehearsal) fill(before *cluster.Snapshot, plan *reassignment.Plan, mode
 		include(queue.Out, b.BytesOut)
 		include(queue.BetweenDirs, b.LogDirBytes)
 		for _, d := range b.Disks {
-			if capacity := s.Brokers[b.ID].DiskBytes; capacity > 0 && len(b.Disks) == 1 && !d.TotalBytes.Known {
-				d.TotalBytes = cluster.Known(capacity)
+			if disk := room.Dir(b.ID, d.Path); disk != nil {
+				d.TotalBytes = cluster.Known(disk.Total)
 			}
 			r.Disks = append(r.Disks, DiskPeak{b.ID, d.Path, d.TotalBytes, d.StartBytes, d.PeakBytes, d.EndBytes})
 		}

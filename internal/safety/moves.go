@@ -71,9 +71,9 @@ func (r *Room) disksOf(c Copy) []*Disk {
 	return disks
 }
 
-// Place returns the copies with each that names no directory sent to the one with the most room.
+// place returns the copies with each that names no directory sent to the one with the most room.
 // Kafka would choose the directory with the fewest partitions, however full it is.
-func (r *Room) Place(copies []Copy) []Copy {
+func (r *Room) place(copies []Copy) []Copy {
 	placed := slices.Clone(copies)
 	for i, c := range copies {
 		var most int64
@@ -99,8 +99,8 @@ func (c Copy) need(d *Disk) int64 {
 	return c.Bytes
 }
 
-// Overfilled returns a disk that one of the copies would fill past the limit, or nil.
-func (r *Room) Overfilled(copies []Copy) *Disk {
+// overfilled returns a disk that one of the copies would fill past the limit, or nil.
+func (r *Room) overfilled(copies []Copy) *Disk {
 	for _, c := range copies {
 		for _, disk := range r.disksOf(c) {
 			if c.need(disk) > max(0, r.free(disk)) {
@@ -111,8 +111,8 @@ func (r *Room) Overfilled(copies []Copy) *Disk {
 	return nil
 }
 
-// Take sets aside the space that the copies still need.
-func (r *Room) Take(copies []Copy) {
+// take sets aside the space that the copies still need.
+func (r *Room) take(copies []Copy) {
 	for _, c := range copies {
 		for _, disk := range r.disksOf(c) {
 			disk.Used += c.need(disk)
@@ -122,7 +122,7 @@ func (r *Room) Take(copies []Copy) {
 
 // finish accounts for a move from its start until its old copies are deleted.
 func (r *Room) finish(m Move) {
-	r.Take(r.Place(m.Adds))
+	r.take(r.place(m.Adds))
 	for _, c := range m.Drops {
 		for _, disk := range r.disksOf(c) {
 			disk.Used -= c.Bytes

@@ -72,7 +72,7 @@ func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFi
 		for before := -1; len(waiting) != before; {
 			before = len(waiting)
 			waiting = slices.DeleteFunc(waiting, func(c contender) bool {
-				fits := rank(c) <= lowest && r.Overfilled(r.Place(c.Adds)) == nil
+				fits := rank(c) <= lowest && r.overfilled(r.place(c.Adds)) == nil
 				if fits {
 					r.finish(c.Move)
 					schedule.Turns[c.id] = len(schedule.Turns) + 1
@@ -82,10 +82,10 @@ func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFi
 		}
 	}
 	for _, c := range waiting {
-		schedule.Stuck = append(schedule.Stuck, Stuck{c.id, r.Overfilled(r.Place(c.Adds)), c.urgent})
+		schedule.Stuck = append(schedule.Stuck, Stuck{c.id, r.overfilled(r.place(c.Adds)), c.urgent})
 	}
 	for _, c := range waiting {
-		r.Take(r.Place(c.Adds))
+		r.take(r.place(c.Adds))
 	}
 	return schedule
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// Reservations lets moves start ahead of their turn in a [Schedule], as long as every earlier move still fits.
+// reservations lets moves start ahead of their turn in a [Schedule], as long as every earlier move still fits.
 // Without that, the moves that start first could take the room that is needed to free any. The zero value is empty.
-type Reservations struct {
+type reservations struct {
 	room  *Room
 	moves map[cluster.PartitionID]reserved
 	// claims holds, for each disk, the moves that have yet to copy to it, in order of turn.
 	claims map[*Disk][]claim
+	// short holds the brokers that those moves copy to.
+	short map[int32]bool
 }
 
 type reserved struct {
@@ -28,24 +30,22 @@ type claim struct {
 	spare int64
 }
 
-// Reserve replays the targets in the order of their turns.
-func Reserve(
+// reserve replays the targets in the order of their turns.
+func reserve(
 	s *cluster.Snapshot, limits Limits, targets []reassignment.Target, turns map[cluster.PartitionID]int,
-) Reservations {
-	if len(turns) == 0 {
-		return Reservations{}
-	}
+) reservations {
 	room := NewRoom(s, limits)
-	res := Reservations{room: room, moves: map[cluster.PartitionID]reserved{}, claims: map[*Disk][]claim{}}
+	res := reservations{room, map[cluster.PartitionID]reserved{}, map[*Disk][]claim{}, map[int32]bool{}}
 	changes := room.finishRunning(s, targets)
 	slices.SortStableFunc(changes, func(a, b change) int {
 		return cmp.Compare(turns[a.target.PartitionID], turns[b.target.PartitionID])
 	})
 	for _, c := range changes {
 		m, turn := MoveOf(c.partition, c.target), turns[c.target.PartitionID]
-		if m.Adds = room.Place(m.Adds); turn > 0 {
+		if m.Adds = room.place(m.Adds); turn > 0 {
 			res.moves[c.target.PartitionID] = reserved{m, turn}
 			for _, added := range m.Adds {
+				res.short[added.Broker] = true
 				for _, disk := range room.disksOf(added) {
 					res.claims[disk] = append(res.claims[disk], claim{turn, room.free(disk) - added.need(disk)})
 				}
@@ -57,7 +57,7 @@ func Reserve(
 }
 
 // earlier calls visit for each disk of the copies, with the claims on it that come before a turn.
-func (res Reservations) earlier(turn int, copies []Copy, visit func(c Copy, d *Disk, claims []claim)) {
+func (res reservations) earlier(turn int, copies []Copy, visit func(c Copy, d *Disk, claims []claim)) {
 	for _, c := range copies {
 		for _, disk := range res.room.disksOf(c) {
 			end, _ := slices.BinarySearchFunc(res.claims[disk], turn, func(c claim, turn int) int { return c.turn - turn })
@@ -66,19 +66,19 @@ func (res Reservations) earlier(turn int, copies []Copy, visit func(c Copy, d *D
 	}
 }
 
-// Blocking returns a disk whose room an earlier move needs, or nil if the partition's move may start.
-func (res Reservations) Blocking(id cluster.PartitionID) (blocking *Disk) {
+// blocking returns a disk whose room an earlier move needs, or nil if the partition's move may start.
+func (res reservations) blocking(id cluster.PartitionID) (full *Disk) {
 	m := res.moves[id]
 	res.earlier(m.turn, m.Adds, func(c Copy, d *Disk, claims []claim) {
 		if slices.ContainsFunc(claims, func(earlier claim) bool { return earlier.spare < c.Bytes }) {
-			blocking = d
+			full = d
 		}
 	})
-	return blocking
+	return full
 }
 
-// Start records that the partition's move goes ahead of those that still wait.
-func (res Reservations) Start(id cluster.PartitionID) {
+// start records that the partition's move goes ahead of those that still wait.
+func (res reservations) start(id cluster.PartitionID) {
 	m := res.moves[id]
 	for sign, copies := range map[int64][]Copy{-1: m.Adds, +1: m.Drops} {
 		res.earlier(m.turn, copies, func(c Copy, _ *Disk, claims []claim) {
@@ -87,11 +87,11 @@ func (res Reservations) Start(id cluster.PartitionID) {
 			}
 		})
 	}
-	res.Forget(id)
+	res.forget(id)
 }
 
-// Forget gives up the room that is kept for the partition's move.
-func (res Reservations) Forget(id cluster.PartitionID) {
+// forget gives up the room that is kept for the partition's move.
+func (res reservations) forget(id cluster.PartitionID) {
 	m := res.moves[id]
 	res.earlier(m.turn, m.Adds, func(_ Copy, d *Disk, claims []claim) {
 		res.claims[d] = slices.Delete(res.claims[d], len(claims), len(claims)+1)

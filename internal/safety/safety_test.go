@@ -144,27 +144,23 @@ func TestOrderCountsMovesUnderWay(t *testing.T) {
 	}
 }
 
-func TestReservationsKeepRoomForEarlierMoves(t *testing.T) {
+func TestLedgerAdmitsMovesInAnOrderThatEnds(t *testing.T) {
 	s, own, plan := swap(t, 100)
-	res := safety.Reserve(s, own, plan.Partitions, safety.Order(s, own, plan).Turns)
-	if disk := res.Blocking(id(2)); disk == nil || disk.Broker != 2 || res.Blocking(id(0)) != nil {
-		t.Errorf("partition 0 must go first; partition 2 is blocked by %v", disk)
+	ledger, now := safety.NewLedger(s, own, plan.Partitions, safety.Order(s, own, plan).Turns), time.Unix(0, 0)
+	admits := func(number int32) bool {
+		_, full := ledger.Admit(id(number), 0)
+		return full == nil
 	}
-	res.Start(id(0))
-	if disk := res.Blocking(id(2)); disk != nil {
-		t.Errorf("partition 2 is still blocked by %v", disk)
+	ledger.Observe(s.Brokers, now)
+	if admits(2) || admits(1) || !admits(0) {
+		t.Fatal("partition 2 fits, but would take the room of partition 0, which alone may start")
 	}
-}
-
-func TestLedgerFreesSpaceOnceKafkaHasDeletedIt(t *testing.T) {
-	s, own, plan := swap(t, 100)
-	ledger, start := safety.NewLedger(s, own), time.Unix(0, 0)
-	ledger.Record(safety.MoveOf(s.Partition(id(0)), &plan.Partitions[2]), start)
-	if room := ledger.Room(s.Brokers, start.Add(59*time.Second)); room.Broker(1).Used != 50 || room.Broker(2).Used != 100 {
-		t.Errorf("before the deletion, brokers use %d and %d", room.Broker(1).Used, room.Broker(2).Used)
+	ledger.End(id(0), true, now)
+	if ledger.Observe(s.Brokers, now.Add(safety.DeleteDelay-1)); admits(1) {
+		t.Fatal("partition 1 starts before Kafka has deleted the old copy of partition 0")
 	}
-	if room := ledger.Room(s.Brokers, start.Add(time.Minute)); room.Broker(1).Used != 0 {
-		t.Errorf("after the deletion, broker 1 uses %d", room.Broker(1).Used)
+	if ledger.Observe(s.Brokers, now.Add(safety.DeleteDelay)); !admits(1) || admits(2) {
+		t.Fatal("partition 1 alone is to start once that copy is gone")
 	}
 }
 

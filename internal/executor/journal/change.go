@@ -184,6 +184,8 @@ type Move struct {
 	FromDirs []string `json:"from_dirs,omitempty"`
 	// Bytes is the size of one copy.
 	Bytes int64 `json:"bytes,omitzero"`
+	// Turn is the move's place in the order that fits the disks, or 0 if it may run at any time.
+	Turn int `json:"turn,omitzero"`
 	// Supersedes is the target of a replaced change's move, which is cancelled before this one starts.
 	Supersedes []int32 `json:"supersedes,omitempty"`
 	// Inherited marks a running move of a replaced change, which this change only monitors until it ends.
