@@ -37,13 +37,16 @@ func tooMany(limit int, what string) error {
 }
 
 func (s *Snapshot) normalizePartitions() error {
-	byID := func(a, b Partition) int { return a.Compare(b.PartitionID) }
-	if !slices.IsSortedFunc(s.Partitions, byID) {
-		slices.SortFunc(s.Partitions, byID)
+	// slices.IsSortedFunc would copy each partition twice, which is slow for millions of them.
+	for i := 1; i < len(s.Partitions); i++ {
+		if s.Partitions[i-1].Compare(s.Partitions[i].PartitionID) > 0 {
+			slices.SortFunc(s.Partitions, func(a, b Partition) int { return a.Compare(b.PartitionID) })
+			break
+		}
 	}
 	for i := range s.Partitions {
 		p := &s.Partitions[i]
-		if i > 0 && s.Partitions[i-1].PartitionID == p.PartitionID {
+		if i > 0 && s.Partitions[i-1].Number == p.Number && s.Partitions[i-1].Topic == p.Topic {
 			return fault.Refuse("partition %s is listed twice", p.PartitionID)
 		}
 		if err := p.check(); err != nil {
@@ -89,22 +92,31 @@ func (p *Partition) check() error {
 }
 
 func (s *Snapshot) normalizeTopics() error {
-	listed := make(map[string]bool, len(s.Topics))
-	for _, t := range s.Topics {
+	byName := func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) }
+	slices.SortFunc(s.Topics, byName)
+	for i, t := range s.Topics {
 		if t.Name == "" {
 			return fault.Refuse("a topic has no name")
 		}
-		if listed[t.Name] {
+		if i > 0 && s.Topics[i-1].Name == t.Name {
 			return fault.Refuse("topic %q is listed twice", t.Name)
 		}
-		listed[t.Name] = true
 	}
+	listed, rest, name := len(s.Topics), s.Topics, ""
 	for i := range s.Partitions {
-		if name := s.Partitions[i].Topic; (i == 0 || s.Partitions[i-1].Topic != name) && !listed[name] {
+		if s.Partitions[i].Topic == name {
+			continue
+		}
+		for name = s.Partitions[i].Topic; len(rest) > 0 && rest[0].Name < name; {
+			rest = rest[1:]
+		}
+		if len(rest) == 0 || rest[0].Name != name {
 			s.Topics = append(s.Topics, Topic{Name: name})
 		}
 	}
-	slices.SortFunc(s.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+	if len(s.Topics) > listed {
+		slices.SortFunc(s.Topics, byName)
+	}
 	return nil
 }
 
@@ -119,12 +131,16 @@ func (s *Snapshot) normalizeBrokers() error {
 		}
 		listed[b.ID] = true
 	}
+	// seen spares most replicas the map. It holds each id plus one, at the id's low bits.
+	var seen [1 << 14]int32
 	for i := 0; i < len(s.Partitions) && len(s.Brokers) <= MaxBrokers; i++ {
 		for _, id := range s.Partitions[i].Replicas {
-			if !listed[id] {
+			slot := &seen[int(id)%len(seen)]
+			if *slot != id+1 && !listed[id] {
 				listed[id] = true
 				s.Brokers = append(s.Brokers, Broker{ID: id, Down: true})
 			}
+			*slot = id + 1
 		}
 	}
 	if len(s.Brokers) > MaxBrokers {
