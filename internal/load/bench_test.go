@@ -105,7 +105,7 @@ func BenchmarkWeekOfWindows(b *testing.B) {
 		check(b, saveRecord(ctx, m.Records, newKey(windowPrefix, w.Start.Unix()), w))
 	}
 	for b.Loop() {
-		e, err := m.Recall(ctx, c.snapshot)
+		e, err := m.FromWindows(ctx, c.snapshot)
 		check(b, err)
 		if _, coverage := e.Apply(); coverage.MeasuredOut != 200_000 || coverage.Windows != m.Windows+1 {
 			b.Fatal(coverage)

@@ -215,7 +215,7 @@ func (r *rig) snapshot() *cluster.Snapshot {
 func (r *rig) recall() (*cluster.Snapshot, Coverage) {
 	r.t.Helper()
 	s := r.snapshot()
-	e, err := r.monitor.Recall(r.t.Context(), s)
+	e, err := r.monitor.FromWindows(r.t.Context(), s)
 	check(r.t, err)
 	return e.Apply()
 }

@@ -27,7 +27,7 @@ func (r *rig) history(past map[string]map[int32]Series) *History {
 
 func (r *rig) backfill(h *History) (*cluster.Snapshot, Coverage) {
 	s := r.snapshot()
-	e, err := r.monitor.Recall(r.t.Context(), s)
+	e, err := r.monitor.FromWindows(r.t.Context(), s)
 	check(r.t, err)
 	e.Backfill(h)
 	return e.Apply()

@@ -171,8 +171,8 @@ func plus(a, b cluster.Optional[float64]) cluster.Optional[float64] {
 	return cluster.Optional[float64]{Value: a.Value + b.Value, Known: a.Known || b.Known}
 }
 
-// Recall returns the load of the snapshot's partitions, from the stored windows.
-func (m Monitor) Recall(ctx context.Context, s *cluster.Snapshot) (*Estimate, error) {
+// FromWindows returns the load of the snapshot's partitions, from the stored windows.
+func (m Monitor) FromWindows(ctx context.Context, s *cluster.Snapshot) (*Estimate, error) {
 	now := m.Clock.Now()
 	e, until := &Estimate{snapshot: s, settings: m.Settings}, now
 	h, _, err := loadHead(ctx, m.Records)

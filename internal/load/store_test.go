@@ -128,7 +128,7 @@ func TestOverlappingSamplersCountNothingTwice(t *testing.T) {
 func TestAReaderIsNotUpsetBySamplers(t *testing.T) {
 	atEveryCall(t, func(r *rig) error { r.sample(3); return nil }, func(r *rig, m Monitor) {
 		s := r.snapshot()
-		e, err := m.Recall(t.Context(), s)
+		e, err := m.FromWindows(t.Context(), s)
 		check(t, err)
 		s, coverage := e.Apply()
 		if len(coverage.Warnings) > 0 {
@@ -193,7 +193,7 @@ func TestRecordsOfANewerVersionAreLeftAlone(t *testing.T) {
 	r.create("orders", "delete", steady())
 	check(t, state.SaveLarge(t.Context(), r.monitor.Records, newKey(headPrefix, 7), formatVersion+1, []byte("later")))
 	_, sampleErr := r.monitor.Sample(t.Context(), r)
-	_, recallErr := r.monitor.Recall(t.Context(), r.snapshot())
+	_, recallErr := r.monitor.FromWindows(t.Context(), r.snapshot())
 	if !errors.Is(sampleErr, state.ErrNewer) || !errors.Is(recallErr, state.ErrNewer) || len(r.keys("")) != 2 {
 		t.Errorf("got %v and %v, and the store holds %q", sampleErr, recallErr, r.keys(""))
 	}

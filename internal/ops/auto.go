@@ -110,8 +110,8 @@ func (p *pass) dryRun(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.result.Events = p.withCluster(append(decision.Events, decision.Begun()...))
-	if step := decision.Step; step.Action != healer.Rest {
+	p.result.Events = p.withCluster(append(decision.Events, decision.RecordStart()...))
+	if step := decision.Step; step.Action != healer.NoAction {
 		p.result.Steps = []healer.Step{step}
 		p.result.overdue = slices.DeleteFunc(p.result.overdue, func(a detector.Anomaly) bool {
 			return slices.Contains(step.Because, a.ID())
@@ -137,7 +137,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	p.outbox = notify.Open(ctx, p.store, targets, notify.DefaultLimits, p.Clock.Now(), p.Log.Warn)
 	defer p.outbox.Close()
 	if p.lock == nil {
-		decision, err := p.look(ctx, true)
+		decision, err := p.evaluate(ctx, true)
 		if err = cmp.Or(lockErr, err); err == nil && decision.Step.Urgent() {
 			err = p.takeOver(ctx, decision.Step)
 		}
@@ -223,12 +223,12 @@ func (p *pass) decide(ctx context.Context, external bool) (*healer.Decision, err
 		Time: decision.Memory.LookedAt, ClusterID: seen.Snapshot.ClusterID,
 		Anomalies: decision.Anomalies, Notes: slices.Concat(seen.notes, decision.Notes),
 	}
-	p.result.Verdicts, p.result.Paused, p.result.overdue = decision.Verdicts, seen.Bar, decision.Overdue
+	p.result.Verdicts, p.result.Paused, p.result.overdue = decision.Verdicts, seen.PauseReason, decision.Overdue
 	return &decision, ctx.Err()
 }
 
-// look decides, sends the resulting events and stores the memory.
-func (p *pass) look(ctx context.Context, external bool) (*healer.Decision, error) {
+// evaluate decides, sends the resulting events and stores the memory.
+func (p *pass) evaluate(ctx context.Context, external bool) (*healer.Decision, error) {
 	decision, err := p.decide(ctx, external)
 	if err != nil {
 		return nil, err
@@ -278,7 +278,7 @@ func (p *pass) sample(ctx context.Context) {
 func (p *pass) metrics(err error) *metrics.Run {
 	now := p.Clock.Now()
 	run := &metrics.Run{
-		Cluster: p.ClusterName(), Ended: now, Took: now.Sub(p.started), Looked: p.last != nil,
+		Cluster: p.ClusterName(), Ended: now, Took: now.Sub(p.started), Observed: p.last != nil,
 		Anomalies: p.result.Anomalies, Failed: err != nil && fault.KindOf(err) != fault.Unfinished,
 		NeedsPerson: len(p.result.overdue) > 0, Paused: p.result.Paused != "",
 	}

@@ -42,7 +42,7 @@ func (s *Session) Check(ctx context.Context) (*CheckResult, error) {
 		return nil, err
 	}
 	seen.addExternal(ctx, s)
-	findings := detector.Detect(seen.Look, memory.Memory, seen.policy.Settings)
+	findings := detector.Detect(seen.Observation, memory.Memory, seen.policy.Settings)
 	if s.Offline != nil {
 		// A saved snapshot does not record when it was taken.
 		for i := range findings.Anomalies {

@@ -34,11 +34,11 @@ func (p *pass) heal(ctx context.Context) error {
 	}
 	var stopped error
 	for {
-		decision, err := p.look(ctx, true)
+		decision, err := p.evaluate(ctx, true)
 		switch {
 		case err != nil:
 			return errors.Join(stopped, err)
-		case decision.Step.Action == healer.Rest:
+		case decision.Step.Action == healer.NoAction:
 			return stopped
 		case stopped != nil && (fault.KindOf(stopped) != fault.NeedsPerson || !decision.Step.Urgent()):
 			// After a failed step only a repair is tried, because a stalled change may be waiting for that repair.
@@ -103,7 +103,7 @@ func (p *pass) take(ctx context.Context, e *executor.Executor, decision *healer.
 		return fault.Fail("%s: %w", step.Reason, err)
 	}
 	p.result.Steps = append(p.result.Steps, step)
-	err := p.commit(ctx, decision.Begun(), decision.Memory)
+	err := p.commit(ctx, decision.RecordStart(), decision.Memory)
 	if err != nil || step.Action == healer.Elect || step.Action == healer.Trim {
 		return err
 	}
@@ -146,12 +146,12 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 // watch observes the cluster during a change, and stops the executor if the healer wants another step.
 // The executor obeys a pause or a cancel by itself.
 func (p *pass) watch(ctx context.Context, _ executor.Change) (stop bool) {
-	decision, err := p.look(ctx, false)
+	decision, err := p.evaluate(ctx, false)
 	if err != nil {
 		if ctx.Err() == nil {
 			p.Log.Warn("cannot look for anomalies during the change: " + err.Error())
 		}
 		return false
 	}
-	return decision.Step.Action != healer.Resume && p.last.Bar == "" && p.last.Pending != nil
+	return decision.Step.Action != healer.Resume && p.last.PauseReason == "" && p.last.Pending != nil
 }

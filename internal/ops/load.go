@@ -66,7 +66,7 @@ func estimateLoad(
 		if monitor.Records, err = s.Store(ctx); err != nil {
 			return nil, err
 		}
-		return monitor.Recall(ctx, snapshot)
+		return monitor.FromWindows(ctx, snapshot)
 	}
 	if sample < load.MinInterval {
 		return nil, fault.Refuse("cannot measure load in %s", sample).WithHint("give it longer, such as --sample 30s")

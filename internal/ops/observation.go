@@ -56,11 +56,11 @@ func observe(ctx context.Context, s *Session) (*observation, error) {
 	if o.policy, err = autoPolicy(ctx, s.withLog(o), o.Snapshot); err != nil {
 		return nil, err
 	}
-	o.Now, o.Silent = s.Clock.Now(), []string{metricSource}
+	o.Now, o.Unjudged = s.Clock.Now(), []string{metricSource}
 	for _, d := range s.Settings.Auto.Detectors {
-		o.Silent = append(o.Silent, detector.CustomSource(d.Name), new(detector.Failure(d.Name, nil)).ID())
+		o.Unjudged = append(o.Unjudged, detector.CustomSource(d.Name), new(detector.Failure(d.Name, nil)).ID())
 	}
-	o.Silent = append(o.Silent, new(detector.Failure(metricSource, nil)).ID())
+	o.Unjudged = append(o.Unjudged, new(detector.Failure(metricSource, nil)).ID())
 	if o.Pending == nil {
 		o.Found = strayThrottles(o.Snapshot)
 	}
@@ -90,8 +90,8 @@ func (o *observation) readPending(ctx context.Context, s *Session) ([]reassignme
 	// An interrupted change does not block healing here: the healer decides that, since a repair replaces it.
 	controls := o.standing
 	controls.Pending = nil
-	if o.Bar = controls.HoldReason(); o.Bar != "" {
-		o.notes = append(o.notes, "auto heals nothing: "+o.Bar)
+	if o.PauseReason = controls.HoldReason(); o.PauseReason != "" {
+		o.notes = append(o.notes, "auto heals nothing: "+o.PauseReason)
 	}
 	change := o.standing.Pending
 	if change == nil {
@@ -153,7 +153,7 @@ func (o *observation) addExternal(ctx context.Context, s *Session) {
 	}
 	slow, err := o.slowBrokers(ctx, s)
 	running.Wait()
-	o.Silent = nil
+	o.Unjudged = nil
 	o.addFindings(metricSource, metricSource, slow, err)
 	for i, d := range detectors {
 		o.addFindings(d.Name, detector.CustomSource(d.Name), found[i], errs[i])
@@ -163,7 +163,7 @@ func (o *observation) addExternal(ctx context.Context, s *Session) {
 // addFindings records a failed source as an anomaly, and marks it silent so that its earlier anomalies stay open.
 func (o *observation) addFindings(name, source string, found []detector.Anomaly, err error) {
 	if err != nil {
-		o.Silent, found = append(o.Silent, source), []detector.Anomaly{detector.Failure(name, err)}
+		o.Unjudged, found = append(o.Unjudged, source), []detector.Anomaly{detector.Failure(name, err)}
 	}
 	o.Found = append(o.Found, found...)
 }

@@ -36,8 +36,8 @@ type DeclaredRF struct {
 	RF    int
 }
 
-// Look is what is known of a cluster at one moment.
-type Look struct {
+// Observation is what is known of a cluster at one moment.
+type Observation struct {
 	Snapshot *cluster.Snapshot
 	Now      time.Time
 	// Awaited lists the brokers that a pending change copies to. They are reported as down even if they are empty.
@@ -46,10 +46,10 @@ type Look struct {
 	Changing bool
 	// Stalls gives the cause of each stall that the executor has seen in its own change.
 	Stalls map[cluster.PartitionID]string
-	// Found holds the anomalies from detectors outside this package. Silent lists the sources and anomaly ids that were
+	// Found holds the anomalies from detectors outside this package. Unjudged lists the sources and anomaly ids that were
 	// not judged this time, whose earlier anomalies therefore stay open.
-	Found  []Anomaly
-	Silent []string
+	Found    []Anomaly
+	Unjudged []string
 }
 
 // Findings is the result of Detect.
@@ -63,11 +63,11 @@ type Findings struct {
 }
 
 // Detect runs every built-in detector. It does not modify its arguments.
-func Detect(observed Look, memory Memory, settings Settings) Findings {
+func Detect(observed Observation, memory Memory, settings Settings) Findings {
 	memory = memory.advance(observed.Now)
 	s := memory.restoreRacks(observed.Snapshot)
 	d := detection{Settings: settings, s: s, now: memory.LookedAt, stalls: observed.Stalls}
-	d.unjudged = slices.Clone(observed.Silent)
+	d.unjudged = slices.Clone(observed.Unjudged)
 	lost := losses(s)
 	d.add(downBrokers(s, lost, observed.Awaited)...)
 	d.add(failedDisks(s, lost)...)

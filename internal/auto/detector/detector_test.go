@@ -58,7 +58,7 @@ func down(s *cluster.Snapshot, ids ...int32) *cluster.Snapshot {
 }
 
 func detect(s *cluster.Snapshot, at time.Time, memory detector.Memory) detector.Findings {
-	return detector.Detect(detector.Look{Snapshot: s, Now: at}, memory, defaults)
+	return detector.Detect(detector.Observation{Snapshot: s, Now: at}, memory, defaults)
 }
 
 func summary(f detector.Findings) string {
@@ -132,7 +132,7 @@ func TestEachDetector(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s, set := three(), defaults
 			c.change(s, &set)
-			found := detector.Detect(detector.Look{Snapshot: s, Now: noon}, detector.Memory{}, set)
+			found := detector.Detect(detector.Observation{Snapshot: s, Now: noon}, detector.Memory{}, set)
 			if got := summary(found); got != c.want {
 				t.Fatalf("found %q, want %q: %v", got, c.want, found.Anomalies)
 			}
@@ -182,11 +182,11 @@ func TestConfiguredLoadGoalIsJudgedOnlyWithLoad(t *testing.T) {
 	for i := range hot.Partitions {
 		hot.Partitions[i].BytesInPerSec = cluster.Known(float64(1e6 + i%2*9e6))
 	}
-	first := detector.Detect(detector.Look{Snapshot: hot, Now: noon}, detector.Memory{}, set)
+	first := detector.Detect(detector.Observation{Snapshot: hot, Now: noon}, detector.Memory{}, set)
 	if got := summary(first); got != "warning goal-violation/leader-bytes-in" {
 		t.Fatalf("found %q", got)
 	}
-	second := detector.Detect(detector.Look{Snapshot: bare, Now: noon}, first.Memory, set)
+	second := detector.Detect(detector.Observation{Snapshot: bare, Now: noon}, first.Memory, set)
 	if len(second.Anomalies) != 0 || len(second.Memory.Open) != 1 ||
 		!strings.Contains(fmt.Sprint(second.Notes), "leader-bytes-in is not judged") {
 		t.Errorf("without load the goal must be neither violated nor resolved: %+v", second)
@@ -272,7 +272,7 @@ func moving(copied int64) *cluster.Snapshot {
 func TestMoveCountsAsItsTarget(t *testing.T) {
 	set := defaults
 	set.Declared = []detector.DeclaredRF{{Match: "t", RF: 3}}
-	found := detector.Detect(detector.Look{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
+	found := detector.Detect(detector.Observation{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
 	if len(found.Anomalies) != 0 || !slices.Contains(found.Notes, "1 partition is moving: t-0") {
 		t.Errorf("found %v with notes %q", found.Anomalies, found.Notes)
 	}
@@ -282,7 +282,7 @@ func TestOwnChangeRaisesNoPassingAlarms(t *testing.T) {
 	s := three()
 	s.Partitions[0].Leader, s.Partitions[1].Replicas = cluster.Known[int32](2), []int32{2, 3}
 	before := detect(s, noon, detector.Memory{})
-	during := detector.Detect(detector.Look{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
+	during := detector.Detect(detector.Observation{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
 	if len(before.Anomalies) != 2 || len(during.Anomalies) != 0 || len(during.Memory.Open) != 2 {
 		t.Errorf("found %q before and %q during the change, with %d open",
 			summary(before), summary(during), len(during.Memory.Open))

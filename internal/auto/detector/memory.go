@@ -11,8 +11,8 @@ const (
 	// clockSkew is how far the clocks of hosts that share a memory may differ. A smaller jump back is ignored.
 	clockSkew = time.Minute
 	// These limits keep the memory within one state record.
-	maxOpen   = 250
-	mostMoves = 250
+	maxOpen  = 250
+	maxMoves = 250
 )
 
 // Memory is the state that one detection passes to the next, and is stored as JSON. With the zero value, every grace

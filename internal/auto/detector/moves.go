@@ -22,7 +22,7 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 		left, blockedBy := executor.Inspect(d.s, p)
 		id := p.PartitionID
 		moving, causes[id] = append(moving, id), cmp.Or(blockedBy, d.stalls[id])
-		if len(moving) > mostMoves {
+		if len(moving) > maxMoves {
 			continue
 		}
 		last, known := before[p.String()]

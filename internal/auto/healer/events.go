@@ -76,8 +76,8 @@ func newEvents(f *facts, waits map[string]string, before []detector.Anomaly) ([]
 	return events, stages
 }
 
-// Begun records in the decision's memory that its step has started, and returns the events that announce the step.
-func (d *Decision) Begun() (events []notify.Event) {
+// RecordStart records in the decision's memory that its step has started, and returns the events that announce the step.
+func (d *Decision) RecordStart() (events []notify.Event) {
 	now := d.Memory.LookedAt
 	if d.Step.Action == Rebalance {
 		d.Memory.RebalancedAt, d.Memory.Unfinished = now, d.Step.Capped

@@ -22,7 +22,7 @@ type Action string
 
 // These are the actions. A change's record stores the action that began it, so the values must not change.
 const (
-	Rest      Action = ""
+	NoAction  Action = ""
 	Repair    Action = "repair"
 	ChangeRF  Action = "change"
 	Rebalance Action = "rebalance"
@@ -35,11 +35,11 @@ const (
 
 // Situation is the input of a decision.
 type Situation struct {
-	detector.Look
+	detector.Observation
 	// Pending is kbal's unfinished change, or nil.
 	Pending *Pending
-	// Bar says why an operator has paused healing. It is empty if healing is allowed.
-	Bar string
+	// PauseReason says why an operator has paused healing. It is empty if healing is allowed.
+	PauseReason string
 	// Done lists the steps that this run has taken. They count against the budget, and none is repeated.
 	Done []Step
 }
@@ -118,7 +118,7 @@ func Decide(situation Situation, memory Memory, policy Policy) Decision {
 	if p := situation.Pending; p != nil {
 		situation.Changing, situation.Awaited = !p.Held, p.destinations()
 	}
-	findings := detector.Detect(situation.Look, memory.Memory, policy.Settings)
+	findings := detector.Detect(situation.Observation, memory.Memory, policy.Settings)
 	situation.Snapshot, situation.Now = findings.Snapshot, findings.Memory.LookedAt
 	f := &facts{Policy: &policy, Situation: situation, anomalies: findings.Anomalies, memory: memory}
 	f.memory.Memory, f.memory.Heal = findings.Memory, policy.Heal
@@ -150,16 +150,16 @@ func nextStep(f *facts, out *outcome) Step {
 	}
 	repair := repairStep(f, out)
 	switch {
-	case f.Bar != "":
-		out.leaveAlone(f.healable(scopes...), f.Bar)
+	case f.PauseReason != "":
+		out.leaveAlone(f.healable(scopes...), f.PauseReason)
 		return Step{}
 	case f.Pending != nil:
 		return pendingStep(f, out, repair)
-	case repair.Action != Rest:
+	case repair.Action != NoAction:
 		return repair
 	}
 	for _, next := range []func(*facts, *outcome) Step{rfStep, rebalanceStep} {
-		if step := next(f, out); step.Action != Rest {
+		if step := next(f, out); step.Action != NoAction {
 			return step
 		}
 	}

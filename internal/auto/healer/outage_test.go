@@ -374,7 +374,7 @@ func TestUnreachableClusterIsAnErrorAndNoOutage(t *testing.T) {
 	w.BeforeCall(func(sim.Op) error { return unreachable })
 	result, err := w.try(t.Context())
 	if !errors.Is(err, unreachable) || fault.KindOf(err) != fault.Failed || !result.Metrics.Failed ||
-		result.Metrics.Looked {
+		result.Metrics.Observed {
 		t.Errorf("the run ends with %v and %+v", err, result.Metrics)
 	}
 	w.wantEvents()

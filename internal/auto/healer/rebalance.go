@@ -46,7 +46,7 @@ func rebalanceStep(f *facts, out *outcome) Step {
 	}
 	out.unfinished = out.unfinished && len(result.Plan.Partitions) > 0
 	step := planStep(f, out, Rebalance, "rebalance", result, violations)
-	if step.Action == Rest {
+	if step.Action == NoAction {
 		out.postpone("no plan for the healing goals improves it", violations...)
 	}
 	return step

@@ -27,7 +27,7 @@ func assessDamage(f *facts, out *outcome) (d damage) {
 		switch at := f.repairAt(&a); {
 		case f.Now.Before(at):
 			d.awaited = append(d.awaited, a.Brokers...)
-			if f.Bar == "" {
+			if f.PauseReason == "" {
 				out.postpone(fmt.Sprintf("repair at %s, or now with --heal-after 0", f.formatTime(at, f.Now)), a)
 			}
 		case a.Kind == detector.BrokerDown:

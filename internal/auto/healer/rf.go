@@ -91,7 +91,7 @@ func rfStep(f *facts, out *outcome) Step {
 	}
 	reason := fmt.Sprintf("change of %s to RF %d", words.List(options.Topics), options.ReplicationFactor)
 	step := planStep(f, out, ChangeRF, reason, result, batch)
-	if step.Action == Rest && len(result.Unfixed) > 0 {
+	if step.Action == NoAction && len(result.Unfixed) > 0 {
 		out.leaveAlone(batch, result.Unfixed[0].Reason)
 	}
 	return step

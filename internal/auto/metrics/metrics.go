@@ -19,8 +19,8 @@ type Run struct {
 	Cluster string
 	Ended   time.Time
 	Took    time.Duration
-	// Failed says that the run ended with an error. Looked says that it observed the cluster.
-	Failed, Looked bool
+	// Failed says that the run ended with an error. Observed says that it observed the cluster.
+	Failed, Observed bool
 	// NeedsPerson says that a critical anomaly is past its grace period. Paused says that an operator paused healing.
 	NeedsPerson, Paused bool
 	Anomalies           []detector.Anomaly
@@ -71,7 +71,7 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	gauge(ended, float64(run.Ended.Unix()))
 	gauge(took, run.Took.Seconds())
 	gauge(success, bit(!run.Failed))
-	if !run.Looked {
+	if !run.Observed {
 		return
 	}
 	gauge(moves, float64(run.Moves))

@@ -29,7 +29,7 @@ func TestTextfile(t *testing.T) {
 		{Kind: detector.BrokerDown, Severity: detector.Critical, Since: time.Unix(300, 0)},
 		{Kind: "mine:\"} 1\n", Severity: detector.Warning},
 	}
-	text := textfile(t, metrics.Run{Cluster: "p", Ended: time.Unix(900, 0), Looked: true, Moves: 4, Anomalies: open})
+	text := textfile(t, metrics.Run{Cluster: "p", Ended: time.Unix(900, 0), Observed: true, Moves: 4, Anomalies: open})
 	for _, line := range []string{
 		`kbal_anomalies{cluster="p",kind="broker-down",severity="critical"} 2`,
 		`kbal_anomalies{cluster="p",kind="brake",severity="critical"} 0`,

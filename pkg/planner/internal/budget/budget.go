@@ -91,12 +91,12 @@ func HasByteLimits(m *model.Model) bool {
 	return m.Sized && slices.ContainsFunc(m.Brokers[:m.Candidates], limited)
 }
 
-// DiskGauge returns the search term that no broker fills past its byte limit, and that one past it does not grow.
-func DiskGauge(m *model.Model) *search.Gauge {
+// DiskTerm returns the search term that no broker fills past its byte limit, and that one past it does not grow.
+func DiskTerm(m *model.Model) *search.LoadTerm {
 	// The limits are on the partitions' sizes, not on each replica's own.
-	sizes, held := make([]search.Carried, len(m.Partitions)), make([]float64, len(m.Brokers))
+	sizes, held := make([]search.PartitionLoad, len(m.Partitions)), make([]float64, len(m.Brokers))
 	for p, part := range m.Partitions {
-		sizes[p] = search.Carried{Leader: float64(part.Size), Follower: float64(part.Size)}
+		sizes[p] = search.PartitionLoad{Leader: float64(part.Size), Follower: float64(part.Size)}
 		for _, b := range m.Origin(int32(p)) {
 			held[b] += float64(part.Size)
 		}
@@ -106,11 +106,11 @@ func DiskGauge(m *model.Model) *search.Gauge {
 	})
 }
 
-// Ceiling returns a gauge that sets only an upper limit on the load of each of so many candidates.
-func Ceiling(load *search.Load, candidates int32, limit func(b int32) float64) *search.Gauge {
-	gauge := &search.Gauge{Load: load}
+// Ceiling returns a term that sets only an upper limit on the load of each of so many candidates.
+func Ceiling(load *search.Load, candidates int32, limit func(b int32) float64) *search.LoadTerm {
+	term := &search.LoadTerm{Load: load}
 	for b := range candidates {
-		gauge.Limits = append(gauge.Limits, search.Band{Lo: math.Inf(-1), Hi: limit(b)})
+		term.Limits = append(term.Limits, search.Band{Lo: math.Inf(-1), Hi: limit(b)})
 	}
-	return gauge
+	return term
 }

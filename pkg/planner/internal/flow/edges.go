@@ -22,7 +22,7 @@ func (n *network) slotPotential(s, g int32) int32 {
 // admissible reports whether a replica with this slot potential has an admissible edge from its broker to an option.
 func (n *network) admissible(pt *partition, from, potential int32, to Option) bool {
 	replicas := n.replicasOf(pt)
-	if to.Terms == Barred || slices.Contains(replicas, to.Broker) ||
+	if to.Terms == Forbidden || slices.Contains(replicas, to.Broker) ||
 		n.cellPotential.get(n.cell(pt.group, to.Broker)) != potential-n.cost(to.Terms) {
 		return false
 	}

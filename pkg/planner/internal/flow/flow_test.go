@@ -18,7 +18,7 @@ const (
 )
 
 func randomProblem(random *rand.Rand, brokers int32, partitions int) *Problem {
-	p := &Problem{Brokers: brokers, Load: make([]int32, brokers), Hopeful: random.IntN(2) == 0}
+	p := &Problem{Brokers: brokers, Load: make([]int32, brokers), LikelyEven: random.IntN(2) == 0}
 	for first := int32(0); first < brokers; {
 		end := first + 1 + random.Int32N(brokers-first)
 		p.Racks, first = append(p.Racks, layout.Rack{First: first, End: end}), end
@@ -38,7 +38,7 @@ func randomProblem(random *rand.Rand, brokers int32, partitions int) *Problem {
 		replicas, anyBroker := 1+random.Int32N(3), random.IntN(3) > 0
 		options := []Option{{int32(used[0]), []Terms{Free, Free, Anchored, Pinned}[random.IntN(4)]}, {int32(used[1]), Free}}
 		options = append(options, Option{int32(used[2]), []Terms{Free, Costly}[random.IntN(2)]})
-		options = append(options, Option{int32(used[3]), []Terms{Free, Costly, Barred}[random.IntN(3)]})
+		options = append(options, Option{int32(used[3]), []Terms{Free, Costly, Forbidden}[random.IntN(3)]})
 		p.Add(replicas, anyBroker, options)
 	}
 	return p
@@ -53,7 +53,7 @@ func (p *Problem) termsOf(pt *partition, b int32) Terms {
 	if pt.anyBroker {
 		return Costly
 	}
-	return Barred
+	return Forbidden
 }
 
 // graph is a textbook network whose edges each carry one unit.
@@ -142,7 +142,7 @@ func (o objective) best(p *Problem) int64 {
 					g.edges = append(g.edges, unitEdge{partition, inRack, rackWeight * int64(held)})
 				}
 				for b := rack.First; b < rack.End; b++ {
-					if terms := p.termsOf(&pt, b); terms != Barred {
+					if terms := p.termsOf(&pt, b); terms != Forbidden {
 						g.edges = append(g.edges, unitEdge{inRack, cells + int(b), o.replica(terms)})
 					}
 				}
@@ -158,7 +158,7 @@ func (o objective) of(t *testing.T, p *Problem, solution *Solution) (total int64
 		replicas, racks := solution.Replicas(int32(i)), map[int]int64{}
 		for j, b := range replicas {
 			terms, cell := p.termsOf(&pt, b), [2]int32{pt.group, b}
-			if terms == Barred || slices.Contains(replicas[:j], b) || o.cell(pt.group, b, cells[cell]) > 0 {
+			if terms == Forbidden || slices.Contains(replicas[:j], b) || o.cell(pt.group, b, cells[cell]) > 0 {
 				t.Fatalf("partition %d is on %v", i, replicas)
 			}
 			rack := slices.IndexFunc(p.Racks, func(r layout.Rack) bool { return b < r.End })
@@ -175,7 +175,7 @@ func (o objective) of(t *testing.T, p *Problem, solution *Solution) (total int64
 // ringProblem lets each partition choose only between neighbours, so that paths are long.
 func ringProblem(random *rand.Rand, brokers int32) *Problem {
 	p := &Problem{Brokers: brokers, Racks: []layout.Rack{{End: brokers}}, Load: make([]int32, brokers)}
-	p.Hopeful = random.IntN(2) == 0
+	p.LikelyEven = random.IntN(2) == 0
 	p.Rows = [][]layout.Range{slices.Repeat([]layout.Range{{Hi: 2}}, int(brokers))}
 	for b := range brokers / 2 {
 		p.Load[b] = random.Int32N(2)

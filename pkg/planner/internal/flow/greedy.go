@@ -52,7 +52,7 @@ func bestOption(n *network, pt *partition, placed []int32) (best Option) {
 	bestRank, bestUsage := int64(infinity), int64(0)
 	options := n.optionsOf(pt)
 	for _, option := range options {
-		if option.Terms == Barred || slices.Contains(placed, option.Broker) {
+		if option.Terms == Forbidden || slices.Contains(placed, option.Broker) {
 			continue
 		}
 		rank := termsRank[option.Terms] + 3*int64(n.inRack(placed, n.rackOf[option.Broker]))

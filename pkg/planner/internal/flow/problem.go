@@ -36,8 +36,8 @@ const (
 	Pinned
 	// Costly costs one.
 	Costly
-	// Barred is a replica that the partition must not have.
-	Barred
+	// Forbidden is a replica that the partition must not have.
+	Forbidden
 )
 
 // Option gives a partition's terms on one broker.
@@ -61,8 +61,8 @@ type Problem struct {
 	Rows [][]layout.Range
 	// Order lists the partitions, those that should move first at the front. By default they are shuffled.
 	Order []int32
-	// Hopeful says that the totals can probably all come within one of each other. It changes only the speed.
-	Hopeful bool
+	// LikelyEven says that the totals can probably all come within one of each other. It changes only the speed.
+	LikelyEven bool
 	// Stop, if not nil, is polled during a run. Once it reports true it must keep doing so, and the run returns nil.
 	Stop func() bool
 
@@ -106,7 +106,7 @@ func (p *Problem) AddGroup(row, slack int32) {
 }
 
 // Add puts a partition in the last group. With anyBroker, the brokers that its options do not name are Costly,
-// and otherwise Barred. It must have at least one replica, enough brokers, and no more pinned options than replicas.
+// and otherwise Forbidden. It must have at least one replica, enough brokers, and no more pinned options than replicas.
 func (p *Problem) Add(replicas int32, anyBroker bool, options []Option) {
 	p.parts = append(p.parts, partition{
 		group: int32(len(p.groups) - 1),

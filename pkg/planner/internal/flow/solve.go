@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// hopefulRounds is how many primal-dual rounds a [Problem.Hopeful] problem gets to reach uniform bands.
-	hopefulRounds = 4
+	// likelyEvenRounds is how many primal-dual rounds a [Problem.LikelyEven] problem gets to reach uniform bands.
+	likelyEvenRounds = 4
 	// deepSearch is the depth past which a level graph suggests that the brokers form a long chain.
 	deepSearch = 12
 	// deepSearchesPerSlack is how many deep searches Spread spends for each unit of row slack before it allows more.
@@ -20,7 +20,7 @@ const (
 func (p *Problem) Balance(evenTotals bool) *Solution {
 	sv := newSolver(p)
 	restore, target := sv.checkpoint(), sv.uniformBands(evenTotals)
-	if (!p.Hopeful || !sv.minCostFlow(target, hopefulRounds)) && !p.stopped() {
+	if (!p.LikelyEven || !sv.minCostFlow(target, likelyEvenRounds)) && !p.stopped() {
 		// A run without costs finds bounds that are feasible.
 		restore()
 		restore = sv.makeRowsFeasible()
@@ -178,7 +178,7 @@ func (sv *solver) relaxRow(g int32) {
 			options := sv.optionsOf(pt)
 			for j, option := range options {
 				if found.classOf[option.Broker] != found.classOf[b] {
-					options[j].Terms = Barred
+					options[j].Terms = Forbidden
 				}
 			}
 		}

@@ -141,7 +141,7 @@ func (rule Rule) Goal() *Goal {
 
 func (rule Rule) misfits(m *model.Model) objective {
 	var ids []int32
-	fit := &search.Fit{Faults: func(p int32) int {
+	fit := &search.RuleTerm{Violations: func(p int32) int {
 		ids = ids[:0]
 		for _, b := range m.Replicas(p) {
 			ids = append(ids, m.Brokers[b].ID)
@@ -149,16 +149,16 @@ func (rule Rule) misfits(m *model.Model) objective {
 		return max(0, rule.Misfit(m.Source(p), ids))
 	}}
 	return objective{terms: []search.Term{fit}, judge: func() verdict {
-		return judgePartitions(m, "does not fit", "do not fit", func(p int32) bool { return fit.Faults(p) > 0 })
+		return judgePartitions(m, "does not fit", "do not fit", func(p int32) bool { return fit.Violations(p) > 0 })
 	}}
 }
 
 func (rule Rule) loads(m *model.Model, f *facts) objective {
 	r := &resource{
 		figure: "figure",
-		of: func(p *cluster.Partition, _ float64) (search.Carried, bool) {
+		of: func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
 			leader, follower, known := rule.Load(p)
-			return search.Carried{Leader: leader, Follower: follower}, known
+			return search.PartitionLoad{Leader: leader, Follower: follower}, known
 		},
 		format: func(value float64) string { return strconv.FormatFloat(value, 'g', 4, 64) },
 	}
@@ -166,7 +166,7 @@ func (rule Rule) loads(m *model.Model, f *facts) objective {
 	if rule.Limits == nil || skip != "" {
 		return r.even(m, f)
 	}
-	gauge := &search.Gauge{Load: load}
+	gauge := &search.LoadTerm{Load: load}
 	for b, fair := range share.Load(m.Layout, load, r.weights(m, f.report)) {
 		least, most := rule.Limits(m.Brokers[b].ID, fair)
 		gauge.Limits = append(gauge.Limits, search.Band{Lo: least, Hi: most})

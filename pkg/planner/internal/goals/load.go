@@ -25,7 +25,7 @@ func (r *resource) even(m *model.Model, f *facts) objective {
 		floor = float64(m.Options.ToleranceBytes)
 	}
 	fair := share.Load(m.Layout, load, r.weights(m, f.report))
-	gauge := share.Gauge(load, fair, m.Options.Tolerance, floor)
+	gauge := share.LoadTerm(load, fair, m.Options.Tolerance, floor)
 	return objective{hasTolerance: true, terms: []search.Term{gauge}, judge: func() (v verdict) {
 		if v.excess = gauge.Excess(m.Layout); v.excess == 0 {
 			return v
@@ -68,7 +68,7 @@ func deviation(value, fair float64) string {
 }
 
 // oversized names the largest partition, if it is too much for any broker.
-func (r *resource) oversized(m *model.Model, gauge *search.Gauge) string {
+func (r *resource) oversized(m *model.Model, gauge *search.LoadTerm) string {
 	largest, most := int32(-1), math.Inf(-1)
 	for _, band := range gauge.Limits {
 		most = max(most, band.Hi)
@@ -128,7 +128,7 @@ func fixedLoad(m *model.Model, load *search.Load) []float64 {
 }
 
 // overLimit says which broker is furthest over its limit, and what the cluster lacks if no layout can help.
-func (r *resource) overLimit(m *model.Model, gauge *search.Gauge) string {
+func (r *resource) overLimit(m *model.Model, gauge *search.LoadTerm) string {
 	values := gauge.Values(m.Layout)
 	worst, outside := worstOf(values, gauge.Limits)
 	reason := fmt.Sprintf("broker %d has %s against a limit of %s",
@@ -149,7 +149,7 @@ func (r *resource) overLimit(m *model.Model, gauge *search.Gauge) string {
 
 // shortage returns how much capacity is lacking, either in the cluster for the total load or in the racks for what the
 // rack rule puts there. needs words the brokers to add.
-func shortage(m *model.Model, gauge *search.Gauge, total float64) (short float64, needs []string) {
+func shortage(m *model.Model, gauge *search.LoadTerm, total float64) (short float64, needs []string) {
 	lack := func(load float64, first, end int32) (short float64, brokers int) {
 		var capacity float64
 		for _, band := range gauge.Limits[first:end] {

@@ -35,7 +35,7 @@ func (o *Optimizer) MoveReplicas(topicBounds *layout.Cells) {
 	m := o.m
 	o.list.facts.recordReplicas(m, topicBounds)
 	if budget.HasByteLimits(m) {
-		o.diskLimits = []search.Term{budget.DiskGauge(m)}
+		o.diskLimits = []search.Term{budget.DiskTerm(m)}
 	}
 	targets := o.targets(func(t search.Term) bool { return !t.Ordered() })
 	if movesReplicas(m) || !meets(m, targets) {
@@ -59,7 +59,7 @@ func (o *Optimizer) Reorder() {
 	// What is out of reach here may not be once replicas move, so the search gets copies of the targets.
 	var targets []*search.Target
 	for _, t := range o.targets(search.Term.Ordered) {
-		targets, o.OrdersFollowers = append(targets, new(*t)), o.OrdersFollowers || search.SeesFollowers(t.Term)
+		targets, o.OrdersFollowers = append(targets, new(*t)), o.OrdersFollowers || search.DependsOnFollowerOrder(t.Term)
 	}
 	if len(targets) == len(f.leaders.terms) || (slices.Equal(m.Slots, m.OriginSlots()) && meets(m, targets)) {
 		return
@@ -68,7 +68,7 @@ func (o *Optimizer) Reorder() {
 	// Under Balance the third stage is the retry, unless a goal ranks above even leaders and may need them uneven.
 	outranksLeaders := len(f.leaders.terms) > 0 && targets[0].Term != f.leaders.terms[0]
 	if m.Options.Strategy == model.Balance && !outranksLeaders {
-		problem.Try()
+		problem.SolveOnce()
 	} else {
 		problem.Solve()
 	}
@@ -146,7 +146,7 @@ func (o *Optimizer) moveAndReorder() bool {
 	m, l, targets := o.m, o.m.Layout, o.targets(anyTerm)
 	kept, before := slices.Clone(l.Slots), search.Excesses(l, targets)
 	problem := search.Problem{Layout: l, Targets: targets, Move: true, CanLead: canLead(m), Effort: effort, Stop: m.Stop}
-	if problem.Solve(); m.Stop() || !search.Pays(before, search.Excesses(l, targets)) {
+	if problem.Solve(); m.Stop() || !search.Worthwhile(before, search.Excesses(l, targets)) {
 		copy(l.Slots, kept)
 		return false
 	}
@@ -190,7 +190,7 @@ func (o *Optimizer) revertIfGainIsSmall(targets []*search.Target) bool {
 	excesses := func() []float64 { return search.Excesses(m.Layout, targets) }
 	after, ordered := excesses(), slices.ContainsFunc(targets, func(t *search.Target) bool { return t.Term.Ordered() })
 	if slices.Max(append(after, 0)) == 0 || m.Any(func(p int32) bool { return isForced(m, p, ordered) }) ||
-		search.Pays(atOrigin(m, &o.list.facts, excesses), after) {
+		search.Worthwhile(atOrigin(m, &o.list.facts, excesses), after) {
 		return false
 	}
 	copy(m.Slots, m.OriginSlots())

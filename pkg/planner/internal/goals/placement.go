@@ -184,7 +184,7 @@ func judgeLogDirs(m *model.Model, f *facts, goal logdirs.Goal, wanted func(*logd
 	return objective{hasTolerance: goal == logdirs.Even, judge: func() (v verdict) {
 		most := 0.0
 		for _, d := range f.dirs {
-			loads, bands := d.Loads(), d.Gauge(goal, &m.Options, nil).Limits
+			loads, bands := d.Loads(), d.LoadTerm(goal, &m.Options, nil).Limits
 			for i := 0; f.atOrigin && i < len(loads); i++ {
 				loads[i] = d.Dirs[i].Held
 			}

@@ -32,18 +32,18 @@ type resource struct {
 }
 
 // loadFunc returns what a partition with so many followers puts on its brokers.
-type loadFunc func(p *cluster.Partition, followers float64) (load search.Carried, known bool)
+type loadFunc func(p *cluster.Partition, followers float64) (load search.PartitionLoad, known bool)
 
 var (
 	replicaCount = &resource{
 		name: "replica", limitKey: "max-replicas-per-broker",
-		of:     func(*cluster.Partition, float64) (search.Carried, bool) { return onEach(1), true },
+		of:     func(*cluster.Partition, float64) (search.PartitionLoad, bool) { return onEach(1), true },
 		limit:  func(m *model.Model, _ int32) (float64, bool) { return float64(m.Options.MaxReplicasPerBroker), true },
 		format: func(n float64) string { return words.Count(int(math.Round(n)), "replica") },
 	}
 	diskSpace = &resource{
 		name: "disk", figure: "size", limitKey: "max-disk-usage", stored: true,
-		of: func(p *cluster.Partition, _ float64) (search.Carried, bool) {
+		of: func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
 			size := safety.CopyBytes(p)
 			return onEach(float64(size.Value)), size.Known
 		},
@@ -58,21 +58,21 @@ var (
 		},
 		format: func(bytes float64) string { return units.Size(int64(bytes)) },
 	}
-	networkIn = traffic("inbound network", inbound, func(p *cluster.Partition, _ float64) (search.Carried, bool) {
+	networkIn = traffic("inbound network", inbound, func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
 		return onEach(p.BytesInPerSec.Value), p.BytesInPerSec.Known
 	})
-	leaderBytesIn = traffic("inbound network", inbound, func(p *cluster.Partition, _ float64) (search.Carried, bool) {
-		return search.Carried{Leader: p.BytesInPerSec.Value}, p.BytesInPerSec.Known
+	leaderBytesIn = traffic("inbound network", inbound, func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
+		return search.PartitionLoad{Leader: p.BytesInPerSec.Value}, p.BytesInPerSec.Known
 	})
 	networkOut   = traffic("outbound network", outbound, sent)
-	potentialOut = traffic("outbound network", outbound, func(p *cluster.Partition, n float64) (search.Carried, bool) {
+	potentialOut = traffic("outbound network", outbound, func(p *cluster.Partition, n float64) (search.PartitionLoad, bool) {
 		load, known := sent(p, n)
 		return onEach(load.Leader), known
 	})
 	processors = &resource{
 		name: "CPU", figure: "CPU figure", limitKey: "max-cpu-usage",
-		of: func(p *cluster.Partition, _ float64) (search.Carried, bool) {
-			return search.Carried{Leader: p.CPU.Value, Follower: p.FollowerCPU.Value}, p.CPU.Known
+		of: func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
+			return search.PartitionLoad{Leader: p.CPU.Value, Follower: p.FollowerCPU.Value}, p.CPU.Known
 		},
 		capacity: func(m *model.Model, b int32) float64 { return capacityOf(m, b).CPU },
 		limit:    func(m *model.Model, b int32) (float64, bool) { return m.Options.MaxCPUUsage * relativeCPU(m, b), true },
@@ -80,12 +80,14 @@ var (
 	}
 )
 
-func onEach(figure float64) search.Carried { return search.Carried{Leader: figure, Follower: figure} }
+func onEach(figure float64) search.PartitionLoad {
+	return search.PartitionLoad{Leader: figure, Follower: figure}
+}
 
 // sent is what a leader sends to consumers and followers.
-func sent(p *cluster.Partition, followers float64) (search.Carried, bool) {
+func sent(p *cluster.Partition, followers float64) (search.PartitionLoad, bool) {
 	in, out := p.BytesInPerSec, p.BytesOutPerSec
-	return search.Carried{Leader: out.Value + in.Value*followers}, in.Known && out.Known
+	return search.PartitionLoad{Leader: out.Value + in.Value*followers}, in.Known && out.Known
 }
 
 func capacityOf(m *model.Model, b int32) model.Capacity { return m.Options.Capacities[m.Brokers[b].ID] }
@@ -133,7 +135,7 @@ func (r *resource) read(m *model.Model, report *model.Report) measurement {
 	if r.stored && m.Options.IgnoreSizes {
 		return measurement{skip: "sizes are ignored"}
 	}
-	carried, known := make([]search.Carried, len(m.Partitions)), make([]bool, len(m.Partitions))
+	carried, known := make([]search.PartitionLoad, len(m.Partitions)), make([]bool, len(m.Partitions))
 	missing := 0
 	for p := range m.Partitions {
 		c, has := r.of(m.Source(int32(p)), float64(m.Partitions[p].RF-1))
@@ -166,8 +168,8 @@ func (r *resource) read(m *model.Model, report *model.Report) measurement {
 }
 
 // estimate fills in the figures that are not known, so that none counts as zero.
-func estimate(topics []layout.Topic, carried []search.Carried, known []bool) {
-	mean := func(first, end int32, fallback search.Carried) search.Carried {
+func estimate(topics []layout.Topic, carried []search.PartitionLoad, known []bool) {
+	mean := func(first, end int32, fallback search.PartitionLoad) search.PartitionLoad {
 		var leader, follower, n float64
 		for p := first; p < end; p++ {
 			if known[p] {
@@ -177,9 +179,9 @@ func estimate(topics []layout.Topic, carried []search.Carried, known []bool) {
 		if n == 0 {
 			return fallback
 		}
-		return search.Carried{Leader: leader / n, Follower: follower / n}
+		return search.PartitionLoad{Leader: leader / n, Follower: follower / n}
 	}
-	overall := mean(0, int32(len(known)), search.Carried{})
+	overall := mean(0, int32(len(known)), search.PartitionLoad{})
 	for _, t := range topics {
 		guess := mean(t.First, t.End, overall)
 		for p := t.First; p < t.End; p++ {
@@ -191,7 +193,7 @@ func estimate(topics []layout.Topic, carried []search.Carried, known []bool) {
 }
 
 // ownSizes returns by how much each original replica is larger than a new copy, or nil if none differs.
-func ownSizes(m *model.Model, carried []search.Carried) (extra []float64) {
+func ownSizes(m *model.Model, carried []search.PartitionLoad) (extra []float64) {
 	for p := range int32(len(m.Partitions)) {
 		source := m.Source(p)
 		if source.ReplicaBytes == nil {

@@ -183,10 +183,10 @@ const (
 	Even
 )
 
-// Gauge returns the bands that a goal sets for the open directories. load may be nil if only the bands are needed.
-func (d *Broker) Gauge(goal Goal, o *model.Options, load *search.Load) *search.Gauge {
+// LoadTerm returns the bands that a goal sets for the open directories. load may be nil if only the bands are needed.
+func (d *Broker) LoadTerm(goal Goal, o *model.Options, load *search.Load) *search.LoadTerm {
 	if goal == Even {
-		return share.Gauge(load, d.Shares(), o.Tolerance, float64(o.ToleranceBytes))
+		return share.LoadTerm(load, d.Shares(), o.Tolerance, float64(o.ToleranceBytes))
 	}
 	return budget.Ceiling(load, d.open, d.limits())
 }

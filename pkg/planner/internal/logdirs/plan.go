@@ -139,14 +139,14 @@ func asLayout(d *Broker) (*layout.Layout, *search.Load) {
 	for i := int(d.open); i < len(l.Brokers); i++ {
 		l.Brokers[i].Rack = -1
 	}
-	sizes := make([]search.Carried, len(d.replicas))
+	sizes := make([]search.PartitionLoad, len(d.replicas))
 	for i, r := range d.replicas {
 		origin, frozen := r.from, r.fixed || (r.large && r.to == r.from) || r.to >= d.open
 		if origin < 0 {
 			origin = int32(len(d.Dirs))
 		}
 		l.Add(layout.Partition{Size: r.size, RF: 1, Frozen: frozen}, []int32{origin})
-		l.Slots[i], sizes[i] = r.to, search.Carried{Leader: float64(r.size), Follower: float64(r.size)}
+		l.Slots[i], sizes[i] = r.to, search.PartitionLoad{Leader: float64(r.size), Follower: float64(r.size)}
 	}
 	return l, search.NewLoad(l, sizes, nil)
 }
@@ -163,7 +163,7 @@ func improve(m *model.Model, d *Broker, wanted []Goal, effort float64) {
 	hasGoal := false
 	for _, goal := range wanted {
 		if goal == Even || !d.oneVolume {
-			targets, hasGoal = append(targets, &search.Target{Term: d.Gauge(goal, &m.Options, load)}), true
+			targets, hasGoal = append(targets, &search.Target{Term: d.LoadTerm(goal, &m.Options, load)}), true
 		}
 	}
 	before := search.Excesses(l, targets)
@@ -174,7 +174,7 @@ func improve(m *model.Model, d *Broker, wanted []Goal, effort float64) {
 		l.Partitions[i].Frozen = l.Partitions[i].Frozen || (!hasGoal && r.to == r.from)
 	}
 	(&search.Problem{Layout: l, Targets: targets, Move: true, Effort: effort, Stop: m.Stop}).Solve()
-	if search.Pays(before, search.Excesses(l, targets)) {
+	if search.Worthwhile(before, search.Excesses(l, targets)) {
 		for i := range d.replicas {
 			d.replicas[i].to = l.Slots[i]
 		}

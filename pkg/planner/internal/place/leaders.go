@@ -63,7 +63,7 @@ func Leaders(m *model.Model, counts Counts) {
 	pr := newProblem(m, func(p int32, c *choice) { leaderChoice(m, p, c, even) }, leaderBounds(m))
 	var solution *flow.Solution
 	if even {
-		pr.Hopeful = !slices.ContainsFunc(m.Brokers[:m.Candidates], func(b layout.Broker) bool { return b.Demoted })
+		pr.LikelyEven = !slices.ContainsFunc(m.Brokers[:m.Candidates], func(b layout.Broker) bool { return b.Demoted })
 		solution = pr.Balance(true)
 	} else {
 		solution = pr.Spread()

@@ -31,7 +31,7 @@ func Replicas(m *model.Model, even Counts) *layout.Cells {
 		pr.Order = smallestFirst(m, pr.partitions)
 	}
 	fair := share.Replicas(m.Layout)
-	pr.Hopeful = !even.Replicas || slices.Max(fair)-slices.Min(fair) < 1
+	pr.LikelyEven = !even.Replicas || slices.Max(fair)-slices.Min(fair) < 1
 	solution := pr.Balance(even.Replicas)
 	if adopt(m, pr, solution); solution == nil || !even.Topics {
 		return nil
@@ -59,7 +59,7 @@ func replicaChoice(m *model.Model, p int32, c *choice) {
 			c.fix(b)
 			usable++
 		case held[i] == layout.Lost:
-			c.offer(b, flow.Barred)
+			c.offer(b, flow.Forbidden)
 		default:
 			c.offer(b, flow.Free)
 			usable++

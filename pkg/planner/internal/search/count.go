@@ -18,8 +18,8 @@ const (
 	Positions
 )
 
-// Tally is a term that keeps counts of replicas within bounds, or else as even as they once were.
-type Tally struct {
+// CountTerm is a term that keeps counts of replicas within bounds, or else as even as they once were.
+type CountTerm struct {
 	counted Counted
 	// cells has a range for each group and candidate. Where it is nil, the
 	// sum of the squared counts is to be at most squares.
@@ -28,27 +28,27 @@ type Tally struct {
 }
 
 // Within returns a tally that keeps each count within its range.
-func Within(counted Counted, cells *layout.Cells) *Tally {
-	return &Tally{counted: counted, cells: cells}
+func Within(counted Counted, cells *layout.Cells) *CountTerm {
+	return &CountTerm{counted: counted, cells: cells}
 }
 
 // AsEvenAs returns a tally that keeps the counts at least as even as the layout has them now.
-func AsEvenAs(counted Counted, l *layout.Layout) *Tally {
-	t := &Tally{counted: counted}
+func AsEvenAs(counted Counted, l *layout.Layout) *CountTerm {
+	t := &CountTerm{counted: counted}
 	t.squares = t.track(l).sum
 	return t
 }
 
 // Excess returns the replicas outside the bounds, or by how much the sum of squares has grown.
-func (t *Tally) Excess(l *layout.Layout) float64 { return t.track(l).excess }
+func (t *CountTerm) Excess(l *layout.Layout) float64 { return t.track(l).excess }
 
 // Ordered reports whether the tally tells leaders from followers.
-func (t *Tally) Ordered() bool { return t.counted != Replicas && t.counted != TopicReplicas }
+func (t *CountTerm) Ordered() bool { return t.counted != Replicas && t.counted != TopicReplicas }
 
-func (t *Tally) byTopic() bool { return t.counted == TopicReplicas || t.counted == TopicLeaders }
+func (t *CountTerm) byTopic() bool { return t.counted == TopicReplicas || t.counted == TopicLeaders }
 
 // group returns the group that a replica counts in, or -1 for none.
-func (t *Tally) group(topic, position int32) int32 {
+func (t *CountTerm) group(topic, position int32) int32 {
 	switch {
 	case t.counted == Positions:
 		return position
@@ -63,7 +63,7 @@ func (t *Tally) group(topic, position int32) int32 {
 // countTracker keeps the counts up to date during a run.
 type countTracker struct {
 	tracker
-	*Tally
+	*CountTerm
 	// rows has each group's count on each broker. A small topic has no row and
 	// is counted when asked, which keeps memory in proportion to the replicas.
 	rows [][]int32
@@ -71,8 +71,8 @@ type countTracker struct {
 	sum int64
 }
 
-func (t *Tally) track(l *layout.Layout) *countTracker {
-	c := &countTracker{Tally: t}
+func (t *CountTerm) track(l *layout.Layout) *countTracker {
+	c := &countTracker{CountTerm: t}
 	switch {
 	case t.byTopic():
 		c.rows = make([][]int32, len(l.Topics))
@@ -96,7 +96,7 @@ func (t *Tally) track(l *layout.Layout) *countTracker {
 }
 
 // emptyExcess returns the excess of a layout without replicas.
-func (t *Tally) emptyExcess() (sum int64) {
+func (t *CountTerm) emptyExcess() (sum int64) {
 	if t.cells == nil {
 		return 0
 	}
@@ -225,7 +225,7 @@ func topicReplicas(l *layout.Layout, topic int32) []int32 {
 }
 
 // Worst returns the count that is furthest outside its range. The tally must have bounds.
-func (t *Tally) Worst(l *layout.Layout) (group, broker, count int32, want layout.Range) {
+func (t *CountTerm) Worst(l *layout.Layout) (group, broker, count int32, want layout.Range) {
 	c, furthest := t.track(l), int32(0)
 	for g, row := range c.rows {
 		for b, r := range t.cells.Rows[t.cells.RowOf[g]] {

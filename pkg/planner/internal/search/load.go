@@ -6,12 +6,12 @@ import (
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 )
 
-// Carried is the load that one partition puts on its leader, and on each follower.
-type Carried struct{ Leader, Follower float64 }
+// PartitionLoad is the load that one partition puts on its leader, and on each follower.
+type PartitionLoad struct{ Leader, Follower float64 }
 
 // Load is a figure that replicas carry, such as their size or their traffic.
 type Load struct {
-	partitions []Carried
+	partitions []PartitionLoad
 	// extra is what each original replica carries beyond its partition's figure, by [layout.Layout.OriginIndex].
 	extra []float64
 	// unit is the mean over the replicas that can carry any.
@@ -23,9 +23,9 @@ type Load struct {
 
 // NewLoad returns the load with these figures, one for each partition of the
 // layout. extra is nil, or corrects each original replica's figure while it stays.
-func NewLoad(l *layout.Layout, partitions []Carried, extra []float64) *Load {
+func NewLoad(l *layout.Layout, partitions []PartitionLoad, extra []float64) *Load {
 	load := &Load{partitions: partitions, extra: extra, unit: 1}
-	onFollowers := slices.ContainsFunc(partitions, func(c Carried) bool { return c.Follower != 0 })
+	onFollowers := slices.ContainsFunc(partitions, func(c PartitionLoad) bool { return c.Follower != 0 })
 	var sum, carriers float64
 	for p, c := range partitions {
 		if onFollowers {
@@ -42,7 +42,7 @@ func NewLoad(l *layout.Layout, partitions []Carried, extra []float64) *Load {
 }
 
 // Of returns the partition's figures.
-func (load *Load) Of(p int32) Carried { return load.partitions[p] }
+func (load *Load) Of(p int32) PartitionLoad { return load.partitions[p] }
 
 // On returns what the partition puts on a broker that holds it at this position of its list.
 func (load *Load) On(l *layout.Layout, p, position, broker int32) float64 {
@@ -96,8 +96,8 @@ func (b Band) Distance(value float64) float64 {
 	return 0
 }
 
-// Gauge is a term that keeps each candidate's load within a band.
-type Gauge struct {
+// LoadTerm is a term that keeps each candidate's load within a band.
+type LoadTerm struct {
 	*Load
 	// Limits has a band for each candidate.
 	Limits []Band
@@ -106,14 +106,14 @@ type Gauge struct {
 }
 
 // Excess returns the load outside the limits, in replicas of mean load.
-func (g *Gauge) Excess(l *layout.Layout) float64 {
+func (g *LoadTerm) Excess(l *layout.Layout) float64 {
 	if excess := g.totalExcess(g.Values(l), g.Limits); excess > epsilon {
 		return excess
 	}
 	return 0
 }
 
-func (g *Gauge) totalExcess(values []float64, bands []Band) (sum float64) {
+func (g *LoadTerm) totalExcess(values []float64, bands []Band) (sum float64) {
 	for b, band := range bands {
 		sum += g.brokerExcess(band, values[b])
 	}
@@ -123,14 +123,14 @@ func (g *Gauge) totalExcess(values []float64, bands []Band) (sum float64) {
 // loadTracker keeps each broker's load up to date during a run.
 type loadTracker struct {
 	tracker
-	*Gauge
+	*LoadTerm
 	bands  []Band
 	values []float64
 	boosts []boost
 }
 
-func (g *Gauge) track(l *layout.Layout, bands []Band) *loadTracker {
-	return &loadTracker{Gauge: g, bands: bands, values: g.Values(l), boosts: make([]boost, len(bands))}
+func (g *LoadTerm) track(l *layout.Layout, bands []Band) *loadTracker {
+	return &loadTracker{LoadTerm: g, bands: bands, values: g.Values(l), boosts: make([]boost, len(bands))}
 }
 
 // boost is one candidate's extra weight in the penalty, for each side of its band.

@@ -2,39 +2,39 @@ package search
 
 import "github.com/kbal/kbal/pkg/planner/internal/layout"
 
-// Fit is a term that checks one partition at a time.
-type Fit struct {
-	// Faults counts the rules that a partition's planned replicas break.
-	Faults func(p int32) int
+// RuleTerm is a term that checks one partition at a time.
+type RuleTerm struct {
+	// Violations counts the rules that a partition's planned replicas break.
+	Violations func(p int32) int
 }
 
 // Excess returns the faults of all partitions that may move.
-func (f *Fit) Excess(l *layout.Layout) float64 {
+func (f *RuleTerm) Excess(l *layout.Layout) float64 {
 	sum := 0
 	for p := range l.Partitions {
 		if !l.Partitions[p].Frozen {
-			sum += f.Faults(int32(p))
+			sum += f.Violations(int32(p))
 		}
 	}
 	return float64(sum)
 }
 
-// Ordered is true, because Faults may depend on any position of the list.
-func (f *Fit) Ordered() bool { return true }
+// Ordered is true, because Violations may depend on any position of the list.
+func (f *RuleTerm) Ordered() bool { return true }
 
 // ruleTracker keeps each partition's faults up to date during a run.
 type ruleTracker struct {
 	tracker
-	*Fit
+	*RuleTerm
 	// counts has them as of the last accepted step.
 	counts []int32
 }
 
-func (f *Fit) track(l *layout.Layout) *ruleTracker {
-	t := &ruleTracker{Fit: f, counts: make([]int32, len(l.Partitions))}
+func (f *RuleTerm) track(l *layout.Layout) *ruleTracker {
+	t := &ruleTracker{RuleTerm: f, counts: make([]int32, len(l.Partitions))}
 	for p := range l.Partitions {
 		if !l.Partitions[p].Frozen {
-			t.counts[p] = int32(f.Faults(int32(p)))
+			t.counts[p] = int32(f.Violations(int32(p)))
 			t.excess += float64(t.counts[p])
 		}
 	}
@@ -44,13 +44,13 @@ func (f *Fit) track(l *layout.Layout) *ruleTracker {
 // apply brings the excess up to date with the edited partitions.
 func (t *ruleTracker) apply(edited []int32) {
 	for _, p := range edited {
-		t.excess += float64(int32(t.Faults(p)) - t.counts[p])
+		t.excess += float64(int32(t.Violations(p)) - t.counts[p])
 	}
 }
 
 func (t *ruleTracker) commit(edited []int32) {
 	for _, p := range edited {
-		t.counts[p] = int32(t.Faults(p))
+		t.counts[p] = int32(t.Violations(p))
 	}
 }
 

@@ -29,7 +29,7 @@ const (
 	pollInterval = 256
 )
 
-// Term measures how far a layout is from one constraint. It is a [*Gauge], a [*Tally] or a [*Fit].
+// Term measures how far a layout is from one constraint. It is a [*LoadTerm], a [*CountTerm] or a [*RuleTerm].
 type Term interface {
 	// Excess is 0 where the constraint is met, and otherwise roughly the number of misplaced replicas.
 	Excess(l *layout.Layout) float64
@@ -42,11 +42,11 @@ type Target struct {
 	Term Term
 	// allowed is the excess that counts as meeting the target.
 	allowed float64
-	// aimDropped says that a [Gauge] goes by its Limits, and no longer by its Aim.
+	// aimDropped says that a [LoadTerm] goes by its Limits, and no longer by its Aim.
 	aimDropped bool
 }
 
-func (t *Target) bands(g *Gauge) []Band {
+func (t *Target) bands(g *LoadTerm) []Band {
 	if t.aimDropped || g.Aim == nil {
 		return g.Limits
 	}
@@ -78,7 +78,7 @@ func (pr *Problem) stopped() bool { return pr.Stop != nil && pr.Stop() }
 // it cannot meet is relaxed to the excess that was reached, so a later call keeps that and does not try again.
 func (pr *Problem) Solve() {
 	original := pr.copyTargets()
-	if !pr.Try() {
+	if !pr.SolveOnce() {
 		return
 	}
 	for i, t := range pr.Targets {
@@ -94,8 +94,8 @@ func (pr *Problem) Solve() {
 	}
 }
 
-// Try is Solve without a retry of the targets that it misses. It reports whether there was anything to do.
-func (pr *Problem) Try() bool {
+// SolveOnce is Solve without a retry of the targets that it misses. It reports whether there was anything to do.
+func (pr *Problem) SolveOnce() bool {
 	if pr.stopped() || !slices.ContainsFunc(pr.Targets, pr.misses) {
 		return false
 	}
@@ -135,7 +135,7 @@ func (pr *Problem) restoreTargets(copies []Target, first int) {
 func (pr *Problem) worthRetrying(i int) bool {
 	const fewReplicas = 3000
 	return len(pr.Layout.Slots) <= fewReplicas || slices.ContainsFunc(pr.Targets[i+1:], func(t *Target) bool {
-		_, counts := t.Term.(*Tally)
+		_, counts := t.Term.(*CountTerm)
 		return counts
 	})
 }
@@ -160,7 +160,7 @@ func (pr *Problem) retry(i int, original []Target) {
 }
 
 func (pr *Problem) misses(t *Target) bool {
-	if g, ok := t.Term.(*Gauge); ok {
+	if g, ok := t.Term.(*LoadTerm); ok {
 		return g.totalExcess(g.Values(pr.Layout), t.bands(g)) > t.allowed+epsilon
 	}
 	return t.Term.Excess(pr.Layout) > t.allowed+epsilon
@@ -175,9 +175,9 @@ func Excesses(l *layout.Layout, targets []*Target) []float64 {
 	return excesses
 }
 
-// Pays reports whether a change is worth making, given the [Excesses] before and
+// Worthwhile reports whether a change is worth making, given the [Excesses] before and
 // after it: it cuts a target's excess by at least a fifth, and harms no earlier target.
-func Pays(before, after []float64) bool {
+func Worthwhile(before, after []float64) bool {
 	for i := range before {
 		switch {
 		case before[i] > 0 && after[i] <= worthwhile*before[i]:
@@ -189,9 +189,9 @@ func Pays(before, after []float64) bool {
 	return false
 }
 
-// SeesFollowers reports whether the order among a partition's followers can matter to the term.
-func SeesFollowers(term Term) bool {
-	tally, isTally := term.(*Tally)
-	_, isFit := term.(*Fit)
+// DependsOnFollowerOrder reports whether the order among a partition's followers can matter to the term.
+func DependsOnFollowerOrder(term Term) bool {
+	tally, isTally := term.(*CountTerm)
+	_, isFit := term.(*RuleTerm)
 	return isFit || (isTally && tally.counted == Positions)
 }

@@ -27,12 +27,12 @@ func scatter(random *rand.Rand, brokers, rf int32, topics ...int) *layout.Layout
 }
 
 // around returns a gauge of the sizes, of which followers carry a part, within a tolerance of the mean.
-func around(l *layout.Layout, followerPart, tolerance float64) *Gauge {
-	var carried []Carried
+func around(l *layout.Layout, followerPart, tolerance float64) *LoadTerm {
+	var carried []PartitionLoad
 	for _, p := range l.Partitions {
-		carried = append(carried, Carried{Leader: float64(p.Size), Follower: followerPart * float64(p.Size)})
+		carried = append(carried, PartitionLoad{Leader: float64(p.Size), Follower: followerPart * float64(p.Size)})
 	}
-	g, mean := &Gauge{Load: NewLoad(l, carried, nil)}, 0.0
+	g, mean := &LoadTerm{Load: NewLoad(l, carried, nil)}, 0.0
 	for _, value := range g.Values(l) {
 		mean += value / float64(l.Candidates)
 	}
@@ -48,7 +48,7 @@ func copied(l *layout.Layout) (bytes int64) {
 }
 
 // fewestBytes tries every placement of the single replicas from p on.
-func fewestBytes(l *layout.Layout, g *Gauge, p int) int64 {
+func fewestBytes(l *layout.Layout, g *LoadTerm, p int) int64 {
 	fewest := int64(math.MaxInt64)
 	if p == len(l.Slots) {
 		if g.Excess(l) == 0 {
@@ -86,7 +86,7 @@ func TestTrackersFollowTheLayout(t *testing.T) {
 		around(l, 0.25, 0.01), AsEvenAs(Replicas, l), AsEvenAs(TopicLeaders, l),
 		Within(TopicReplicas, &layout.Cells{Rows: [][]layout.Range{row}, RowOf: []int32{0, 0}}),
 		Within(Positions, &layout.Cells{Rows: [][]layout.Range{row}, RowOf: []int32{0, 0, 0}}),
-		&Fit{Faults: func(p int32) int { return int(l.Replicas(p)[1] % 2) }},
+		&RuleTerm{Violations: func(p int32) int { return int(l.Replicas(p)[1] % 2) }},
 	}
 	var targets []*Target
 	for _, term := range terms {

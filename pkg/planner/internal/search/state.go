@@ -85,7 +85,7 @@ func newState(pr *Problem, targets []*Target) state {
 	s := state{
 		Problem: pr, l: l, best: slices.Clone(l.Slots), costs: make([]float64, len(l.Partitions)),
 		changed: newSet(len(l.Partitions)), sinceBest: newSet(len(l.Partitions)),
-		followerOrder: slices.ContainsFunc(targets, func(t *Target) bool { return SeesFollowers(t.Term) }),
+		followerOrder: slices.ContainsFunc(targets, func(t *Target) bool { return DependsOnFollowerOrder(t.Term) }),
 	}
 	s.indexSlots()
 	for p := range int32(len(l.Partitions)) {
@@ -130,13 +130,13 @@ func (s *state) partitionAt(slot int32) *layout.Partition {
 func (s *state) track(target *Target) {
 	var t *tracker
 	switch term := target.Term.(type) {
-	case *Gauge:
+	case *LoadTerm:
 		load := term.track(s.l, target.bands(term))
 		s.loads, t = append(s.loads, load), &load.tracker
-	case *Fit:
+	case *RuleTerm:
 		rule := term.track(s.l)
 		s.rules, t = append(s.rules, rule), &rule.tracker
-	case *Tally:
+	case *CountTerm:
 		count := term.track(s.l)
 		count.allowed = target.allowed
 		s.counts, t = append(s.counts, count), &count.tracker

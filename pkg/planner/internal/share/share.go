@@ -193,16 +193,16 @@ func Sum(values []float64) (sum float64) {
 	return sum
 }
 
-// Gauge wants each broker within the tolerance of its fair share, or within floor of it if that is more.
-func Gauge(load *search.Load, fair []float64, tolerance, floor float64) *search.Gauge {
+// LoadTerm wants each broker within the tolerance of its fair share, or within floor of it if that is more.
+func LoadTerm(load *search.Load, fair []float64, tolerance, floor float64) *search.LoadTerm {
 	// A plan aims at nine tenths of the margin, less a little for rounding. At the very edge of the margin, a change
 	// of 1% in the sizes would often call for a new plan.
 	const aim = 0.9 - 1e-6
-	gauge := &search.Gauge{Load: load}
+	term := &search.LoadTerm{Load: load}
 	for _, share := range fair {
 		margin := max(tolerance*math.Abs(share), floor)
-		gauge.Limits = append(gauge.Limits, search.Band{Lo: share - margin, Hi: share + margin})
-		gauge.Aim = append(gauge.Aim, search.Band{Lo: share - aim*margin, Hi: share + aim*margin})
+		term.Limits = append(term.Limits, search.Band{Lo: share - margin, Hi: share + margin})
+		term.Aim = append(term.Aim, search.Band{Lo: share - aim*margin, Hi: share + aim*margin})
 	}
-	return gauge
+	return term
 }
