@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // retryAfter is how long a move that could not start waits before it is tried again.
@@ -55,7 +56,6 @@ func (b *backlog) fill(seen *poll.Observation, indexes []int) {
 	}
 }
 
-// classOf returns the urgency of a move.
 func classOf(s *cluster.Snapshot, mv *journal.Move, makesRoom bool) queue.Class {
 	p := poll.Find(s, &mv.Target)
 	if p == nil {
@@ -163,8 +163,6 @@ func (b *backlog) delay(e *queue.Entry, now time.Time, cause string, needsPartit
 	b.Park(e)
 }
 
-func (b *backlog) endWait(index int) { delete(b.waits, index) }
-
 // retry lets the waiting moves that may be free to start be chosen again. A move that its partition holds back is
 // freed only by an observation of that partition, so that it takes no slot from moves that can run.
 // Retry takes out and returns the moves that have arrived or lost their topic meanwhile.
@@ -211,7 +209,7 @@ func (b *backlog) removeTopic(topic string) (indexes []int) {
 	for i, e := range b.Entries {
 		if b.moves[i].Topic == topic {
 			b.Remove(e)
-			b.endWait(i)
+			delete(b.waits, i)
 			b.disks.End(b.moves[i].PartitionID, false, time.Time{})
 			indexes = append(indexes, i)
 		}
@@ -219,8 +217,19 @@ func (b *backlog) removeTopic(topic string) (indexes []int) {
 	return indexes
 }
 
-// clear takes out all moves, and returns their indexes.
-func (b *backlog) clear() []int {
-	clear(b.waits)
-	return b.Clear()
+// newLedger starts the account of the disks for a change's unfinished moves.
+func newLedger(s *cluster.Snapshot, limits safety.Limits, change *journal.Record, plan *journal.Plan) *safety.Ledger {
+	rest, turns := &reassignment.Plan{Intent: plan.Intent}, map[cluster.PartitionID]int{}
+	for i := range plan.Moves {
+		if mv := &plan.Moves[i]; change.Unfinished(i) && !mv.Unchanged() {
+			if rest.Partitions = append(rest.Partitions, mv.Target); mv.Turn > 0 && !mv.Inherited {
+				turns[mv.PartitionID] = mv.Turn
+			}
+		}
+	}
+	if len(turns) == 0 {
+		// The disks may have filled since the change began, or a release that stored no turns began it.
+		turns = safety.Order(s, limits, rest).Turns
+	}
+	return safety.NewLedger(s, limits, rest.Partitions, turns)
 }

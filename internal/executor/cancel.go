@@ -30,11 +30,8 @@ type CancelRequest struct {
 	// All stops everyone's moves.
 	All               bool
 	PreserveThrottles bool
-	// Holder names this process, should it take the lock.
-	Holder string
 }
 
-// canceller carries out one request to cancel.
 type canceller struct {
 	*Executor
 	CancelRequest
@@ -57,7 +54,7 @@ func (c *canceller) cancel(ctx context.Context) (Change, error) {
 		pending, err := c.pending(ctx)
 		if pending != nil && c.asked == 0 && c.covers(pending) {
 			c.asked = pending.ID
-			err = c.send(ctx, journal.Cancel, journal.Control{Change: c.asked, PreserveThrottles: c.PreserveThrottles})
+			err = c.records().Send(ctx, journal.Cancel, journal.Control{Change: c.asked, PreserveThrottles: c.PreserveThrottles})
 		}
 		if err == nil && first {
 			err = c.holdAndUnpause(ctx)
@@ -132,7 +129,8 @@ func (c *canceller) checkPlan(ctx context.Context) error {
 }
 
 func (c *canceller) holdAndUnpause(ctx context.Context) error {
-	if err := c.send(ctx, journal.Hold, journal.Control{Until: c.Clock.Now().Add(holdAfterCancel).UTC()}); err != nil {
+	hold := journal.Control{Until: c.Clock.Now().Add(holdAfterCancel).UTC()}
+	if err := c.records().Send(ctx, journal.Hold, hold); err != nil {
 		return err
 	}
 	return c.Store.Delete(ctx, journal.Pause)
@@ -140,7 +138,7 @@ func (c *canceller) holdAndUnpause(ctx context.Context) error {
 
 // cancelUnderLock does the work in this process. It returns state.ErrLocked if another run holds the lock.
 func (c *canceller) cancelUnderLock(ctx context.Context) (change Change, err error) {
-	lock, release, err := c.Lock(ctx, c.Holder)
+	lock, release, err := c.Lock(ctx, state.Holder("cancel"))
 	if err != nil {
 		return Change{}, err
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -45,7 +47,7 @@ func checkNames(s *cluster.Snapshot, plan *reassignment.Plan, mayHaveRun bool) e
 		return fault.Refuse("the plan was made for cluster %s, and this is cluster %s", id, s.ClusterID).
 			WithHint("point kbal at that cluster with --bootstrap-server or --cluster, or plan again")
 	}
-	var unknown, live []int32
+	var unknown []int32
 	for i := range plan.Partitions {
 		t := &plan.Partitions[i]
 		if mayHaveRun && t.TopicID != "" {
@@ -59,11 +61,7 @@ func checkNames(s *cluster.Snapshot, plan *reassignment.Plan, mayHaveRun bool) e
 	if unknown == nil {
 		return nil
 	}
-	for _, b := range s.Brokers {
-		if !b.Down {
-			live = append(live, b.ID)
-		}
-	}
+	live := sets.Filter(sets.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID }), s.Alive)
 	return fault.Refuse("the plan names %s, which the cluster does not have or cannot reach",
 		words.Brokers(sets.Sorted(unknown))).
 		WithHint("the live brokers are %s; mend the plan, or plan again", words.List(live))
@@ -150,12 +148,8 @@ func checkLogDirs(s *cluster.Snapshot, open []openMove) error {
 			if c.Dir == "" || b == nil || b.LogDirs == nil || unusable(b.LogDir(c.Dir)) == "" {
 				continue
 			}
-			var usable []string
-			for _, dir := range b.LogDirs {
-				if unusable(&dir) == "" {
-					usable = append(usable, dir.Path)
-				}
-			}
+			dirs := sets.Filter(b.LogDirs, func(dir cluster.LogDir) bool { return unusable(&dir) == "" })
+			usable := sets.Map(dirs, func(dir cluster.LogDir) string { return dir.Path })
 			return fault.Refuse("the plan sends %s to %q on broker %d, %s",
 				mv.PartitionID, c.Dir, b.ID, unusable(b.LogDir(c.Dir))).
 				WithHint("its usable log directories are %s; name one of them, or %q", words.List(usable), reassignment.AnyLogDir)
@@ -197,10 +191,7 @@ func checkFactors(open []openMove, intended int) error {
 }
 
 func checkOthers(d *draft) error {
-	ours := map[cluster.PartitionID]bool{}
-	for _, i := range d.record.InFlight {
-		ours[d.Moves[i].PartitionID] = true
-	}
+	ours := sets.Of(sets.Map(d.record.InFlight, func(i int) cluster.PartitionID { return d.Moves[i].PartitionID }))
 	var others []cluster.PartitionID
 	for i := range d.seen.Partitions {
 		if p := &d.seen.Partitions[i]; p.Moving() && !ours[p.PartitionID] && d.running[p.PartitionID].Move == nil {
@@ -212,6 +203,22 @@ func checkOthers(d *draft) error {
 	}
 	return fault.Refuse("%w: %s", ErrOthersMoving, words.List(others)).
 		WithHint("wait for them (see kbal describe --reassigning), or add --additional to run alongside them")
+}
+
+// assignTurns gives the draft's moves the order in which they fit the disks, or refuses the plan if there is none.
+func assignTurns(d *draft, plan *reassignment.Plan, limits safety.Limits) error {
+	schedule := safety.Order(d.seen, limits, plan)
+	for i := range d.Moves {
+		d.Moves[i].Turn = schedule.Turns[d.Moves[i].PartitionID]
+	}
+	if schedule.Stuck == nil {
+		return nil
+	}
+	stuck, disk := schedule.Stuck[0], schedule.Stuck[0].Disk
+	return fault.Refuse("the plan would fill %s to %.0f%% (%s of %s) at its peak, past the limit of %s; %s does not fit",
+		disk, 100*float64(disk.Used)/float64(disk.Total), units.Size(disk.Used), units.Size(disk.Total),
+		units.Share(limits.MaxUsage), stuck.PartitionID).
+		WithHint("make room there, plan again, or raise --max-disk-usage")
 }
 
 // warnings names the risks of a plan that are no reason to refuse it.

@@ -39,7 +39,34 @@ func (e *Executor) Lock(ctx context.Context, holder string) (state.Lock, func(),
 // Begin checks a plan and records it as the pending change, or resumes that change if it has the same plan.
 // It changes nothing in the cluster. A plan with nothing to move is not recorded: see Settle.
 func (e *Executor) Begin(ctx context.Context, lock state.Lock, r Request) (Change, error) {
-	return begin(ctx, e, lock, r)
+	r.Origin = cmp.Or(r.Origin, Person)
+	if r.Plan != nil && len(r.Plan.Partitions) == 0 {
+		return Change{State: Done}, nil
+	}
+	j, pendingPlan, err := e.records().Open(ctx, lock)
+	if err != nil {
+		return Change{}, err
+	}
+	controls, err := journal.LoadControls(ctx, e.Store)
+	if err != nil {
+		return Change{}, err
+	}
+	pending := j.Pending
+	if _, ok := controls.For(journal.Cancel, pending); ok {
+		pending.State = Cancelling
+	}
+	switch {
+	case pending == nil && r.Plan == nil:
+		return Change{}, fault.Refuse("%w", ErrNothingPending).
+			WithHint("make a plan with kbal plan > reassign.json, and name it: kbal execute reassign.json")
+	case pending == nil, r.Plan != nil && pending.State == Cancelling:
+	case r.Plan == nil || r.Plan.Fingerprint() == pending.Fingerprint:
+		return resume(ctx, e, lock, j, r)
+	case !r.Replace:
+		return Change{}, fault.Refuse("%w: %s", ErrPending, progressText(pending)).
+			WithHint("finish it with kbal execute (and no file), stop it with kbal cancel, or add --replace")
+	}
+	return beginNew(ctx, e, lock, j, pendingPlan, r)
 }
 
 // Run carries the pending change to its end. If none is pending, it does the clean-up that is owed.
@@ -63,13 +90,13 @@ func (e *Executor) Settle(ctx context.Context, lock state.Lock, plan *reassignme
 }
 
 // Verify compares a plan with the cluster. Once none of its moves is running or queued, it elects leaders and
-// restores the throttles.
-func (e *Executor) Verify(ctx context.Context, r VerifyRequest) (*Verdict, error) {
-	v, err := newVerifier(ctx, e, r.Plan)
+// restores the throttles, unless they are to be preserved. A nil plan means the pending change, or else the last one.
+func (e *Executor) Verify(ctx context.Context, plan *reassignment.Plan, preserve bool) (*Verdict, error) {
+	v, err := newVerifier(ctx, e, plan)
 	if err != nil {
 		return nil, err
 	}
-	return v.verify(ctx, r)
+	return v.verify(ctx, plan, preserve)
 }
 
 // Cancel stops moves and restores replica order and throttles. If another run holds the lock, that run does the work.
@@ -79,7 +106,7 @@ func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) 
 }
 
 // SetRate changes the throttle of the pending change. It writes the new rate itself unless another run holds the lock.
-func (e *Executor) SetRate(ctx context.Context, rate units.Rate, holder string) (Change, error) {
+func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (Change, error) {
 	j, err := e.records().Peek(ctx)
 	if err != nil {
 		return Change{}, err
@@ -88,10 +115,11 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate, holder string) 
 		return Change{}, fault.Refuse("%w, so there is no throttle to change", ErrNothingPending).WithHint(
 			"give a new change its rate with kbal execute --throttle %s; kbal throttle lists the cluster's throttles", rate)
 	}
-	if err := e.send(ctx, journal.SetRate, journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate)}); err != nil {
+	control := journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate)}
+	if err := e.records().Send(ctx, journal.SetRate, control); err != nil {
 		return Change{}, err
 	}
-	lock, release, err := e.Lock(ctx, holder)
+	lock, release, err := e.Lock(ctx, state.Holder("throttle"))
 	if errors.Is(err, state.ErrLocked) {
 		j.Pending.SetRate(rate)
 		return j.Pending.Change, nil
@@ -109,7 +137,7 @@ func (e *Executor) Pause(ctx context.Context, d time.Duration) error {
 	if d > 0 {
 		pause.Until = e.Clock.Now().Add(d).UTC()
 	}
-	return e.send(ctx, journal.Pause, pause)
+	return e.records().Send(ctx, journal.Pause, pause)
 }
 
 // Resume ends a pause, and the hold that a cancel puts on unattended runs.
@@ -119,11 +147,7 @@ func (e *Executor) Resume(ctx context.Context) error {
 
 // Yield ends another process's run at its next poll. It does not affect a run that starts later.
 func (e *Executor) Yield(ctx context.Context, reason string) error {
-	return e.send(ctx, journal.Yield, journal.Control{Reason: reason})
-}
-
-func (e *Executor) send(ctx context.Context, key string, control journal.Control) error {
-	return journal.Send(ctx, e.Store, key, control, e.Clock.Now())
+	return e.records().Send(ctx, journal.Yield, journal.Control{Reason: reason})
 }
 
 // Elect makes the preferred leaders of the partitions lead, and returns those for which Kafka refused.

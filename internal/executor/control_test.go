@@ -31,7 +31,7 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	second.Clock = noSleepClock{w}
 	at := func(seconds time.Duration, do func()) { w.model.After(seconds*time.Second, do) }
 	at(5, func() {
-		_, err := second.SetRate(t.Context(), mb/2, "second")
+		_, err := second.SetRate(t.Context(), mb/2)
 		w.must(err)
 	})
 	at(7, func() {

@@ -12,7 +12,6 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
-	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
@@ -38,37 +37,6 @@ type Request struct {
 	Replace bool
 	// Force allows a replication factor to fall although the plan did not ask for that.
 	Force bool
-}
-
-func begin(ctx context.Context, e *Executor, lock state.Lock, r Request) (Change, error) {
-	r.Origin = cmp.Or(r.Origin, Person)
-	if r.Plan != nil && len(r.Plan.Partitions) == 0 {
-		return Change{State: Done}, nil
-	}
-	j, pendingPlan, err := e.records().Open(ctx, lock)
-	if err != nil {
-		return Change{}, err
-	}
-	controls, err := journal.LoadControls(ctx, e.Store)
-	if err != nil {
-		return Change{}, err
-	}
-	pending := j.Pending
-	if _, ok := controls.For(journal.Cancel, pending); ok {
-		pending.State = Cancelling
-	}
-	switch {
-	case pending == nil && r.Plan == nil:
-		return Change{}, fault.Refuse("%w", ErrNothingPending).
-			WithHint("make a plan with kbal plan > reassign.json, and name it: kbal execute reassign.json")
-	case pending == nil, r.Plan != nil && pending.State == Cancelling:
-	case r.Plan == nil || r.Plan.Fingerprint() == pending.Fingerprint:
-		return resume(ctx, e, lock, j, r)
-	case !r.Replace:
-		return Change{}, fault.Refuse("%w: %s", ErrPending, progressText(pending)).
-			WithHint("finish it with kbal execute (and no file), stop it with kbal cancel, or add --replace")
-	}
-	return beginNew(ctx, e, lock, j, pendingPlan, r)
 }
 
 func progressText(r *journal.Record) string {
@@ -257,8 +225,7 @@ type openMove struct {
 	p     *cluster.Partition
 }
 
-func (d *draft) unfinished() []openMove {
-	var open []openMove
+func (d *draft) unfinished() (open []openMove) {
 	for i := range d.Moves {
 		mv := &d.Moves[i]
 		if p := poll.Find(d.seen, &mv.Target); p != nil && !mv.Unchanged() && d.record.Unfinished(i) {
@@ -268,9 +235,7 @@ func (d *draft) unfinished() []openMove {
 	return open
 }
 
-// rights returns the permissions that the change needs.
-func (d *draft) rights() admin.Needs {
-	var needs admin.Needs
+func (d *draft) rights() (needs admin.Needs) {
 	for i := range d.Moves {
 		if mv := &d.Moves[i]; !mv.Unchanged() && poll.Find(d.seen, &mv.Target) != nil {
 			needs.Topics = append(needs.Topics, mv.Topic)

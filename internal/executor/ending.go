@@ -33,7 +33,6 @@ type closing struct {
 
 func (c *closing) begun() bool { return !c.since.IsZero() }
 
-// ending is how a run ends.
 type ending struct {
 	// state is the change's final state, or "" if it stays pending.
 	state journal.State

@@ -181,24 +181,39 @@ func (e *Executor) records() journal.Store {
 	return journal.Store{Store: e.Store, Now: e.Clock.Now, Warn: warn}
 }
 
-// Standing returns what is pending, paused and owed.
-func (e *Executor) Standing(ctx context.Context) (Standing, error) {
+// Standing returns what is pending, paused and owed. It shows the change as it is once a run has obeyed the controls.
+func (e *Executor) Standing(ctx context.Context) (s Standing, err error) {
 	j, err := e.records().Peek(ctx)
 	if err != nil {
-		return Standing{}, err
+		return s, err
 	}
 	controls, err := journal.LoadControls(ctx, e.Store)
-	return standingOf(j, controls, e.Clock.Now()), err
+	now := e.Clock.Now()
+	if s.Paused = controls.Active(journal.Pause, now); s.Paused {
+		s.PausedUntil = controls[journal.Pause].Until
+	}
+	if controls.Active(journal.Hold, now) {
+		s.HeldUntil = controls[journal.Hold].Until
+	}
+	if j.Pending == nil {
+		s.Owed = j.Owed()
+		return s, err
+	}
+	s.Pending = &j.Pending.Change
+	if c, ok := controls.For(journal.SetRate, j.Pending); ok {
+		s.Pending.SetRate(units.Rate(c.BytesPerSec))
+	}
+	if _, ok := controls.For(journal.Cancel, j.Pending); ok {
+		s.Pending.State = Cancelling
+	}
+	return s, err
 }
 
 // History returns the last changes that have ended, newest first.
 func (e *Executor) History(ctx context.Context) ([]Change, error) {
 	records, err := e.records().History(ctx)
-	var changes []Change
-	for _, r := range records[:min(len(records), journal.HistoryLength)] {
-		changes = append(changes, r.Change)
-	}
-	return changes, err
+	records = records[:min(len(records), journal.HistoryLength)]
+	return sets.Map(records, func(r *journal.Record) Change { return r.Change }), err
 }
 
 // Change returns the change with this id, pending or ended.

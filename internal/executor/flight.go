@@ -40,7 +40,6 @@ const (
 	onUndoWanted
 	onCancelUnsafe
 	onCancelled
-	onEnded
 )
 
 // transitions gives the next phase for each trigger and phase. A trigger does not change any other phase.
@@ -51,10 +50,6 @@ var transitions = [...][ended + 1]phase{
 	onUndoWanted:   {submitted: cancelling, copying: cancelling, superseding: reverting},
 	onCancelUnsafe: {cancelling: unstoppable, reverting: unstoppable},
 	onCancelled:    {submitted: superseding, cancelling: reverting},
-	onEnded: {
-		selected: ended, checking: ended, submitted: ended, superseding: ended,
-		copying: ended, cancelling: ended, unstoppable: ended, reverting: ended,
-	},
 }
 
 // flight is a move in the window.
@@ -88,6 +83,8 @@ func (f *flight) on(t trigger) { f.phase = cmp.Or(transitions[t][f.phase], f.pha
 func (f *flight) sent() bool { return f.phase >= submitted && f.phase < ended }
 
 func (f *flight) undoing() bool { return f.phase >= cancelling && f.phase < ended }
+
+func (f *flight) topic() string { return f.Topic }
 
 func (f *flight) need() throttle.Need {
 	need := throttle.Need{PartitionID: f.PartitionID, Leaders: f.leaders, Followers: f.followers}

@@ -148,7 +148,7 @@ func fixtureWorld(t *testing.T, store state.Store) (*world, map[string]string) {
 	w.cancel(nil)
 	plan := w.plan("t", on(4, 3, 2), on(5, 3, 2), nil)
 	w.executeFor(3*time.Second, executor.Request{Plan: plan, Origin: executor.Auto, Reason: "balance"})
-	_, err := w.SetRate(t.Context(), 2*mb, "test")
+	_, err := w.SetRate(t.Context(), 2*mb)
 	w.must(errors.Join(err, w.Pause(t.Context(), time.Minute), w.Yield(t.Context(), "a repair")))
 	return w, before
 }

@@ -154,7 +154,7 @@ func (l *loop) act(ctx context.Context, s *step) error {
 	w := &writer{lock: l.lock}
 	l.writeThrottles(ctx, w, s.throttles)
 	// Kafka starts to copy as soon as it accepts a move, so a move whose throttles failed is not sent.
-	unthrottled := func(f *flight) bool { return !f.undoing() && !l.m.window.throttled(s.Observation, f) }
+	unthrottled := func(f *flight) bool { return !f.undoing() && !l.m.throttler.Confirmed(s.Observation, f.need()) }
 	maps.DeleteFunc(s.dirs, func(r admin.Replica, _ string) bool { return unthrottled(flights[r.PartitionID]) })
 	maps.DeleteFunc(s.targets, func(id cluster.PartitionID, _ []int32) bool { return unthrottled(flights[id]) })
 

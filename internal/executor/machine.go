@@ -18,7 +18,6 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// task says what a run is for.
 type task struct {
 	RunOptions
 	// maintenance starts no move, and ends the run once cancels and throttle edits are done.
@@ -85,7 +84,7 @@ func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, t tas
 		Queue: queue.New(settings.PerBroker, m.rateOf), settings: settings, moves: plan.Moves, waits: map[int]*wait{},
 	}
 	m.window = window{
-		byID: map[cluster.PartitionID]*flight{}, deleted: map[string]bool{}, stallAfter: settings.StallAfter,
+		byID: map[cluster.PartitionID]*flight{}, deletedTopics: map[string]bool{}, stallAfter: settings.StallAfter,
 		backlog: &m.backlog, tally: &m.tally, throttler: m.throttler, log: &m.log,
 	}
 	return m
@@ -100,13 +99,8 @@ func (m *machine) query() []string {
 	if m.seen == nil || m.closing.begun() || m.throttler.NeedsAllTopics {
 		return nil
 	}
-	topics := m.backlog.dueTopics(m.seen.At)
-	for _, f := range m.window.flights {
-		topics = append(topics, f.Topic)
-	}
-	for _, claim := range m.journal.Lists {
-		topics = append(topics, claim.Topic)
-	}
+	claimed := sets.Map(m.journal.Lists, func(c *journal.ListClaim) string { return c.Topic })
+	topics := slices.Concat(m.backlog.dueTopics(m.seen.At), sets.Map(m.window.flights, (*flight).topic), claimed)
 	return append([]string{}, sets.Sorted(topics)...)
 }
 
@@ -115,12 +109,8 @@ func (m *machine) extraQuery() (topics []string, needed bool) {
 	if m.throttler.NeedsAllTopics || (m.closing.begun() && !m.seen.AllTopics()) {
 		return nil, true
 	}
-	for _, f := range m.window.flights {
-		if f.phase == selected {
-			topics = append(topics, f.Topic)
-		}
-	}
-	return sets.Sorted(topics), topics != nil
+	unobserved := sets.Filter(m.window.flights, func(f *flight) bool { return f.phase == selected })
+	return sets.Sorted(sets.Map(unobserved, (*flight).topic)), unobserved != nil
 }
 
 // decide returns the actions that bring the cluster closer to the plan. The first observation must cover all topics.
@@ -146,20 +136,19 @@ func (m *machine) observe(seen *poll.Observation) {
 
 // follow advances the moves in flight, and starts queued moves in the free slots.
 func (m *machine) follow() *step {
-	seen := m.seen
 	s := &step{
-		Observation: seen, maintenance: m.task.maintenance,
+		Observation: m.seen, maintenance: m.task.maintenance,
 		mayStart: !m.paused && m.log.halt == nil && !m.task.maintenance && !m.closing.begun(),
 		dirs:     map[admin.Replica]string{}, targets: map[cluster.PartitionID][]int32{},
 	}
 	m.window.follow(s, m.window.flights)
-	if s.mayStart && !seen.Extra {
-		m.window.add(m.backlog.retry(seen)...)
-		chosen := m.backlog.choose(seen, m.window.flights)
+	if s.mayStart && !s.Extra {
+		m.window.add(m.backlog.retry(m.seen)...)
+		chosen := m.backlog.choose(m.seen, m.window.flights)
 		m.window.add(chosen...)
 		m.window.follow(s, chosen)
 	}
-	m.tally.update(seen.At, m.window.flights, &m.backlog, m.paused)
+	m.tally.update(s.At, m.window.flights, &m.backlog, m.paused)
 	return s
 }
 
@@ -237,11 +226,7 @@ func (m *machine) reconcileThrottles(s *step) (busy bool) {
 	case m.closing.begun():
 		mode = throttle.Restore
 	}
-	needs := make([]throttle.Need, len(m.window.flights))
-	for i, f := range m.window.flights {
-		needs[i] = f.need()
-	}
-	result := m.throttler.Reconcile(s.Observation, needs, mode)
+	result := m.throttler.Reconcile(s.Observation, sets.Map(m.window.flights, (*flight).need), mode)
 	for _, note := range result.Notes {
 		m.log.tellOnce(note, Note, note)
 	}

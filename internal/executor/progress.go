@@ -30,7 +30,6 @@ type tally struct {
 	samples []reading
 }
 
-// finish records that moves have arrived, or have been dropped.
 func (t *tally) finish(now time.Time, arrived bool, indexes ...int) {
 	for _, i := range indexes {
 		if arrived {
@@ -43,7 +42,6 @@ func (t *tally) finish(now time.Time, arrived bool, indexes ...int) {
 	}
 }
 
-// count adds a finished move to the totals.
 func (t *tally) count(i int) {
 	if t.change.Arrived.Has(i) {
 		t.done, t.doneBytes = t.done+1, t.doneBytes+t.moves[i].TotalBytes()

@@ -36,14 +36,11 @@ func downText(brokers []int32) string {
 
 // requiredBrokers returns the brokers that must be up for the move to end. Some versions of Kafka also wait for the
 // replicas that stay.
-func requiredBrokers(mv *journal.Move) (brokers []int32) {
+func requiredBrokers(mv *journal.Move) []int32 {
 	if !sets.Equal(mv.From, mv.Replicas) {
 		return mv.Replicas
 	}
-	for _, c := range mv.Copies() {
-		brokers = append(brokers, c.Broker)
-	}
-	return brokers
+	return sets.Map(mv.Copies(), func(c journal.Copy) int32 { return c.Broker })
 }
 
 // startObstacle returns why the move cannot start safely now, or "".

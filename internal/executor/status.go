@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -8,8 +10,9 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/sets"
-	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // Standing is what is pending, paused and owed.
@@ -22,28 +25,6 @@ type Standing struct {
 	HeldUntil time.Time `json:"held_until,omitzero"`
 	// Owed describes the clean-ups that earlier runs could not do.
 	Owed []string `json:"owed"`
-}
-
-// standingOf shows the pending change as it will be once a run has obeyed the controls.
-func standingOf(j *journal.Journal, controls journal.Controls, now time.Time) (s Standing) {
-	if s.Paused = controls.Active(journal.Pause, now); s.Paused {
-		s.PausedUntil = controls[journal.Pause].Until
-	}
-	if controls.Active(journal.Hold, now) {
-		s.HeldUntil = controls[journal.Hold].Until
-	}
-	if j.Pending == nil {
-		s.Owed = j.Owed()
-		return s
-	}
-	s.Pending = &j.Pending.Change
-	if c, ok := controls.For(journal.SetRate, j.Pending); ok {
-		s.Pending.SetRate(units.Rate(c.BytesPerSec))
-	}
-	if _, ok := controls.For(journal.Cancel, j.Pending); ok {
-		s.Pending.State = Cancelling
-	}
-	return s
 }
 
 // HoldReason returns why an unattended run may neither start nor resume a change, or "".
@@ -139,4 +120,62 @@ func stageOf(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) Sta
 		return Running
 	}
 	return Diverged
+}
+
+// Rollback is the plan that undoes a change.
+type Rollback struct {
+	Change Change
+	// Plan returns the partitions that reached their target to their original replicas, in their original order.
+	Plan *reassignment.Plan
+	// Changed are the partitions that are left out because they have moved again since. Gone are those that were deleted.
+	Changed, Gone []cluster.PartitionID
+}
+
+func changeToUndo(ctx context.Context, store journal.Store, id int) (*journal.Record, error) {
+	j, err := store.Peek(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if pending := j.Pending; pending != nil && (pending.ID == id || (id == 0 && pending.Origin == Person)) {
+		return nil, fault.Refuse("change %d has not ended", pending.ID).
+			WithHint("stop it with kbal cancel, then run kbal rollback again")
+	}
+	if id != 0 {
+		return store.Ended(ctx, id)
+	}
+	r, err := store.Last(ctx, journal.ByPerson)
+	if err == nil && r == nil {
+		err = fault.Refuse("%w: the history in %s has none that a person started", ErrUnknownChange, store).
+			WithHint("kbal status lists the changes; kbal rollback ID takes any of them")
+	}
+	return r, err
+}
+
+func rollbackOf(s *cluster.Snapshot, r *journal.Record, plan *journal.Plan) *Rollback {
+	back := &Rollback{Change: r.Change, Plan: &reassignment.Plan{Intent: reassignment.Intent{ClusterID: s.ClusterID}}}
+	for i := range plan.Moves {
+		mv := &plan.Moves[i]
+		if !r.Arrived.Has(i) || mv.Inherited {
+			continue
+		}
+		undo := reassignment.Target{PartitionID: mv.PartitionID, Replicas: mv.From, From: mv.Replicas, TopicID: mv.TopicID}
+		for _, c := range mv.Copies() {
+			if c.Local {
+				setLogDir(&undo, c.Broker, cmp.Or(mv.FromDirOn(c.Broker), reassignment.AnyLogDir))
+			}
+		}
+		switch p := poll.Find(s, &mv.Target); {
+		case p == nil:
+			back.Gone = append(back.Gone, mv.PartitionID)
+		case poll.Arrived(&undo, p):
+		case slices.Equal(p.Target(), mv.Replicas):
+			back.Plan.Partitions = append(back.Plan.Partitions, undo)
+			if len(undo.Replicas) < len(undo.From) {
+				back.Plan.Intent.ReplicationFactor = len(undo.Replicas)
+			}
+		default:
+			back.Changed = append(back.Changed, mv.PartitionID)
+		}
+	}
+	return back
 }

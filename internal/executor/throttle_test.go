@@ -186,12 +186,12 @@ func TestBrokersHaveRatesOfTheirOwn(t *testing.T) {
 	if got := rates(); got != "3000000 1000000 500000" {
 		t.Errorf("rates %s", got)
 	}
-	_, err := w.SetRate(t.Context(), 700_000, "test")
+	_, err := w.SetRate(t.Context(), 700_000)
 	w.must(err)
 	if got := rates(); got != "700000 700000 500000" {
 		t.Errorf("after slowing down, rates %s", got)
 	}
-	_, err = w.SetRate(t.Context(), units.NoLimit, "test")
+	_, err = w.SetRate(t.Context(), units.NoLimit)
 	w.must(err)
 	w.wantThrottles(nil)
 }
@@ -230,7 +230,7 @@ func TestPreservedThrottlesAreClearedByTheNextVerify(t *testing.T) {
 	w.executeFor(time.Second, executor.Request{Plan: plan})
 	during := w.throttles()
 	w.model.Advance(time.Minute)
-	_, err := w.Verify(t.Context(), executor.VerifyRequest{Plan: plan, PreserveThrottles: true})
+	_, err := w.Verify(t.Context(), plan, true)
 	w.must(err)
 	w.wantDone(plan)
 	w.wantThrottles(during)

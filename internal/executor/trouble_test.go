@@ -50,7 +50,7 @@ func TestProducersOutrunTheThrottle(t *testing.T) {
 		if stalls := w.standing().Pending.Stalls; len(stalls) != 1 || strings.Count(w.said(), "cannot finish") != 1 {
 			t.Errorf("stalls %+v\n%s", stalls, w.said())
 		}
-		_, err := w.SetRate(t.Context(), 30*mb, "test")
+		_, err := w.SetRate(t.Context(), 30*mb)
 		w.must(err)
 	})
 	w.mustExecute(plan)

@@ -19,15 +19,6 @@ import (
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
-// VerifyRequest asks how far a plan has come.
-type VerifyRequest struct {
-	// Plan is nil for the pending change, or for the last change if none is pending.
-	Plan              *reassignment.Plan
-	PreserveThrottles bool
-	// Holder names this process, should it take the lock.
-	Holder string
-}
-
 // Verdict says how far a plan has come.
 type Verdict struct {
 	// Change is the last change that ran the plan, or nil.
@@ -71,7 +62,6 @@ func (v *Verdict) Err() error {
 		running, queued).WithHint("kbal execute runs it")
 }
 
-// verifier compares one plan with the cluster.
 type verifier struct {
 	*Executor
 	plan *journal.Plan
@@ -116,10 +106,8 @@ func (v *verifier) findEnded(ctx context.Context, plan *reassignment.Plan) (err 
 	case plan == nil:
 		return fault.Refuse("%w", ErrNothingPending).WithHint("name the plan's file")
 	}
-	v.plan = &journal.Plan{Intent: plan.Intent}
-	for _, target := range plan.Partitions {
-		v.plan.Moves = append(v.plan.Moves, journal.Move{Target: target})
-	}
+	moves := sets.Map(plan.Partitions, func(t reassignment.Target) journal.Move { return journal.Move{Target: t} })
+	v.plan = &journal.Plan{Intent: plan.Intent, Moves: moves}
 	return nil
 }
 
@@ -141,9 +129,9 @@ func (v *verifier) compare(ctx context.Context, query admin.Query) (err error) {
 	return nil
 }
 
-func (v *verifier) verify(ctx context.Context, r VerifyRequest) (*Verdict, error) {
+func (v *verifier) verify(ctx context.Context, plan *reassignment.Plan, preserve bool) (*Verdict, error) {
 	if v.record == nil {
-		if err := checkNames(v.seen, r.Plan, true); err != nil {
+		if err := checkNames(v.seen, plan, true); err != nil {
 			return nil, err
 		}
 	}
@@ -156,7 +144,7 @@ func (v *verifier) verify(ctx context.Context, r VerifyRequest) (*Verdict, error
 	if v.verdict.Counts[Running] > 0 {
 		return v.verdict, nil
 	}
-	lock, release, err := v.Lock(ctx, r.Holder)
+	lock, release, err := v.Lock(ctx, state.Holder("verify"))
 	if errors.Is(err, state.ErrLocked) {
 		if v.pending || (v.record == nil && len(v.plan.Moves) > 0) {
 			v.verdict.locked = err
@@ -167,7 +155,7 @@ func (v *verifier) verify(ctx context.Context, r VerifyRequest) (*Verdict, error
 		return nil, err
 	}
 	defer release()
-	return v.cleanUp(ctx, lock, r.PreserveThrottles)
+	return v.cleanUp(ctx, lock, preserve)
 }
 
 // cleanUp does what is left once none of the plan's moves is running, and compares again.

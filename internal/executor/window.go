@@ -23,10 +23,9 @@ const (
 
 // window holds the moves that have left the queue, and decides what each of them needs next.
 type window struct {
-	flights []*flight
-	byID    map[cluster.PartitionID]*flight
-	// deleted holds the topics that are gone.
-	deleted map[string]bool
+	flights       []*flight
+	byID          map[cluster.PartitionID]*flight
+	deletedTopics map[string]bool
 
 	stallAfter time.Duration
 	backlog    *backlog
@@ -46,17 +45,10 @@ func (w *window) has(id cluster.PartitionID) bool { return w.byID[id] != nil }
 
 // record writes the moves that Kafka may have into the pending change, and marks the journal dirty if they differ.
 func (w *window) record(j *journal.Journal) {
-	var inFlight, undoing []int
-	for _, f := range w.flights {
-		if f.sent() {
-			inFlight = append(inFlight, f.index)
-		}
-		if f.undoing() {
-			undoing = append(undoing, f.index)
-		}
+	indexes := func(matches func(*flight) bool) []int {
+		return sets.Sorted(sets.Map(sets.Filter(w.flights, matches), func(f *flight) int { return f.index }))
 	}
-	slices.Sort(inFlight)
-	slices.Sort(undoing)
+	inFlight, undoing := indexes((*flight).sent), indexes((*flight).undoing)
 	if change := j.Pending; !slices.Equal(inFlight, change.InFlight) || !slices.Equal(undoing, change.Undoing) {
 		change.InFlight, change.Undoing, j.Dirty = inFlight, undoing, true
 	}
@@ -64,7 +56,8 @@ func (w *window) record(j *journal.Journal) {
 
 // abandon drops the queued moves, and undoes the flights that match. It reports whether that changed anything.
 func (w *window) abandon(now time.Time, matches func(*flight) bool) bool {
-	dropped := w.backlog.clear()
+	dropped := w.backlog.Clear()
+	clear(w.backlog.waits)
 	w.tally.finish(now, false, dropped...)
 	changed := len(dropped) > 0
 	for _, f := range w.flights {
@@ -78,11 +71,6 @@ func (w *window) abandon(now time.Time, matches func(*flight) bool) bool {
 		}
 	}
 	return changed
-}
-
-// throttled reports whether Kafka has confirmed the throttles of a move.
-func (w *window) throttled(seen *poll.Observation, f *flight) bool {
-	return w.throttler.Confirmed(seen, new(f.need()))
 }
 
 // follow advances those of the flights that the step has observed, and removes the ones that end.
@@ -148,13 +136,13 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 	if f.followers != nil {
 		f.leaders = p.Replicas
 	}
-	if !f.sent() && !w.throttler.Reserve(s.Observation, new(f.need())) {
+	if !f.sent() && !w.throttler.Reserve(s.Observation, f.need()) {
 		w.requeue(s, f, "")
 		return
 	}
 	f.on(onSent)
 	f.sentAt, f.stoppedAt = s.At, time.Time{}
-	w.backlog.endWait(f.index)
+	delete(w.backlog.waits, f.index)
 	for _, c := range f.Transfers {
 		if c.Dir != "" && c.Dir != p.LogDirOn(c.Broker) {
 			s.dirs[f.replicaOn(c.Broker)] = c.Dir
@@ -239,7 +227,8 @@ func (w *window) measure(s *step, f *flight, p *cluster.Partition) {
 	case progressed:
 		w.tally.change.LastGain = s.At.UTC()
 	case overdue:
-		f.gauge.stall.Kind, f.gauge.stall.Cause = stallCause(f, w.throttled(s.Observation, f), w.tally.change.Rate)
+		throttled := w.throttler.Confirmed(s.Observation, f.need())
+		f.gauge.stall.Kind, f.gauge.stall.Cause = stallCause(f, throttled, w.tally.change.Rate)
 	}
 }
 
@@ -251,11 +240,11 @@ func (w *window) arrive(s *step, f *flight) {
 }
 
 func (w *window) dropIfDeleted(s *step, f *flight) {
-	if !w.deleted[f.Topic] {
+	if !w.deletedTopics[f.Topic] {
 		if !poll.Recreated(s.Topic(f.Topic), f.TopicID) && !f.unexpected.Exceeds(poll.NewTopicDelay, s.At) {
 			return
 		}
-		w.deleted[f.Topic] = true
+		w.deletedTopics[f.Topic] = true
 		w.log.tell(Warning, "topic %q is gone, so its moves are dropped", f.Topic)
 		w.tally.finish(s.At, false, w.backlog.removeTopic(f.Topic)...)
 	}
@@ -271,7 +260,7 @@ func (w *window) giveUp(s *step, f *flight, cause string) {
 
 func (w *window) finish(now time.Time, f *flight, arrived bool) {
 	w.remove(f)
-	w.backlog.endWait(f.index)
+	delete(w.backlog.waits, f.index)
 	w.backlog.disks.End(f.PartitionID, arrived, now)
 	w.tally.finish(now, arrived, f.index)
 }
@@ -286,6 +275,6 @@ func (w *window) requeue(s *step, f *flight, cause string) {
 }
 
 func (w *window) remove(f *flight) {
-	f.on(onEnded)
+	f.phase = ended
 	delete(w.byID, f.PartitionID)
 }

@@ -193,7 +193,7 @@ func TestCancelStopsAMoveBetweenLogDirs(t *testing.T) {
 		t.Errorf("throttles %v", got)
 	}
 	w.wantFault(w.verify(nil).Err(), fault.Unfinished, "1 running")
-	change, err := w.SetRate(t.Context(), mb/2, "test")
+	change, err := w.SetRate(t.Context(), mb/2)
 	if w.must(err); change.Progress.Running != 1 || w.throttles()["1 "+admin.LogDirRate] != "500000" {
 		t.Errorf("progress %+v, throttles %v", change.Progress, w.throttles())
 	}

@@ -147,7 +147,7 @@ func (w *world) executeFor(d time.Duration, r executor.Request) {
 
 func (w *world) verify(plan *reassignment.Plan) *executor.Verdict {
 	w.Helper()
-	verdict, err := w.Verify(w.Context(), executor.VerifyRequest{Plan: plan})
+	verdict, err := w.Verify(w.Context(), plan, false)
 	w.must(err)
 	return verdict
 }

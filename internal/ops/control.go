@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
@@ -24,17 +25,13 @@ func (s *Session) Verify(ctx context.Context, r VerifyRequest) (*executor.Verdic
 	if err != nil {
 		return nil, err
 	}
-	return e.Verify(ctx, executor.VerifyRequest{
-		Plan: r.Plan, PreserveThrottles: r.PreserveThrottles, Holder: state.Holder("verify"),
-	})
+	return e.Verify(ctx, r.Plan, r.PreserveThrottles)
 }
 
-// CancelRequest says which moves to stop: those of a plan, those of the pending change if there is no plan, or all.
+// CancelRequest says which moves to stop.
 type CancelRequest struct {
-	Plan              *reassignment.Plan
-	All               bool
-	PreserveThrottles bool
-	Report            func(executor.Event)
+	executor.CancelRequest
+	Report func(executor.Event)
 }
 
 // Cancel stops moves, and returns once replica order and throttles are restored.
@@ -44,9 +41,7 @@ func (s *Session) Cancel(ctx context.Context, r CancelRequest) (executor.Change,
 	if err != nil {
 		return executor.Change{}, err
 	}
-	return e.Cancel(ctx, executor.CancelRequest{
-		Plan: r.Plan, All: r.All, PreserveThrottles: r.PreserveThrottles, Holder: state.Holder("cancel"),
-	})
+	return e.Cancel(ctx, r.CancelRequest)
 }
 
 // SetThrottle changes the rate of the pending change.
@@ -55,7 +50,7 @@ func (s *Session) SetThrottle(ctx context.Context, rate units.Rate) (executor.Ch
 	if err != nil {
 		return executor.Change{}, err
 	}
-	return e.SetRate(ctx, rate, state.Holder("throttle"))
+	return e.SetRate(ctx, rate)
 }
 
 // Pause lets no new move start for d, or until Resume if d is 0.
@@ -127,4 +122,92 @@ func (s *Session) clearThrottles(ctx context.Context) ([]executor.Throttle, erro
 	defer release()
 	cleared, err := e.ClearThrottles(ctx, lock)
 	return append([]executor.Throttle{}, cleared...), err
+}
+
+// A status shows these in place of executor.Arrived and executor.Running.
+const (
+	Assigned    executor.Stage = "assigned"
+	Reassigning executor.Stage = "reassigning"
+)
+
+// Status is what kbal is doing to a cluster, and what it has done.
+type Status struct {
+	executor.Standing
+	// Partitions are those of the pending change.
+	Partitions []executor.Placement `json:"partitions"`
+	// OthersMoving counts the moves that are not the pending change's.
+	OthersMoving int `json:"others_moving"`
+	// QueuedRF lists the declared changes of replication factor that auto has yet to make.
+	QueuedRF []healer.QueuedRF `json:"queued_replication_factors"`
+	History  []executor.Change `json:"history"`
+}
+
+// Standing returns what is pending, paused and owed, from the state alone.
+func (s *Session) Standing(ctx context.Context) (executor.Standing, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return executor.Standing{}, err
+	}
+	return e.Standing(ctx)
+}
+
+// Status returns the pending change, as the cluster shows it now, and the history.
+func (s *Session) Status(ctx context.Context) (*Status, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{}
+	if status.Standing, err = e.Standing(ctx); err != nil {
+		return nil, err
+	}
+	if status.History, err = e.History(ctx); err != nil {
+		return nil, err
+	}
+	snapshot, err := s.Snapshot(ctx, admin.Query{Sizes: status.Pending != nil})
+	if err != nil {
+		return nil, err
+	}
+	if status.QueuedRF, err = s.queuedRF(ctx, snapshot); err != nil {
+		return nil, err
+	}
+	if status.Pending != nil {
+		if status.Partitions, err = e.Observe(ctx, snapshot, status.Pending); err != nil {
+			return nil, err
+		}
+	}
+	for i := range snapshot.Partitions {
+		if snapshot.Partitions[i].Moving() {
+			status.OthersMoving++
+		}
+	}
+	for i := range status.Partitions {
+		switch at := &status.Partitions[i]; at.Stage {
+		case executor.Arrived:
+			at.Stage = Assigned
+		case executor.Running:
+			if at.Stage = Reassigning; snapshot.Partition(at.PartitionID).Moving() {
+				status.OthersMoving--
+			}
+		}
+	}
+	return status, nil
+}
+
+// Change returns one change, pending or ended.
+func (s *Session) Change(ctx context.Context, id int) (executor.Change, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return executor.Change{}, err
+	}
+	return e.Change(ctx, id)
+}
+
+// Rollback returns the plan that undoes an ended change. Id 0 means the last change that a person started.
+func (s *Session) Rollback(ctx context.Context, id int) (*executor.Rollback, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return e.Rollback(ctx, id)
 }

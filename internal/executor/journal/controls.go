@@ -65,7 +65,7 @@ func LoadControls(ctx context.Context, r state.Records) (Controls, error) {
 }
 
 // Send stores a control under its key.
-func Send(ctx context.Context, r state.Records, key string, control Control, now time.Time) error {
-	control.At = now.UTC()
-	return state.Save(ctx, r, key, formatVersion, control)
+func (s Store) Send(ctx context.Context, key string, control Control) error {
+	control.At = s.Now().UTC()
+	return state.Save(ctx, s, key, formatVersion, control)
 }

@@ -92,10 +92,8 @@ func (j *Journal) Owed() []string {
 			unreached = append(unreached, c.Broker)
 		}
 	}
-	var topics, owed []string
-	for _, c := range j.Lists {
-		topics = append(topics, c.Topic)
-	}
+	topics := sets.Map(j.Lists, func(c *ListClaim) string { return c.Topic })
+	var owed []string
 	add := func(count int, format, subject string) {
 		if count > 0 {
 			owed = append(owed, fmt.Sprintf(format, subject))

@@ -26,6 +26,15 @@ func Filter[T any](items []T, keep func(T) bool) []T {
 	return kept
 }
 
+// Map returns what f gives for each item, in their order.
+func Map[T, U any](items []T, f func(T) U) []U {
+	var results []U
+	for _, item := range items {
+		results = append(results, f(item))
+	}
+	return results
+}
+
 // Sorted returns the distinct items in ascending order.
 func Sorted[T cmp.Ordered](items []T) []T { return slices.Compact(slices.Sorted(slices.Values(items))) }
 

@@ -18,11 +18,7 @@ import (
 const wildcard = "*"
 
 func entriesFor(partition int32, brokers []int32) []string {
-	var entries []string
-	for _, broker := range brokers {
-		entries = append(entries, strconv.Itoa(int(partition))+":"+strconv.Itoa(int(broker)))
-	}
-	return entries
+	return sets.Map(brokers, func(b int32) string { return strconv.Itoa(int(partition)) + ":" + strconv.Itoa(int(b)) })
 }
 
 // parseEntry reads "partition:broker".
@@ -51,7 +47,9 @@ func without(entries, others []string) []string {
 
 // listState is what this run has done to a list.
 type listState struct {
-	setting[journal.ListClaim]
+	// claim is nil unless kbal has something to restore.
+	claim *journal.ListClaim
+	busy  bool
 	// placed holds the wanted entries that are known to have been in the list.
 	placed map[string]bool
 	// missed holds the time at which a placed entry was first found missing.

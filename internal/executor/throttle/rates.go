@@ -13,8 +13,11 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-func replicationRates(broker int32) []journal.RateID {
-	return []journal.RateID{{Broker: broker, Key: admin.LeaderRate}, {Broker: broker, Key: admin.FollowerRate}}
+func replicationRates(brokers ...int32) (ids []journal.RateID) {
+	for _, b := range brokers {
+		ids = append(ids, []journal.RateID{{Broker: b, Key: admin.LeaderRate}, {Broker: b, Key: admin.FollowerRate}}...)
+	}
+	return ids
 }
 
 func logDirRate(broker int32) journal.RateID {
@@ -28,7 +31,8 @@ type rateUse struct{ running, starting bool }
 
 // rateState is what this run has done to a rate.
 type rateState struct {
-	setting[journal.RateClaim]
+	// claim is nil unless kbal has something to restore.
+	claim *journal.RateClaim
 	// recorded says that the claim has the value from before this run's first write.
 	recorded bool
 	// confirmed is the value that Kafka has accepted, and writing the value that awaits its answer.
@@ -45,12 +49,11 @@ type rateState struct {
 func (r *rateState) reconcile(p *pass, id journal.RateID, use rateUse, mode Mode) {
 	rate, wanted := p.rateOf(id), use.running || use.starting
 	releasing := r.claim != nil && (mode == Restore || (rate == units.NoLimit && !r.deferred))
-	r.busy = false
 	switch b := p.Broker(id.Broker); {
 	case b == nil || b.Down:
 		// Only a broker itself serves its config, so the claim stays until the broker is back.
 	case b.Configs == nil:
-		r.busy = wanted || releasing
+		p.Busy = p.Busy || wanted || releasing
 	case wanted:
 		if r.recorded || r.record(p, id, b.Configs[id.Key]) {
 			r.hold(p, b.Configs[id.Key], rateText(rate), use)
@@ -115,7 +118,7 @@ func (r *rateState) edit(p *pass, value string) {
 	if value == "" {
 		edit.Op = admin.Delete
 	}
-	p.Rates[r.claim.Broker], r.busy = append(p.Rates[r.claim.Broker], edit), true
+	p.Rates[r.claim.Broker], p.Busy = append(p.Rates[r.claim.Broker], edit), true
 }
 
 // release restores the rate if it still has kbal's value and no other move needs it.
@@ -125,7 +128,7 @@ func (r *rateState) release(p *pass, seen string) {
 	r.confirmed = ""
 	switch restored := !r.restoredAt.IsZero(); {
 	case restored && p.At.Sub(r.restoredAt) < poll.SettleTime:
-		r.busy = true
+		p.Busy = true
 	case restored && (seen == c.Earlier || !ours):
 		r.forget(p)
 	case seen != "" && (p.others.rates[c.RateID] || (c.Borrowed != "" && len(p.others.rates) > 0)):

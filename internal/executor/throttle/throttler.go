@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -95,36 +96,12 @@ func New(j *journal.Journal, rateOf func(journal.RateID) units.Rate, isOwn func(
 	return t
 }
 
-// setting is the part of their state that rates and lists have in common.
-type setting[Claim any] struct {
-	// claim is nil unless kbal has something to restore.
-	claim *Claim
-	busy  bool
-}
-
-func (s *setting[Claim]) Status() (*Claim, bool) { return s.claim, s.busy }
-
 // track returns the state of a setting, which it creates on first use.
 func track[ID comparable, State any](states map[ID]*State, id ID) *State {
 	if states[id] == nil {
 		states[id] = new(State)
 	}
 	return states[id]
-}
-
-// reconcileEach reconciles the tracked settings of one kind in order, and returns their claims for the journal.
-func reconcileEach[ID comparable, Claim any, State interface{ Status() (*Claim, bool) }](
-	p *pass, states map[ID]State, order func(a, b ID) int, reconcile func(ID, State),
-) (claims []*Claim) {
-	for _, id := range slices.SortedFunc(maps.Keys(states), order) {
-		state := states[id]
-		reconcile(id, state)
-		claim, busy := state.Status()
-		if p.Busy = p.Busy || busy; claim != nil {
-			claims = append(claims, claim)
-		}
-	}
-	return claims
 }
 
 // pass is the input and the output of one call of Reconcile.
@@ -145,8 +122,7 @@ func (t *Throttler) Reconcile(seen *poll.Observation, needs []Need, mode Mode) R
 		return Result{}
 	}
 	entries, uses := map[journal.ListID][]string{}, map[journal.RateID]rateUse{}
-	for i := range needs {
-		need := &needs[i]
+	for _, need := range needs {
 		for _, key := range journal.ListKeys {
 			if id, own := (journal.ListID{Topic: need.Topic, Key: key}), t.entriesOf(need, key); own != nil {
 				track(t.lists, id)
@@ -160,34 +136,38 @@ func (t *Throttler) Reconcile(seen *poll.Observation, needs []Need, mode Mode) R
 		}
 	}
 	p := &pass{t, seen, Result{Edits: newEdits()}}
-	t.journal.Lists = reconcileEach(p, t.lists, journal.ListID.Compare, func(id journal.ListID, l *listState) {
-		if l.reconcile(p, id, entries[id]); l.claim == nil && !l.busy && entries[id] == nil {
+	t.journal.Lists, t.journal.Rates = nil, nil
+	for _, id := range slices.SortedFunc(maps.Keys(t.lists), journal.ListID.Compare) {
+		l := t.lists[id]
+		l.reconcile(p, id, entries[id])
+		p.Busy = p.Busy || l.busy
+		if l.claim != nil {
+			t.journal.Lists = append(t.journal.Lists, l.claim)
+		} else if !l.busy && entries[id] == nil {
 			delete(t.lists, id)
 		}
-	})
-	t.journal.Rates = reconcileEach(p, t.rates, journal.RateID.Compare, func(id journal.RateID, r *rateState) {
-		r.reconcile(p, id, uses[id], mode)
-	})
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(t.rates), journal.RateID.Compare) {
+		r := t.rates[id]
+		if r.reconcile(p, id, uses[id], mode); r.claim != nil {
+			t.journal.Rates = append(t.journal.Rates, r.claim)
+		}
+	}
 	p.Busy = p.Busy || t.NeedsAllTopics
 	return p.Result
 }
 
 // ratesOf returns the rates that a move needs on live brokers.
-func (t *Throttler) ratesOf(seen *poll.Observation, need *Need) []journal.RateID {
-	var ids []journal.RateID
-	for _, broker := range slices.Concat(need.Leaders, need.Followers) {
-		ids = append(ids, replicationRates(broker)...)
-	}
-	for _, broker := range need.DirBrokers {
-		ids = append(ids, logDirRate(broker))
-	}
+func (t *Throttler) ratesOf(seen *poll.Observation, need Need) []journal.RateID {
+	ids := replicationRates(slices.Concat(need.Leaders, need.Followers)...)
+	ids = append(ids, sets.Map(need.DirBrokers, logDirRate)...)
 	return slices.DeleteFunc(ids, func(id journal.RateID) bool {
 		return !seen.Alive(id.Broker) || t.rateOf(id) == units.NoLimit
 	})
 }
 
 // entriesOf returns the entries that a move needs in one list of its topic.
-func (t *Throttler) entriesOf(need *Need, key string) []string {
+func (t *Throttler) entriesOf(need Need, key string) []string {
 	switch {
 	case t.journal.Pending.Rate == units.NoLimit:
 		return nil
@@ -198,7 +178,7 @@ func (t *Throttler) entriesOf(need *Need, key string) []string {
 }
 
 // Reserve reports whether the lists of the move's topic have room for its entries, and if so sets that room aside.
-func (t *Throttler) Reserve(seen *poll.Observation, need *Need) bool {
+func (t *Throttler) Reserve(seen *poll.Observation, need Need) bool {
 	size, used := 0, 0
 	for _, key := range journal.ListKeys {
 		size = max(size, len(strings.Join(t.entriesOf(need, key), ","))+1)
@@ -212,7 +192,7 @@ func (t *Throttler) Reserve(seen *poll.Observation, need *Need) bool {
 }
 
 // Confirmed reports whether Kafka has confirmed every throttle that the move needs.
-func (t *Throttler) Confirmed(seen *poll.Observation, need *Need) bool {
+func (t *Throttler) Confirmed(seen *poll.Observation, need Need) bool {
 	for _, id := range t.ratesOf(seen, need) {
 		if r := t.rates[id]; r == nil || r.confirmed != rateText(t.rateOf(id)) {
 			return false
