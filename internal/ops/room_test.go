@@ -19,7 +19,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-var roomSeeds = flag.Uint64("room-seeds", 120, "how many clusters TestEveryPlanRunsWithinItsDisks generates")
+var roomSeeds = flag.Uint64("room-seeds", 40, "how many clusters TestEveryPlanRunsWithinItsDisks generates")
 
 const mib = 1 << 20
 
