@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -44,8 +45,7 @@ can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
 	}
 	addOptions(cmd, option.Goals()...)
 	fromFlags(a, cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 func autoCommand(a *app) *cobra.Command {
@@ -83,10 +83,7 @@ leaves a critical anomaly that is past its grace period.`,
 				render.Pass(a.out, result)
 				render.AnomalyNotes(a.err, &result.CheckResult)
 			}
-			if err != nil {
-				return err
-			}
-			return reported(result.Err())
+			return cmp.Or(err, reported(result.Err()))
 		}),
 	}
 	flags := cmd.Flags()
@@ -95,8 +92,7 @@ leaves a critical anomaly that is past its grace period.`,
 	setting(flags, "auto.max-runtime", "stop after this long, with exit 3; the next run carries on")
 	flags.BoolVar(&dryRun, "dry-run", false, "say what would be done and why; change and send nothing")
 	fromFlags(a, cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 // healFlags adds the flags that say what is healed, when and how fast.
@@ -128,9 +124,7 @@ func autoRequest(a *app, s *ops.Session, dryRun bool) ops.AutoRequest {
 		Acting: func(step healer.Step, address string) {
 			a.err.Redraw()
 			render.Acting(events, s.Clock.Now(), step, address)
-			for _, warning := range step.Warnings {
-				a.err.Warn(warning)
-			}
+			a.err.Warnings(step.Warnings)
 		},
 		Progress: render.NewProgress(a.err),
 		Finished: func(change executor.Change) { render.Ending(a.err, change, s.Clock.Now()) },
@@ -150,7 +144,7 @@ func manualCommand(a *app) *cobra.Command {
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 		standing, err := s.Standing(ctx)
 		if err == nil && standing.Pending != nil {
-			err = runChange(ctx, a, s, ops.ExecuteRequest{})
+			err = runChange(ctx, a, s, executeOptions{})
 		}
 		if err != nil {
 			return err
@@ -161,11 +155,10 @@ func manualCommand(a *app) *cobra.Command {
 		}
 		render.Proposal(a.err, proposal)
 		if proposal.Partitions > 0 {
-			if err := runChange(ctx, a, s, ops.ExecuteRequest{Request: executor.Request{Plan: proposal.Plan}}); err != nil {
-				return err
-			}
+			request := ops.ExecuteRequest{Request: executor.Request{Plan: proposal.Plan}}
+			err = runChange(ctx, a, s, executeOptions{request: request})
 		}
-		return proposal.Err()
+		return cmp.Or(err, proposal.Err())
 	})
 	addOptions(cmd, option.Brokers(&request.Brokers, "brokers", "use only these brokers, and empty the others"))
 	throttleFlag(cmd.Flags())

@@ -35,17 +35,17 @@ diverged.`,
   kbal verify drain.json -o json`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) error {
-		chosen, unnamed := choosePlan(ctx, a, s, cmd, args)
+		plan, idle, unnamed := choosePlan(ctx, a, s, cmd, args)
 		if unnamed != nil && !errors.Is(unnamed, executor.ErrNothingPending) {
 			return unnamed
 		}
-		if chosen.idle {
+		if idle {
 			return show(a, &executor.Verdict{}, render.Verdict)
 		}
 		if err := announce(ctx, a, s); err != nil {
 			return err
 		}
-		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
+		request.Plan, request.Report = plan, render.NewProgress(a.err)
 		verdict, err := s.Verify(ctx, request)
 		if errors.Is(err, executor.ErrNothingPending) {
 			return cmp.Or(unnamed, err)
@@ -53,15 +53,11 @@ diverged.`,
 		if err != nil {
 			return err
 		}
-		if err := show(a, verdict, render.Verdict); err != nil {
-			return err
-		}
-		return verdict.Err()
+		return cmp.Or(show(a, verdict, render.Verdict), verdict.Err())
 	})
 	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
 	takesPlan(cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 func rollbackCommand(a *app) *cobra.Command {
@@ -135,38 +131,33 @@ func namedPlan(ctx context.Context, a *app, cmd *cobra.Command, args []string) (
 	return nil, fault.Refuse("two plans are named: %s and %s", args[0], args[1]).WithHint("leave out --%s", planFileFlag)
 }
 
-// choice is the plan that a command is about.
-type choice struct {
-	// plan is nil for the pending change.
-	plan *reassignment.Plan
-	// idle says that the plan is empty, and that the cluster need not be asked.
-	idle bool
-}
-
-// choosePlan returns the plan that the command line names, or else the pending change, or else the default
-// file's. With none of those, the error wraps executor.ErrNothingPending.
-func choosePlan(ctx context.Context, a *app, s *ops.Session, cmd *cobra.Command, args []string) (choice, error) {
+// choosePlan returns the plan that the command line names, or else nil for the pending change, or else the default
+// file's. With none of those, the error wraps executor.ErrNothingPending. idle says that the plan is empty, and that
+// the cluster need not be asked.
+func choosePlan(
+	ctx context.Context, a *app, s *ops.Session, cmd *cobra.Command, args []string,
+) (plan *reassignment.Plan, idle bool, err error) {
 	if plan, err := namedPlan(ctx, a, cmd, args); plan != nil || err != nil {
-		return choice{plan, isEmpty(plan)}, err
+		return plan, isEmpty(plan), err
 	}
 	var unreachable error
 	if s.Offline == nil {
 		var standing executor.Standing
 		if standing, unreachable = s.Standing(ctx); standing.Pending != nil {
-			return choice{}, nil
+			return nil, false, nil
 		}
 	}
 	if _, err := os.Stat(defaultPlanFile); errors.Is(err, fs.ErrNotExist) {
 		missing := fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
 			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)
-		return choice{}, cmp.Or[error](unreachable, missing)
+		return nil, false, cmp.Or[error](unreachable, missing)
 	}
-	plan, err := readArg(ctx, a, defaultPlanFile, ingest.Plan)
+	plan, err = readArg(ctx, a, defaultPlanFile, ingest.Plan)
 	if unreachable != nil && isEmpty(plan) {
 		a.err.Warn("kbal cannot tell whether a change is pending: " + unreachable.Error())
-		return choice{plan, true}, nil
+		return plan, true, nil
 	}
-	return choice{plan: plan}, cmp.Or(err, unreachable)
+	return plan, false, cmp.Or(err, unreachable)
 }
 
 // announce prints the cluster that a command is about to change.

@@ -15,7 +15,7 @@ import (
 )
 
 func statusCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
+	return withOutput(a, &cobra.Command{
 		Use:   "status",
 		Short: "Show the pending change and the last 20",
 		Long: `Show the pending change, with each partition as assigned, reassigning or queued,
@@ -30,9 +30,7 @@ and the bytes and time left; any pause; and the last 20 changes, with their ids.
 			}
 			return show(a, status, render.Status)
 		}),
-	}
-	outputFlag(a, cmd)
-	return cmd
+	})
 }
 
 func throttleCommand(a *app) *cobra.Command {
@@ -68,8 +66,7 @@ A throttle that is left behind slows the recovery of lagging replicas.`,
 	}
 	cmd.Flags().BoolVar(&clearIdle, "clear", false, "remove the throttles that no move needs, whoever set them")
 	fromFlags(a, cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error {
@@ -157,22 +154,22 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
   kbal cancel --all    # everyone's moves`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
-		var chosen choice
+		var idle bool
 		if request.All {
-			chosen.plan, err = namedPlan(ctx, a, cmd, args)
+			request.Plan, err = namedPlan(ctx, a, cmd, args)
 		} else {
-			chosen, err = choosePlan(ctx, a, s, cmd, args)
+			request.Plan, idle, err = choosePlan(ctx, a, s, cmd, args)
 		}
 		if err != nil && !errors.Is(err, executor.ErrNothingPending) {
 			return err
 		}
-		if chosen.idle {
+		if idle {
 			return show(a, executor.Change{}, render.Cancellation)
 		}
 		if err := announce(ctx, a, s); err != nil {
 			return err
 		}
-		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
+		request.Report = render.NewProgress(a.err)
 		change, err := s.Cancel(ctx, request)
 		if err != nil {
 			return err
@@ -183,6 +180,5 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 	cmd.Flags().BoolVar(&request.All, "all", false, "stop every move in the cluster, whoever started it")
 	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
 	takesPlan(cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }

@@ -1,8 +1,15 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -45,20 +52,19 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 			return err
 		}
 		if o.detached {
-			return runDetached(ctx, a, s, o.request)
+			a.json = false
+			return runChange(ctx, a, s, o)
 		}
-		chosen, err := choosePlan(ctx, a, s, cmd, args)
-		switch o.request.Plan = chosen.plan; {
+		plan, idle, err := choosePlan(ctx, a, s, cmd, args)
+		switch o.request.Plan = plan; {
 		case err != nil:
 			return err
 		case o.dryRun:
 			return rehearse(ctx, a, s, o.request)
-		case chosen.idle:
+		case idle:
 			return showEnd(a, s, executor.Change{State: executor.Done}, nil)
-		case o.detach:
-			return detach(ctx, a, s, o.request)
 		}
-		return runChange(ctx, a, s, o.request)
+		return runChange(ctx, a, s, o)
 	})
 	flags := cmd.Flags()
 	throttleFlag(flags)
@@ -76,9 +82,8 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 	takesPlan(cmd)
 	fromFlags(a, cmd)
 	addOptions(cmd, option.Brokers(&o.brokers, "brokers", "with --from, live brokers that the input does not show"))
-	outputFlag(a, cmd)
 	cmd.PreRun = func(*cobra.Command, []string) { a.from.brokers = &o.brokers }
-	return cmd
+	return withOutput(a, cmd)
 }
 
 // complete checks the flags against each other, and copies the rates that flags give into the request, so that
@@ -107,26 +112,27 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 	return nil
 }
 
-// runChange executes a request with progress on stderr.
-func runChange(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) error {
-	run, err := startChange(ctx, a, s, request)
+// runChange checks and records a change, and runs it with progress on stderr or hands it to a process of its own.
+func runChange(ctx context.Context, a *app, s *ops.Session, o executeOptions) error {
+	if err := announce(ctx, a, s); err != nil {
+		return err
+	}
+	o.request.Report = render.NewProgress(a.err)
+	run, err := s.Start(ctx, o.request)
 	if err != nil {
 		return err
 	}
-	change, err := run.Finish(ctx)
-	return showEnd(a, s, change, err)
-}
-
-func startChange(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) (*ops.Run, error) {
-	if err := announce(ctx, a, s); err != nil {
-		return nil, err
-	}
-	request.Report = render.NewProgress(a.err)
-	run, err := s.Start(ctx, request)
-	if err == nil && run.Change.ID != 0 {
+	if run.Change.ID != 0 {
 		render.Beginning(a.err, run.Change, s.Clock.Now())
 	}
-	return run, err
+	if o.detached {
+		// This line tells the parent that the background process holds the lock.
+		a.out.Line("running")
+	} else if o.detach && run.Change.ID != 0 {
+		return detach(ctx, a, s, run)
+	}
+	change, err := run.Finish(ctx)
+	return showEnd(a, s, change, err)
 }
 
 func showEnd(a *app, s *ops.Session, change executor.Change, err error) error {
@@ -141,19 +147,82 @@ func showEnd(a *app, s *ops.Session, change executor.Change, err error) error {
 	return err
 }
 
-func rehearse(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) error {
+func rehearse(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRequest) (err error) {
 	result := &ops.Rehearsal{}
 	if !isEmpty(request.Plan) {
-		var err error
 		if result, err = s.Rehearse(ctx, request, nil); err != nil {
 			return err
 		}
 	}
-	for _, warning := range result.Warnings {
-		a.err.Warn(warning)
+	a.err.Warnings(result.Warnings)
+	return cmp.Or(show(a, result, render.Rehearsal), result.Err())
+}
+
+// detachedFlag marks the background process of a --detach.
+const detachedFlag = "detached"
+
+// background is the process that runs a detached change.
+type background struct {
+	Change int    `json:"change"`
+	PID    int    `json:"pid"`
+	Log    string `json:"log"`
+}
+
+// detach hands a recorded change to a process of its own.
+func detach(ctx context.Context, a *app, s *ops.Session, run *ops.Run) (err error) {
+	run.Leave()
+	process := background{Change: run.Change.ID}
+	if process.Log, err = logPath(ctx, s); err == nil {
+		process.PID, err = spawn(a, process.Log)
 	}
-	if err := show(a, result, render.Rehearsal); err != nil {
-		return err
+	if err != nil {
+		return fault.Fail("change %d is recorded, but its background process did not start: %w", process.Change, err).
+			WithHint("run it here with kbal execute, or drop it with kbal cancel")
 	}
-	return result.Err()
+	a.err.Event(s.Clock.Now(), render.Text("it goes on in the background: see kbal status, or the log in "+process.Log))
+	return show(a, process, func(p *render.Printer, b background) { p.Line("%d", b.PID) })
+}
+
+func logPath(ctx context.Context, s *ops.Session) (string, error) {
+	id, err := s.ClusterID(ctx)
+	if err != nil {
+		return "", err
+	}
+	folder, err := s.Settings.StateFolder(id)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(folder, "execute.log"), os.MkdirAll(folder, 0o700)
+}
+
+// spawn runs this command line again in the background, and returns once that process holds the lock.
+func spawn(a *app, logPath string) (pid int, err error) {
+	program, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	log, err := os.OpenFile(filepath.Clean(logPath), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
+	args := a.args
+	if dashes := slices.Index(args, "--"); dashes >= 0 {
+		args = args[:dashes]
+	}
+	args = append(slices.Clip(args), "--"+detachedFlag)
+	child := exec.Command(program, args...) //nolint:gosec // It is this program, with the user's own arguments.
+	child.Stderr, child.SysProcAttr = log, ownSession()
+	ready, err := child.StdoutPipe()
+	if err != nil {
+		return 0, err
+	}
+	if err := child.Start(); err != nil {
+		return 0, err
+	}
+	if !bufio.NewScanner(ready).Scan() {
+		return 0, fmt.Errorf("%w; see %s", child.Wait(), logPath)
+	}
+	pid = child.Process.Pid
+	return pid, child.Process.Release()
 }

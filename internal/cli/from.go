@@ -82,9 +82,7 @@ func readFrom(ctx context.Context, a *app) (*cluster.Snapshot, error) {
 		a.err.Note(fmt.Sprintf("read %s, %s and %s", words.Count(len(snapshot.Brokers), "broker"),
 			words.Count(len(snapshot.Topics), "topic"), words.Count(len(snapshot.Partitions), "partition")))
 	}
-	for _, warning := range warnings {
-		a.err.Warn(warning)
-	}
+	a.err.Warnings(warnings)
 	return snapshot, nil
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 func configCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
+	return withOutput(a, &cobra.Command{
 		Use:   "config",
 		Short: "Print the settings in force, and where each came from",
 		Long: `Print every setting and its origin, with secrets masked. It needs no cluster.
@@ -26,9 +26,7 @@ one that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
 		RunE: a.run(func(_ context.Context, s *ops.Session, _ []string) error {
 			return show(a, ops.Config(s.Settings, s.Log), render.Config)
 		}),
-	}
-	outputFlag(a, cmd)
-	return cmd
+	})
 }
 
 // version is set by the release build's linker.
@@ -51,7 +49,7 @@ type versionInfo struct {
 }
 
 func versionCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
+	return withOutput(a, &cobra.Command{
 		Use:     "version",
 		Short:   "Print kbal's version",
 		Example: "  kbal version",
@@ -62,7 +60,5 @@ func versionCommand(a *app) *cobra.Command {
 				p.Line("kbal %s (%s, %s)", v.Version, v.Go, v.Platform)
 			})
 		},
-	}
-	outputFlag(a, cmd)
-	return cmd
+	})
 }

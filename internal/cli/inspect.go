@@ -43,16 +43,14 @@ still being added does not make it under-replicated.`,
 				return nil
 			case topology:
 				return show(a, description, render.Topology)
-			default:
-				return show(a, description, render.Partitions)
 			}
+			return show(a, description, render.Partitions)
 		}),
 	}
 	addOptions(cmd, option.Describe(&request)...)
 	cmd.Flags().BoolVar(&topology, "topology", false, "show a grid of partitions and brokers")
 	fromFlags(a, cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 func brokersCommand(a *app) *cobra.Command {
@@ -91,8 +89,7 @@ A broker that a change drained or demoted stays so in later plans, until
 	}
 	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"))
 	fromFlags(a, cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 func snapshotCommand(a *app) *cobra.Command {
@@ -115,7 +112,7 @@ load. Every command that only reads takes such a file with --from.`,
 	}
 	fromFlags(a, cmd)
 	// A snapshot is JSON either way, and scripts pass -o json out of habit.
-	outputFlag(a, cmd).Hidden = true
+	withOutput(a, cmd).Flag("output").Hidden = true
 	return cmd
 }
 
@@ -153,8 +150,7 @@ The goals, with Cruise Control's names, which work as well:
 	addOptions(cmd, append(option.Goals(), option.Tolerance)...)
 	sampleFlag(cmd.Flags(), &sample)
 	fromFlags(a, cmd)
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 func goalList() string {
@@ -166,7 +162,7 @@ func goalList() string {
 }
 
 func sampleCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{
+	return withOutput(a, &cobra.Command{
 		Use:   "sample",
 		Short: "Record one load sample",
 		Long: `Record every partition's size and offsets, and how far each consumer group has
@@ -183,12 +179,8 @@ any other kbal command.`,
 			if err != nil {
 				return err
 			}
-			for _, warning := range sampled.Warnings {
-				a.err.Warn(warning)
-			}
+			a.err.Warnings(sampled.Warnings)
 			return show(a, sampled, render.Sampled)
 		}),
-	}
-	outputFlag(a, cmd)
-	return cmd
+	})
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -56,10 +57,7 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
 			return err
 		}
 		if a.json {
-			if err := jsondoc.Write(a.err, proposal); err != nil {
-				return err
-			}
-			return reported(proposal.Err())
+			return cmp.Or(jsondoc.Write(a.err, proposal), reported(proposal.Err()))
 		}
 		if explain {
 			render.Reasons(a.err, proposal)
@@ -78,7 +76,7 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
 	flags.BoolVar(&explain, "explain", false, "give the reason for each move")
 	a.from.brokers = &request.Brokers
 	fromFlags(a, cmd)
-	outputFlag(a, cmd).Usage = "table or json, for the summary on stderr"
+	withOutput(a, cmd).Flag("output").Usage = "table or json, for the summary on stderr"
 	return cmd
 }
 

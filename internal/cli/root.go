@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,23 +16,14 @@ import (
 )
 
 // Scripts rely on these exit codes.
-const (
-	exitOK = iota
-	exitFailed
-	exitRefused
-	exitUnfinished
-	exitNeedsPerson
-)
+var exitCodes = map[fault.Kind]int{fault.Failed: 1, fault.Refused: 2, fault.Unfinished: 3, fault.NeedsPerson: 4}
 
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, out: render.New(stdout), err: render.New(stderr)}
-	err := runCommandLine(ctx, a, args)
+	err := cmp.Or(runCommandLine(ctx, a, args), a.out.Err())
 	if err == nil {
-		err = a.out.Err()
-	}
-	if err == nil {
-		return exitOK
+		return 0
 	}
 	interrupted := ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
 	if interrupted && fault.KindOf(err) == fault.Failed {
@@ -40,7 +32,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	if _, said := errors.AsType[reportedError](err); !said {
 		a.err.Error(err)
 	}
-	return exitCode(err)
+	return exitCodes[fault.KindOf(err)]
 }
 
 // reportedError sets the exit code and prints nothing.
@@ -54,19 +46,6 @@ func reported(err error) error {
 		return nil
 	}
 	return reportedError{err}
-}
-
-func exitCode(err error) int {
-	switch fault.KindOf(err) {
-	case fault.Refused:
-		return exitRefused
-	case fault.Unfinished:
-		return exitUnfinished
-	case fault.NeedsPerson:
-		return exitNeedsPerson
-	default:
-		return exitFailed
-	}
 }
 
 func runCommandLine(ctx context.Context, a *app, args []string) (err error) {
@@ -114,14 +93,15 @@ the cluster from cron.`,
 
 	flags := root.PersistentFlags()
 	setting(flags, "bootstrap-server", "brokers to connect to, as HOST:PORT")
-	securityFlags(flags)
+	// No secret has a flag, since ps shows flags.
+	setting(flags, "command-config",
+		"a client.properties `file` with TLS and SASL settings, as Kafka's tools or kcat read it")
 	flags.StringVar(&a.configFile, "config", "", "read the settings from this `file`, in place of kbal.yaml")
 	setting(flags, "cluster", "use this named cluster of the config file")
 	setting(flags, "state", `folder for the state, or "kafka" (default: the XDG state folder)`)
 
 	cobra.EnableCommandSorting = false
-	addGroup(root, "Look:",
-		describeCommand(a), brokersCommand(a), snapshotCommand(a), goalsCommand(a), sampleCommand(a))
+	addGroup(root, "Look:", describeCommand(a), brokersCommand(a), snapshotCommand(a), goalsCommand(a), sampleCommand(a))
 	addGroup(root, "Change:", planCommand(a), executeCommand(a), verifyCommand(a), statusCommand(a),
 		throttleCommand(a), pauseCommand(a), resumeCommand(a), cancelCommand(a), rollbackCommand(a))
 	addGroup(root, "Unattended:", checkCommand(a), autoCommand(a), manualCommand(a), serveCommand(a))
@@ -139,13 +119,6 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 
 // kafkaAliases lets the flag names of Kafka's own tools stand for kbal's.
 func kafkaAliases(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-	switch name {
-	case "broker-list":
-		name = "brokers"
-	case "bootstrap-servers":
-		name = "bootstrap-server"
-	case "topic":
-		name = "topics"
-	}
-	return pflag.NormalizedName(name)
+	aliases := map[string]string{"broker-list": "brokers", "bootstrap-servers": "bootstrap-server", "topic": "topics"}
+	return pflag.NormalizedName(cmp.Or(aliases[name], name))
 }

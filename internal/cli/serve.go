@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +59,7 @@ func serve(ctx context.Context, a *app, s *ops.Session) error {
 	if err != nil {
 		return err
 	}
-	a.err.Event(s.Clock.Now(), render.Text(fmt.Sprintf("serving %s on %s", address, url)))
+	a.err.Event(s.Clock.Now(), render.Text("serving "+address+" on "+url))
 	service.StartTimers()
 	err = server.Serve(ctx, listener)
 	stop()

@@ -59,8 +59,7 @@ Afterwards, give every kbal that works on this cluster the new --state.`,
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the `store` to copy to: a folder, or \"kafka\"")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the state that the other store has")
-	outputFlag(a, cmd)
-	return cmd
+	return withOutput(a, cmd)
 }
 
 // openOtherStore opens a second store of the session's cluster, after saying which cluster that is.

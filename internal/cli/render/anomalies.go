@@ -18,15 +18,15 @@ const maxHints = 3
 
 func bySeverity(severity detector.Severity, text string) Cell {
 	if severity == detector.Critical {
-		return Bad(text)
+		return bad(text)
 	}
-	return Caution(text)
+	return caution(text)
 }
 
 // Anomalies prints what check found.
 func Anomalies(p *Printer, result *ops.CheckResult) {
 	if len(result.Anomalies) == 0 {
-		p.Cells(Good("No anomalies."))
+		p.Cells(good("No anomalies."))
 		return
 	}
 	var rows [][]Cell
@@ -80,7 +80,7 @@ func AnomalyEvent(p *Printer, event notify.Event) {
 			p.Event(event.Time, Dim("hint: "), Text(hint))
 		}
 	case notify.Ended:
-		p.Event(event.Time, Good(event.Text))
+		p.Event(event.Time, good(event.Text))
 	}
 }
 
@@ -95,7 +95,7 @@ func Pass(p *Printer, result *ops.AutoResult) {
 		p.Line("This run changed nothing, since the lock is held by %s.", result.LockedBy)
 	}
 	if len(result.Anomalies) == 0 && !result.Time.IsZero() {
-		p.Cells(Good("No anomalies."))
+		p.Cells(good("No anomalies."))
 	}
 	for i, a := range result.Anomalies {
 		p.Cells(bySeverity(a.Severity, string(a.Severity)+": "), Text(result.Verdicts[i]))

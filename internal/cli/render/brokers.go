@@ -6,35 +6,34 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/ops"
-	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 // Brokers prints a row for each broker, and then the log directories if any broker has several or a failed one.
 func Brokers(p *Printer, report *ops.BrokerReport) {
 	type state = ops.BrokerState
-	rows := report.Brokers
-	c := chart[state]{rows: rows}
-	c.add(Left("BROKER"), func(b state) Cell { return Number(b.Broker) })
-	c.add(Left("RACK"), func(b state) Cell { return OrUnknown(b.Rack) })
+	c := chart[state]{rows: report.Brokers}
+	c.add(Left("BROKER"), func(b state) Cell { return number(b.Broker) })
+	c.add(Left("RACK"), func(b state) Cell { return orUnknown(b.Rack) })
 	c.add(Left("STATE"), brokerState)
-	c.add(Right("REPLICAS"), func(b state) Cell { return Number(b.Replicas) },
+	c.add(Right("REPLICAS"), func(b state) Cell { return number(b.Replicas) },
 		func(b state) float64 { return float64(b.Replicas) })
-	c.add(Right("LEADERS"), func(b state) Cell { return Number(b.Leaders) },
+	c.add(Right("LEADERS"), func(b state) Cell { return number(b.Leaders) },
 		func(b state) float64 { return float64(b.Leaders) })
-	c.addIfKnown(Right("DATA"), func(b state) Cell { return Size(b.Bytes) },
+	c.addIfKnown(Right("DATA"), func(b state) Cell { return optional(b.Bytes, units.Size) },
 		func(b state) float64 { return float64(b.Bytes.Value) })
-	c.addIfKnown(Right("DISK"), func(b state) Cell { return percent(b.DiskUsed) })
-	if slices.ContainsFunc(rows, func(b state) bool { return b.BytesInPerSec.Known }) {
-		c.add(Right("LEADER-IN"), func(b state) Cell { return Speed(b.LeaderBytesInPerSec) },
+	c.addIfKnown(Right("DISK"), func(b state) Cell { return optional(b.DiskUsed, percent) })
+	if slices.ContainsFunc(c.rows, func(b state) bool { return b.BytesInPerSec.Known }) {
+		c.add(Right("LEADER-IN"), func(b state) Cell { return optional(b.LeaderBytesInPerSec, units.Speed) },
 			func(b state) float64 { return b.LeaderBytesInPerSec.Value })
-		c.add(Right("IN"), func(b state) Cell { return Speed(b.BytesInPerSec) })
-		c.add(Right("OUT"), func(b state) Cell { return Speed(b.BytesOutPerSec) })
+		c.add(Right("IN"), func(b state) Cell { return optional(b.BytesInPerSec, units.Speed) })
+		c.add(Right("OUT"), func(b state) Cell { return optional(b.BytesOutPerSec, units.Speed) })
 	}
-	c.addIfKnown(Right("CPU"), func(b state) Cell { return percent(b.CPU) })
+	c.addIfKnown(Right("CPU"), func(b state) Cell { return optional(b.CPU, percent) })
 	c.print(p)
-	if slices.ContainsFunc(rows, func(b state) bool { return len(b.LogDirs) > 1 || hasFailedDisk(b) }) {
+	if slices.ContainsFunc(c.rows, func(b state) bool { return len(b.LogDirs) > 1 || hasFailedDisk(b) }) {
 		p.Line("")
-		logDirs(p, rows)
+		logDirs(p, c.rows)
 	}
 }
 
@@ -44,7 +43,7 @@ func hasFailedDisk(b ops.BrokerState) bool {
 
 func brokerState(b ops.BrokerState) Cell {
 	if !b.Alive {
-		return Bad("down")
+		return bad("down")
 	}
 	states := []string{"up"}
 	for _, flag := range []struct {
@@ -56,9 +55,9 @@ func brokerState(b ops.BrokerState) Cell {
 		}
 	}
 	if len(states) > 1 {
-		return Caution(strings.Join(states, ","))
+		return caution(strings.Join(states, ","))
 	}
-	return Good("up")
+	return good("up")
 }
 
 func logDirs(p *Printer, brokers []ops.BrokerState) {
@@ -72,29 +71,25 @@ func logDirs(p *Printer, brokers []ops.BrokerState) {
 			c.rows = append(c.rows, dir{b.Broker, d})
 		}
 	}
-	c.add(Left("BROKER"), func(d dir) Cell { return Number(d.broker) })
+	c.add(Left("BROKER"), func(d dir) Cell { return number(d.broker) })
 	c.add(Left("DIRECTORY"), func(d dir) Cell { return Text(d.Path) })
 	c.add(Left("STATE"), func(d dir) Cell {
 		switch {
 		case d.Offline:
-			return Bad("offline")
+			return bad("offline")
 		case d.Cordoned:
-			return Caution("cordoned")
+			return caution("cordoned")
 		}
-		return Good("ok")
+		return good("ok")
 	})
-	c.add(Right("REPLICAS"), func(d dir) Cell { return Number(d.Replicas) })
-	c.add(Right("DATA"), func(d dir) Cell { return Size(d.Bytes) }, func(d dir) float64 { return float64(d.Bytes.Value) })
-	c.add(Right("DISK"), func(d dir) Cell { return percent(d.Used()) })
+	c.add(Right("REPLICAS"), func(d dir) Cell { return number(d.Replicas) })
+	c.add(Right("DATA"), func(d dir) Cell { return optional(d.Bytes, units.Size) },
+		func(d dir) float64 { return float64(d.Bytes.Value) })
+	c.add(Right("DISK"), func(d dir) Cell { return optional(d.Used(), percent) })
 	c.print(p)
 }
 
-func percent(fraction cluster.Optional[float64]) Cell {
-	if !fraction.Known {
-		return Dim(unknown)
-	}
-	return Text(fmt.Sprintf("%.0f%%", fraction.Value*100))
-}
+func percent(fraction float64) string { return fmt.Sprintf("%.0f%%", fraction*100) }
 
 // Coverage says how much of the cluster the load figures cover, if there are any.
 func Coverage(p *Printer, c ops.Coverage) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -15,13 +16,13 @@ import (
 func Partitions(p *Printer, d *ops.Description) {
 	rows := make([][]Cell, len(d.Partitions))
 	for i, s := range d.Partitions {
-		isr := OrUnknown(words.IDs(s.ISR))
+		isr := orUnknown(words.IDs(s.ISR))
 		if s.ISR != nil && len(s.ISR) == 0 {
-			isr = Bad("none")
+			isr = bad("none")
 		}
 		rows[i] = []Cell{
-			Text(s.Topic), Number(s.Number), Number(s.ReplicationFactor), leaderCell(s.Partition),
-			Text(words.IDs(s.Replicas)), isr, Size(s.SizeBytes), stateCell(s),
+			Text(s.Topic), number(s.Number), number(s.ReplicationFactor), leaderCell(s.Partition),
+			Text(words.IDs(s.Replicas)), isr, optional(s.SizeBytes, units.Size), stateCell(s),
 		}
 	}
 	p.Table([]Column{
@@ -35,25 +36,24 @@ func leaderCell(p *cluster.Partition) Cell {
 	case !p.Leader.Known:
 		return Dim(unknown)
 	case p.Leaderless():
-		return Bad("none")
-	default:
-		return Number(p.Leader.Value)
+		return bad("none")
 	}
+	return number(p.Leader.Value)
 }
 
 func stateCell(s ops.PartitionState) Cell {
 	var states []string
-	tone := Good
+	tone := good
 	if s.Reassigning {
-		tone = Accent
+		tone = accent
 	}
 	switch {
 	case s.Unavailable:
-		states, tone = append(states, "unavailable"), Bad
+		states, tone = append(states, "unavailable"), bad
 	case s.UnderMinISR:
-		states, tone = append(states, "under-min-isr"), Bad
+		states, tone = append(states, "under-min-isr"), bad
 	case s.UnderReplicated:
-		states, tone = append(states, "under-replicated"), Caution
+		states, tone = append(states, "under-replicated"), caution
 	}
 	if s.Deleting {
 		states = append(states, "deleting")
@@ -100,16 +100,15 @@ func replicaMark(p *cluster.Partition, b cluster.Broker) Cell {
 	}
 	mark := Text("F")
 	if p.Leader.Or(p.Replicas[0]) == b.ID {
-		mark = Good("L")
+		mark = good("L")
 	}
 	switch {
 	case slices.Contains(p.Adding, b.ID):
-		return Accent("+")
+		return accent("+")
 	case b.Down || !p.InSync(b.ID):
-		return Bad("!")
+		return bad("!")
 	case slices.Contains(p.Removing, b.ID):
-		return Caution(mark.text + "-")
-	default:
-		return mark
+		return caution(mark.text + "-")
 	}
+	return mark
 }

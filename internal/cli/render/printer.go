@@ -1,6 +1,5 @@
-// Package render prints results for people and for pipes. Colour, bars and
-// redrawn lines appear on a terminal only. Every text passes through
-// words.Printable on its way out, so that no name can inject escape sequences.
+// Package render prints results for people and for pipes. Colour, bars and redrawn lines appear on a terminal only.
+// Every text passes through words.Printable on its way out, so that no name can inject escape sequences.
 package render
 
 import (
@@ -117,7 +116,14 @@ func (p *Printer) Redraw(lines ...string) {
 func (p *Printer) Note(text string) { p.Prose(Dim("note: "), text) }
 
 // Warn prints a warning.
-func (p *Printer) Warn(text string) { p.Prose(Caution("warning: "), text) }
+func (p *Printer) Warn(text string) { p.Prose(caution("warning: "), text) }
+
+// Warnings prints several warnings.
+func (p *Printer) Warnings(texts []string) {
+	for _, text := range texts {
+		p.Warn(text)
+	}
+}
 
 // Prose prints a labelled sentence. A terminal gets it broken between words, and a pipe on one line.
 func (p *Printer) Prose(label Cell, text string) {
@@ -129,7 +135,7 @@ func (p *Printer) Prose(label Cell, text string) {
 
 // Error prints an error and its hint. Either may have several lines.
 func (p *Printer) Error(err error) {
-	label := Bad("kbal: ")
+	label := bad("kbal: ")
 	for line := range strings.SplitSeq(strings.TrimRight(err.Error(), "\n"), "\n") {
 		p.Prose(label, strings.ReplaceAll(line, "\t", "  "))
 		label = label.blank()
@@ -158,23 +164,19 @@ func (c Cell) blank() Cell { return Text(strings.Repeat(" ", len(c.text))) }
 // Text returns a plain cell.
 func Text(text string) Cell { return Cell{text: text} }
 
-// Good returns a green cell.
-func Good(text string) Cell { return Cell{text, color.FgGreen} }
-
-// Caution returns a yellow cell.
-func Caution(text string) Cell { return Cell{text, color.FgYellow} }
-
-// Bad returns a red cell.
-func Bad(text string) Cell { return Cell{text, color.FgRed} }
-
 // Dim returns a faint cell.
 func Dim(text string) Cell { return Cell{text, color.Faint} }
 
 // Bold returns a bold cell.
 func Bold(text string) Cell { return Cell{text, color.Bold} }
 
-// Accent returns a cyan cell.
-func Accent(text string) Cell { return Cell{text, color.FgCyan} }
+func good(text string) Cell { return Cell{text, color.FgGreen} }
+
+func caution(text string) Cell { return Cell{text, color.FgYellow} }
+
+func bad(text string) Cell { return Cell{text, color.FgRed} }
+
+func accent(text string) Cell { return Cell{text, color.FgCyan} }
 
 func (p *Printer) paint(cell Cell) string {
 	text := cell.text

@@ -21,9 +21,9 @@ func terminal(screen *bytes.Buffer, width int) *Printer {
 func TestColumnsLineUpByDisplayWidthAtAnyLength(t *testing.T) {
 	columns := []Column{Left("NAME"), Right("N"), Left("STATE")}
 	rows := [][]Cell{
-		{Text("a-long-name"), Number(7), Good("ok")},
+		{Text("a-long-name"), number(7), good("ok")},
 		{Text("b"), Text("1 → 200"), Text("")},
-		{Text("東京\a"), Number(1), Text("x")},
+		{Text("東京\a"), number(1), Text("x")},
 	}
 	const want = `NAME               N  STATE
 a-long-name        7  ok
@@ -56,7 +56,7 @@ func TestPipeGetsTimestampsAndNoRedrawing(t *testing.T) {
 	var pipe bytes.Buffer
 	p := New(&pipe)
 	p.Redraw("50%")
-	p.Event(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), Good("done"))
+	p.Event(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC), good("done"))
 	if got, want := pipe.String(), "2030-01-02T03:04:05Z done\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -26,7 +26,7 @@ func NewProgress(p *Printer) func(executor.Event) {
 		case event.Kind == executor.Note:
 			p.Event(event.At, Text(event.Text))
 		case event.Kind == executor.Warning:
-			p.Event(event.At, Caution("warning: "), Text(event.Text))
+			p.Event(event.At, caution("warning: "), Text(event.Text))
 		case p.Terminal:
 			p.Redraw(progressBar(event.Progress)+" "+moveCounts(event.Progress), byteCounts(event.Progress))
 		case event.At.Sub(last) >= min(max(minProgressGap, event.At.Sub(first)/10), maxProgressGap):
@@ -104,12 +104,12 @@ func Beginning(p *Printer, c executor.Change, now time.Time) {
 func Ending(p *Printer, c executor.Change, now time.Time) {
 	done := c.Progress
 	if c.ID == 0 {
-		p.Event(now, Good("nothing to move: "), Text("the cluster matches the plan"))
+		p.Event(now, good("nothing to move: "), Text("the cluster matches the plan"))
 		return
 	}
 	label := fmt.Sprintf("change %d %s: ", c.ID, c.State)
 	if c.State != executor.Done {
-		p.Event(now, Caution(label), Text(fmt.Sprintf("%d of %s done", done.Done, partitions(done.Partitions))))
+		p.Event(now, caution(label), Text(fmt.Sprintf("%d of %s done", done.Done, partitions(done.Partitions))))
 		return
 	}
 	text := partitions(done.Done)
@@ -120,7 +120,7 @@ func Ending(p *Printer, c executor.Change, now time.Time) {
 	if done.Dropped > 0 {
 		text += fmt.Sprintf(", %d dropped", done.Dropped)
 	}
-	p.Event(now, Good(label), Text(text))
+	p.Event(now, good(label), Text(text))
 }
 
 // Cancellation prints what a cancel has done.
@@ -148,4 +148,4 @@ type TimedLog struct {
 func (l TimedLog) Note(text string) { l.Printer.Event(l.Clock.Now(), Dim("note: "), Text(text)) }
 
 // Warn prints a warning.
-func (l TimedLog) Warn(text string) { l.Printer.Event(l.Clock.Now(), Caution("warning: "), Text(text)) }
+func (l TimedLog) Warn(text string) { l.Printer.Event(l.Clock.Now(), caution("warning: "), Text(text)) }

@@ -22,11 +22,9 @@ func Proposal(p *Printer, proposal *ops.Proposal) {
 	for _, note := range proposal.Notes {
 		p.Note(note)
 	}
-	for _, warning := range proposal.Warnings {
-		p.Warn(warning)
-	}
+	p.Warnings(proposal.Warnings)
 	for _, left := range proposal.Unfixed {
-		p.Prose(Bad("left out: "), fmt.Sprintf("topic %q, %s %s: %s", left.Topic,
+		p.Prose(bad("left out: "), fmt.Sprintf("topic %q, %s %s: %s", left.Topic,
 			words.Choose(len(left.Partitions), "partition", "partitions"), words.List(left.Partitions), left.Reason))
 	}
 	p.Cells(Bold(cost(proposal)))
@@ -62,11 +60,11 @@ func standings(p *Printer, goals []planner.Standing) {
 		}
 	}
 	if len(met) > 0 {
-		p.Prose(Good("goals met: "), strings.Join(met, ", "))
+		p.Prose(good("goals met: "), strings.Join(met, ", "))
 	}
 	for _, goal := range goals {
 		if goal.Status != planner.Met {
-			p.Prose(Caution(fmt.Sprintf("goal %s: ", goal.Status)), strings.TrimSuffix(goal.Goal+": "+goal.Reason, ": "))
+			p.Prose(caution(fmt.Sprintf("goal %s: ", goal.Status)), strings.TrimSuffix(goal.Goal+": "+goal.Reason, ": "))
 		}
 	}
 }
@@ -77,11 +75,11 @@ func BeforeAfter(p *Printer, rows []ops.BrokerChange, withLoad bool) {
 	c := chart[change]{rows: rows}
 	c.add(Left("BROKER"), func(b change) Cell {
 		if !b.Alive {
-			return Bad(fmt.Sprintf("%d(down)", b.ID))
+			return bad(fmt.Sprintf("%d(down)", b.ID))
 		}
-		return Number(b.ID)
+		return number(b.ID)
 	})
-	c.addIfKnown(Left("RACK"), func(b change) Cell { return OrUnknown(b.Rack) })
+	c.addIfKnown(Left("RACK"), func(b change) Cell { return orUnknown(b.Rack) })
 	// transition adds a column of "before → after", with the arrows under one another.
 	transition := func(title string, format func(float64) string, figure func(cluster.Usage) float64) {
 		before := func(b change) float64 { return figure(b.Before) }
@@ -119,4 +117,48 @@ func Reasons(p *Printer, proposal *ops.Proposal) {
 	}
 	p.Table([]Column{Left("PARTITION"), Left("FROM"), Left("TO"), Left("REASON")}, rows)
 	p.Line("")
+}
+
+// Rehearsal prints what running a plan would do.
+func Rehearsal(p *Printer, r *ops.Rehearsal) {
+	if r.Partitions == 0 {
+		p.Line("Dry run: nothing to move.")
+		return
+	}
+	BeforeAfter(p, r.Brokers, false)
+	p.Line("")
+	if len(r.Disks) > 0 {
+		diskPeaks(p, r.Disks)
+		p.Line("")
+	}
+	if b := r.Bottleneck; b != nil {
+		p.Line("Bottleneck: broker %d, with %s %s.", b.Broker, units.Size(b.Bytes), b.Direction)
+	}
+	text := "Dry run: " + partitions(r.Partitions)
+	switch {
+	case r.Trouble != "":
+		text += fmt.Sprintf(", of which %d would finish.", r.Done)
+	case r.Seconds.Known:
+		text += fmt.Sprintf(" and %s in about %s, %s.", units.Size(r.Bytes), span(r.Seconds.Value), throttleText(r.Throttle))
+	default:
+		text += ". Sizes are unknown, and so are the duration and the disks' peaks."
+	}
+	p.Cells(Bold(text), Text(" Nothing was changed."))
+}
+
+func diskPeaks(p *Printer, disks []ops.DiskPeak) {
+	type disk = ops.DiskPeak
+	fill := func(d disk, bytes int64) Cell {
+		if d.TotalBytes.Value <= 0 {
+			return Text(units.Size(bytes))
+		}
+		return Text(fmt.Sprintf("%s (%.0f%%)", units.Size(bytes), 100*float64(bytes)/float64(d.TotalBytes.Value)))
+	}
+	c := chart[disk]{rows: disks}
+	c.add(Left("BROKER"), func(d disk) Cell { return number(d.Broker) })
+	c.addIfKnown(Left("DISK"), func(d disk) Cell { return orUnknown(d.Path) })
+	c.add(Right("BEFORE"), func(d disk) Cell { return fill(d, d.StartBytes) })
+	c.add(Right("PEAK"), func(d disk) Cell { return fill(d, d.PeakBytes) })
+	c.add(Right("AFTER"), func(d disk) Cell { return fill(d, d.EndBytes) })
+	c.print(p)
 }

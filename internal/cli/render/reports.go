@@ -3,8 +3,12 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
@@ -14,13 +18,13 @@ import (
 
 // Goals prints the cluster's standing on each goal: what is wrong, or else what the goal asks.
 func Goals(p *Printer, report *ops.GoalsReport) {
-	paint := map[planner.Status]func(string) Cell{planner.Met: Good, planner.Unmet: Caution, planner.Skipped: Dim}
+	paint := map[planner.Status]func(string) Cell{planner.Met: good, planner.Unmet: caution, planner.Skipped: Dim}
 	rows := make([][]Cell, len(report.Goals))
 	for i, g := range report.Goals {
 		order, kind := Dim(unknown), Text("soft")
 		status, detail := paint[g.Status](string(g.Status)), Dim(cmp.Or(g.Reason, g.Asks))
 		if g.Order > 0 {
-			order = Number(g.Order)
+			order = number(g.Order)
 		}
 		if g.Hard {
 			kind = Text("hard")
@@ -28,7 +32,7 @@ func Goals(p *Printer, report *ops.GoalsReport) {
 		if g.Status == planner.Unmet {
 			detail = Text(g.Reason)
 			if g.Hard && g.Order > 0 {
-				status = Bad(string(g.Status))
+				status = bad(string(g.Status))
 			}
 		}
 		rows[i] = []Cell{order, Text(g.Goal), kind, status, detail}
@@ -60,11 +64,11 @@ func Sampled(p *Printer, s load.Sampled) {
 func Config(p *Printer, result *ops.ConfigResult) {
 	var rows [][]Cell
 	for _, entry := range result.Settings {
-		origin := Accent(entry.Origin)
+		origin := accent(entry.Origin)
 		if entry.Origin == "default" {
 			origin = Dim(entry.Origin)
 		}
-		rows = append(rows, []Cell{Text(entry.Key), origin, OrUnknown(entry.Value)})
+		rows = append(rows, []Cell{Text(entry.Key), origin, orUnknown(entry.Value)})
 	}
 	p.Table([]Column{Left("KEY"), Left("FROM"), Left("VALUE")}, rows)
 }
@@ -72,4 +76,65 @@ func Config(p *Printer, result *ops.ConfigResult) {
 // CopiedState says what kbal state copy has done.
 func CopiedState(p *Printer, r *ops.CopyStateResult) {
 	p.Line("copied %s (%s) from %s to %s", words.Count(r.Records, "record"), units.Bytes(r.Bytes), r.From, r.To)
+}
+
+// Throttles prints a cluster's throttles, and which of them no move needs.
+func Throttles(p *Printer, t *ops.Throttles) {
+	if t.Cleared != nil {
+		p.Line("Cleared %s that no move needed.", words.Count(len(t.Cleared), "setting"))
+	}
+	for _, cleared := range t.Cleared {
+		value := cleared.Value
+		if cleared.Idle != nil {
+			value = strings.Join(cleared.Idle, ",")
+		}
+		p.Line("  %s: %s=%s", throttleOwner(cleared), cleared.Key, value)
+	}
+	if c := t.Pending; c != nil {
+		p.Line("Change %d runs %s.", c.ID, throttleText(c.Rate))
+	}
+	if len(t.Throttles) == 0 {
+		p.Line("No throttle is set.")
+	} else {
+		rows := make([][]Cell, len(t.Throttles))
+		for i, set := range t.Throttles {
+			rows[i] = []Cell{Text(throttleOwner(set)), Text(set.Key), Text(throttleValue(p, set)), throttleUse(set)}
+		}
+		p.Table([]Column{Left("ON"), Left("SETTING"), Left("VALUE"), Left("NEEDED")}, rows)
+	}
+	if len(t.Unread) > 0 {
+		p.Line("The settings of %s could not be read.", words.Brokers(t.Unread))
+	}
+	idle := func(t executor.Throttle) bool { return !t.Needed || t.Idle != nil }
+	if t.Pending == nil && slices.ContainsFunc(t.Throttles, idle) {
+		p.Line("To remove what no move needs: kbal throttle --clear")
+	}
+}
+
+func throttleOwner(t executor.Throttle) string {
+	if t.Broker.Known {
+		return fmt.Sprintf("broker %d", t.Broker.Value)
+	}
+	return "topic " + t.Topic
+}
+
+func throttleValue(p *Printer, t executor.Throttle) string {
+	const widest = 24
+	if rate, err := strconv.ParseInt(t.Value, 10, 64); err == nil && t.Broker.Known {
+		return units.Speed(float64(rate))
+	}
+	if p.Terminal && len(t.Value) > widest {
+		return words.Count(strings.Count(t.Value, ",")+1, "replica")
+	}
+	return t.Value
+}
+
+func throttleUse(t executor.Throttle) Cell {
+	switch {
+	case !t.Needed:
+		return caution("by no move")
+	case t.Idle != nil:
+		return caution("but for " + words.List(t.Idle))
+	}
+	return good("yes")
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fatih/color"
+
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
@@ -47,9 +49,9 @@ func Status(p *Printer, s *ops.Status) {
 func controls(p *Printer, s *ops.Status) {
 	switch {
 	case s.Paused && s.PausedUntil.IsZero():
-		p.Cells(Caution("Paused"), Text(" until kbal resume: no new move starts."))
+		p.Cells(caution("Paused"), Text(" until kbal resume: no new move starts."))
 	case s.Paused:
-		p.Cells(Caution("Paused"), Text(" until "+moment(p, s.PausedUntil)+": no new move starts."))
+		p.Cells(caution("Paused"), Text(" until "+moment(p, s.PausedUntil)+": no new move starts."))
 	}
 	if !s.HeldUntil.IsZero() {
 		p.Line("After a cancel, kbal auto moves nothing until %s, or kbal resume.", moment(p, s.HeldUntil))
@@ -62,7 +64,7 @@ func controls(p *Printer, s *ops.Status) {
 		p.Line("Queued for kbal auto: %s, due %s.", change, moment(p, change.Due))
 	}
 	for _, debt := range s.Owed {
-		p.Cells(Caution("Still owed: "), Text(debt+"."))
+		p.Cells(caution("Still owed: "), Text(debt+"."))
 	}
 }
 
@@ -101,25 +103,25 @@ var stageRank = map[executor.Stage]int{
 }
 
 func placements(p *Printer, all []executor.Placement) {
+	type placement = executor.Placement
 	shown := all
 	if p.Terminal && len(all) > maxTerminalRows {
-		byRank := func(a, b executor.Placement) int { return stageRank[a.Stage] - stageRank[b.Stage] }
+		byRank := func(a, b placement) int { return stageRank[a.Stage] - stageRank[b.Stage] }
 		shown = slices.SortedStableFunc(slices.Values(all), byRank)[:maxTerminalRows]
 	}
-	type placement = executor.Placement
 	c := chart[placement]{rows: shown}
 	c.add(Left("PARTITION"), func(at placement) Cell { return Text(at.String()) })
-	c.add(Left("STATE"), func(at placement) Cell { return stageCell(at.Stage) })
-	c.add(Left("REPLICAS"), func(at placement) Cell { return OrUnknown(words.IDs(at.Replicas)) })
+	c.add(Left("STATE"), func(at placement) Cell { return Cell{string(at.Stage), stageTones[at.Stage]} })
+	c.add(Left("REPLICAS"), func(at placement) Cell { return orUnknown(words.IDs(at.Replicas)) })
 	c.add(Left("TARGET"), func(at placement) Cell { return Text(words.IDs(at.Target)) })
 	c.add(Left("LEADER"), func(at placement) Cell {
 		if at.Leader.Or(-1) < 0 {
 			return Text(unknown)
 		}
-		return Number(at.Leader.Value)
+		return number(at.Leader.Value)
 	})
 	if slices.ContainsFunc(shown, func(at placement) bool { return remark(at) != "" }) {
-		c.add(Left("NOTE"), func(at placement) Cell { return Caution(remark(at)) })
+		c.add(Left("NOTE"), func(at placement) Cell { return caution(remark(at)) })
 	}
 	c.print(p)
 	if hidden := len(all) - len(shown); hidden > 0 {
@@ -137,30 +139,21 @@ func remark(at executor.Placement) string {
 	return ""
 }
 
-func stageCell(stage executor.Stage) Cell {
-	switch text := string(stage); stage {
-	case executor.Arrived, ops.Assigned:
-		return Good(text)
-	case executor.Running, ops.Reassigning:
-		return Accent(text)
-	case executor.Diverged:
-		return Bad(text)
-	case executor.Gone:
-		return Dim(text)
-	default:
-		return Text(text)
-	}
+// A stage that is not listed is plain.
+var stageTones = map[executor.Stage]color.Attribute{
+	executor.Arrived: color.FgGreen, ops.Assigned: color.FgGreen, executor.Diverged: color.FgRed,
+	executor.Running: color.FgCyan, ops.Reassigning: color.FgCyan, executor.Gone: color.Faint,
 }
 
 func history(p *Printer, changes []executor.Change) {
 	rows := make([][]Cell, len(changes))
 	for i, c := range changes {
-		tone := Caution
+		tone := caution
 		if c.State == executor.Done {
-			tone = Good
+			tone = good
 		}
 		rows[i] = []Cell{
-			Number(c.ID), tone(string(c.State)), Text(moment(p, c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
+			number(c.ID), tone(string(c.State)), Text(moment(p, c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
 			Text(fmt.Sprintf("%d/%d", c.Progress.Done, c.Progress.Partitions)), Text(units.Size(c.Progress.BytesCopied)),
 			Text(string(c.Origin)), Text(cmp.Or(c.Reason, unknown)),
 		}
@@ -190,12 +183,12 @@ func Verdict(p *Printer, v *executor.Verdict) {
 	for _, left := range v.Drained {
 		switch n := len(left.Partitions); {
 		case n == 0 && v.Partial:
-			p.Cells(Caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)),
+			p.Cells(caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)),
 				Text("the cluster has topics that this principal may not describe."))
 		case n == 0:
-			p.Cells(Good(fmt.Sprintf("Broker %d is empty.", left.Broker)))
+			p.Cells(good(fmt.Sprintf("Broker %d is empty.", left.Broker)))
 		default:
-			p.Cells(Caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))),
+			p.Cells(caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))),
 				Text(words.List(left.Partitions)+"."))
 		}
 	}
