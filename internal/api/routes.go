@@ -2,9 +2,19 @@ package api
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // route is one method on one path. openapi.yaml describes the same routes.
@@ -54,4 +64,108 @@ func routes(s *Server) []route {
 		{method: get, path: "/healthz", public: true, handle: getHealth},
 		{method: get, path: "/openapi.yaml", public: true, handle: getOpenAPI},
 	}
+}
+
+// call is a request whose parameters have been read.
+type call struct {
+	server *Server
+	// session has the settings with the request's overrides.
+	session *ops.Session
+
+	plan     ops.PlanRequest
+	execute  ops.ExecuteRequest
+	describe ops.DescribeRequest
+	dryRun   bool
+	rate     units.Rate
+	duration time.Duration
+	// route is the method and path, id the path's {id}, and body the posted plan.
+	route, id string
+	body      []byte
+}
+
+// A route lists its query parameters with one of these functions, which bind them to the fields of a call.
+
+func describeParams(c *call) []option.Option { return option.Describe(&c.describe) }
+
+func proposalParams(c *call) []option.Option {
+	return append(option.Plan(&c.plan), option.Setting("throttle", ""))
+}
+
+func executeParams(c *call) []option.Option {
+	return append(option.Execute(&c.execute), option.Setting("throttle", ""), option.Bool(&c.dryRun, "dry-run", ""))
+}
+
+// rebalanceParams leaves out the parameters of running that planning has too, so "force" is the planner's.
+func rebalanceParams(c *call) []option.Option {
+	return append(option.Plan(&c.plan), without(executeParams(c), "force", "max-disk-usage")...)
+}
+
+func factorParams(c *call) []option.Option {
+	return without(rebalanceParams(c), "brokers", "remove-brokers", "demote-brokers", "drain-log-dirs")
+}
+
+// brokerParams is for a route whose "brokers" are the ones to add, remove or demote.
+func brokerParams(c *call, brokers *[]int32) []option.Option {
+	return append(without(factorParams(c), "replication-factor", "force"), option.Brokers(brokers, "brokers", ""))
+}
+
+func throttleParams(c *call) []option.Option {
+	return []option.Option{option.Value(&c.rate, "rate", "rate", "", units.ParseRate)}
+}
+
+func pauseParams(c *call) []option.Option {
+	return []option.Option{option.Value(&c.duration, "duration", "duration", "", units.ParseSpan)}
+}
+
+func without(params []option.Option, names ...string) []option.Option {
+	return slices.DeleteFunc(params, func(p option.Option) bool { return slices.Contains(names, p.Name) })
+}
+
+// readQuery refuses what it does not know, so that a misspelt parameter never widens a change.
+func (c *call) readQuery(query url.Values, rt route) (err error) {
+	var params []option.Option
+	if rt.params != nil {
+		params = rt.params(c)
+	}
+	names := make([]string, len(params))
+	for i, p := range params {
+		names[i] = p.Name
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(names, name) {
+			return unknownParam(name, names)
+		}
+	}
+	var overrides []config.Override
+	for _, p := range params {
+		texts, given := query[p.Name]
+		switch text := strings.Join(texts, ","); {
+		case !given && slices.Contains(rt.required, p.Name):
+			return fault.Refuse("parameter %s is missing", p.Name)
+		case !given:
+		case len(texts) > 1 && !p.List:
+			return fault.Refuse("parameter %s is given %d times", p.Name, len(texts))
+		case p.Key != "":
+			overrides = append(overrides, config.Override{Key: p.Key, Text: text, Origin: "parameter " + p.Name})
+		case p.Kind == "bool" && text != "true" && text != "false":
+			return fault.Refuse("parameter %s: %q is neither true nor false", p.Name, text)
+		default:
+			if err := p.Parse(text); err != nil {
+				return fault.Refuse("parameter %s: %w", p.Name, err)
+			}
+		}
+	}
+	c.session.Settings, err = c.session.Settings.With(overrides...)
+	return err
+}
+
+func unknownParam(name string, known []string) error {
+	err := fault.Refuse("unknown parameter %q", name)
+	if nearest := words.Nearest(name, known); nearest != "" {
+		return err.WithHint("did you mean %q?", nearest)
+	}
+	if len(known) == 0 {
+		return err.WithHint("this route takes none")
+	}
+	return err.WithHint("this route takes %s", strings.Join(known, ", "))
 }

@@ -69,9 +69,8 @@ func Describe(key string) (kind, fallback string) {
 		return "list", fallback
 	case reflect.Bool, reflect.String:
 		return value.Kind().String(), fallback
-	default:
-		return "number", fallback
 	}
+	return "number", fallback
 }
 
 // show writes a value much as the config file would hold it.
@@ -104,7 +103,6 @@ func show(value reflect.Value) string {
 			}
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
-	default:
-		return fmt.Sprint(value.Interface())
 	}
+	return fmt.Sprint(value.Interface())
 }

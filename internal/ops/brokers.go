@@ -152,8 +152,7 @@ func (s *Session) Release(ctx context.Context, ids []int32) error {
 	held := slices.Concat(remembered.Drained, remembered.Demoted)
 	for _, id := range ids {
 		if !slices.Contains(held, id) && snapshot.Broker(id) == nil {
-			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).
-				WithHint("kbal brokers lists them")
+			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).WithHint("kbal brokers lists them")
 		}
 	}
 	store, err := s.Store(ctx)

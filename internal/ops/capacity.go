@@ -14,8 +14,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner"
 )
 
-// capacityOptions adds the brokers' capacities and sets to a plan's options.
-// A fault in their files does not hold up a repair.
+// capacityOptions adds capacities and broker sets to a plan's options. A fault in their files holds up no repair.
 func (s *Session) capacityOptions(snapshot *cluster.Snapshot, o *planner.Options) error {
 	file, fileErr := s.capacityFile()
 	if file != nil {
@@ -95,8 +94,10 @@ func (s *Session) ownCapacity(id int32) config.Capacity {
 // the config, the capacity file, and the config's "capacity".
 func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) map[int32]planner.Capacity {
 	usual, capacities := s.Settings.Load.Capacity, map[int32]planner.Capacity{}
+	hasCores := usual.Cores > 0 ||
+		slices.ContainsFunc(s.Settings.Brokers, func(b config.Broker) bool { return b.Cores > 0 })
 	// Percentages and cores cannot be compared.
-	dropPercent := file != nil && !file.InCores && s.configHasCores()
+	dropPercent := file != nil && !file.InCores && hasCores
 	for _, b := range snapshot.Brokers {
 		own, filed := s.ownCapacity(b.ID), file.Of(b.ID)
 		if dropPercent {
@@ -117,11 +118,6 @@ func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) ma
 		}
 	}
 	return capacities
-}
-
-func (s *Session) configHasCores() bool {
-	return s.Settings.Load.Capacity.Cores > 0 ||
-		slices.ContainsFunc(s.Settings.Brokers, func(b config.Broker) bool { return b.Cores > 0 })
 }
 
 // configuredCores returns the cores of the brokers for which they are given.

@@ -64,22 +64,17 @@ func (s *Session) Describe(ctx context.Context, request DescribeRequest) (*Descr
 	return description, nil
 }
 
-// Filtered reports whether the request has a filter.
-func (r DescribeRequest) Filtered() bool {
-	return r.UnderReplicated || r.UnderMinISR || r.Unavailable || r.Reassigning
-}
-
 func (r DescribeRequest) admits(p PartitionState) bool {
-	return !r.Filtered() || (r.UnderReplicated && p.UnderReplicated) || (r.UnderMinISR && p.UnderMinISR) ||
+	filtered := r.UnderReplicated || r.UnderMinISR || r.Unavailable || r.Reassigning
+	return !filtered || (r.UnderReplicated && p.UnderReplicated) || (r.UnderMinISR && p.UnderMinISR) ||
 		(r.Unavailable && p.Unavailable) || (r.Reassigning && p.Reassigning)
 }
 
-func matchTopics(s *cluster.Snapshot, patterns []string) ([]cluster.Topic, error) {
+func matchTopics(s *cluster.Snapshot, patterns []string) (topics []cluster.Topic, err error) {
 	if len(patterns) == 0 {
 		return s.Topics, nil
 	}
 	selected, err := glob.Select(s.TopicNames(), patterns, "the pattern")
-	var topics []cluster.Topic
 	for i := range selected {
 		if selected[i] {
 			topics = append(topics, s.Topics[i])

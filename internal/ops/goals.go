@@ -83,22 +83,19 @@ func describeGoals(configured, others []planner.Standing) []GoalStanding {
 	return goals
 }
 
-// goalOptions adds the configured goals to a plan's options, unless those have
-// their own, and reports whether they need load figures.
-func (s *Session) goalOptions(o *planner.Options) (needLoad bool, err error) {
+// goalOptions adds the configured goals to a plan's options, unless those have their own.
+func (s *Session) goalOptions(o *planner.Options) (err error) {
 	g := s.Settings.Goals
 	if o.Goals == nil {
 		if o.Goals, err = parseGoals(g.Goals); err != nil {
-			return false, err
-		}
-	}
-	if o.HardGoals == nil {
-		if o.HardGoals, err = parseGoals(g.HardGoals); err != nil {
-			return false, err
+			return err
 		}
 	}
 	o.MaxNetworkUsage, o.MaxCPUUsage = float64(g.MaxNetworkUsage), float64(g.MaxCPUUsage)
 	o.MaxReplicasPerBroker = g.MaxReplicasPerBroker
 	o.MinTopicLeaders, o.MinTopicLeadersOf = g.MinTopicLeaders, g.MinTopicLeadersOf
-	return o.NeedsLoad(), nil
+	if o.HardGoals == nil {
+		o.HardGoals, err = parseGoals(g.HardGoals)
+	}
+	return err
 }

@@ -66,15 +66,15 @@ type BrokerChange struct {
 // Plan plans for the cluster as it is now.
 func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, error) {
 	// An unknown goal is refused before the cluster is asked for anything.
-	needLoad, err := s.goalOptions(new(request.Options))
-	if err != nil {
+	if err := s.goalOptions(&request.Options); err != nil {
 		return nil, err
 	}
 	snapshot, err := s.Snapshot(ctx, admin.Everything)
 	if err != nil {
 		return nil, err
 	}
-	if needLoad = needLoad || request.Sample != 0; needLoad {
+	needLoad := request.NeedsLoad() || request.Sample != 0
+	if needLoad {
 		if snapshot, _, err = s.WithLoad(ctx, snapshot, request.Sample); err != nil {
 			return nil, err
 		}
@@ -120,16 +120,10 @@ func (s *Session) PlanOptions(ctx context.Context, snap *cluster.Snapshot, o pla
 	// The planner reads a tolerance of 0 as its default, so no tolerance is passed as one byte.
 	o.ToleranceBytes, o.KeepLargerThan = max(int64(p.ToleranceBytes), 1), int64(p.KeepLargerThan)
 	o.IgnoreSizes, o.IgnoreRacks = p.IgnoreSizes, p.DisableRackAware
-	if p.TopicSlack != nil {
-		o.TopicSlack = cluster.Known(*p.TopicSlack)
-	}
-	if p.MaxMoves != nil {
-		o.MaxMoves = cluster.Known(*p.MaxMoves)
-	}
-	if p.MaxBytes != nil {
-		o.MaxBytes = cluster.Known(int64(*p.MaxBytes))
-	}
-	if _, err := s.goalOptions(&o); err != nil {
+	setIfGiven(&o.TopicSlack, p.TopicSlack)
+	setIfGiven(&o.MaxMoves, p.MaxMoves)
+	setIfGiven(&o.MaxBytes, p.MaxBytes)
+	if err := s.goalOptions(&o); err != nil {
 		return o, err
 	}
 	err = s.capacityOptions(snap, &o)
@@ -224,12 +218,12 @@ func copySeconds(s *cluster.Snapshot, plan *reassignment.Plan, rate units.Rate) 
 
 // Err returns the error for a partial plan, or nil.
 func (p *Proposal) Err() error {
+	if len(p.Unfixed) == 0 {
+		return nil
+	}
 	left := 0
 	for _, group := range p.Unfixed {
 		left += len(group.Partitions)
-	}
-	if len(p.Unfixed) == 0 {
-		return nil
 	}
 	return fault.Escalate("the plan is partial: %s could not be fixed", words.Count(left, "partition")).
 		WithHint("the plan is valid for the rest; mend the causes above, then run kbal plan again")

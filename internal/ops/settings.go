@@ -80,6 +80,12 @@ func convert[To, From ~string](names []From) []To {
 	return converted
 }
 
+func setIfGiven[To int32 | int64, From ~int32 | ~int64](into *cluster.Optional[To], setting *From) {
+	if setting != nil {
+		*into = cluster.Known(To(*setting))
+	}
+}
+
 // parseGoals returns the goals that the names stand for, or nil for no names.
 func parseGoals(names []config.Goal) ([]planner.Goal, error) {
 	return planner.ParseGoals(convert[string](names)...)
@@ -105,12 +111,8 @@ func autoPolicy(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (p 
 		return p, err
 	}
 	p.Budget = healer.Budget{Moves: p.Planning.MaxMoves, Bytes: p.Planning.MaxBytes}
-	if auto.MaxMoves != nil {
-		p.Budget.Moves = cluster.Known(*auto.MaxMoves)
-	}
-	if auto.MaxBytes != nil {
-		p.Budget.Bytes = cluster.Known(int64(*auto.MaxBytes))
-	}
+	setIfGiven(&p.Budget.Moves, auto.MaxMoves)
+	setIfGiven(&p.Budget.Bytes, auto.MaxBytes)
 	for _, t := range s.Settings.Topics {
 		if t.ReplicationFactor > 0 {
 			p.Declared = append(p.Declared, detector.DeclaredRF{Match: t.Match, RF: t.ReplicationFactor})

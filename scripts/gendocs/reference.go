@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,8 +19,7 @@ func reference(root *cobra.Command) []byte {
 	fmt.Fprint(&page, "| Command | Job |\n|---|---|\n")
 	all := descendants(root)
 	for _, cmd := range all {
-		anchor := strings.ReplaceAll(cmd.CommandPath(), " ", "-")
-		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), anchor, cell(cmd.Short))
+		fmt.Fprintf(&page, "| [`%s`](#%s) | %s |\n", cmd.CommandPath(), manName(cmd), cell(cmd.Short))
 	}
 	fmt.Fprint(&page, "\n## Flags of every command\n")
 	writeFlags(&page, root.PersistentFlags())
@@ -57,10 +58,7 @@ func synopsis(cmd *cobra.Command) string {
 }
 
 func description(cmd *cobra.Command) string {
-	if cmd.Long == "" {
-		return cmd.Short + "."
-	}
-	return strings.TrimSpace(cmd.Long)
+	return cmp.Or(strings.TrimSpace(cmd.Long), cmd.Short+".")
 }
 
 func writeFlags(page *bytes.Buffer, flags *pflag.FlagSet) {
@@ -93,12 +91,10 @@ func spelling(flag *pflag.Flag) string {
 }
 
 func defaultOf(flag *pflag.Flag) string {
-	switch flag.DefValue {
-	case "false", "0", "0s", "[]":
+	if slices.Contains([]string{"false", "0", "0s", "[]"}, flag.DefValue) {
 		return ""
-	default:
-		return flag.DefValue
 	}
+	return flag.DefValue
 }
 
 var escape = strings.NewReplacer(`\`, `\\`, "*", `\*`, "<", `\<`, "[", `\[`).Replace
