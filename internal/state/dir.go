@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +11,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/fault"
 )
 
@@ -24,6 +25,9 @@ const (
 	holderFile  = ".holder"
 	tempPattern = ".writing-*"
 )
+
+// holderWait bounds the wait for the name of a run that has only just taken the lock.
+const holderWait = 2 * time.Second
 
 // Dir is a store in a folder, with a file for each record. Its lock holds on one host only.
 // The folder is created by the first write.
@@ -88,7 +92,7 @@ func (d Dir) Delete(_ context.Context, key string) error {
 }
 
 // Lock takes the lock. The system frees it when the process ends, however that happens.
-func (d Dir) Lock(_ context.Context, holder string) (Lock, error) {
+func (d Dir) Lock(ctx context.Context, holder string) (Lock, error) {
 	if err := os.MkdirAll(string(d), 0o750); err != nil {
 		return nil, d.explain("write", err)
 	}
@@ -98,13 +102,31 @@ func (d Dir) Lock(_ context.Context, holder string) (Lock, error) {
 		return nil, d.explain("lock", err)
 	}
 	if !taken {
-		other, _ := os.ReadFile(d.file(holderFile))
-		return nil, Locked(cmp.Or(string(other), "a run that is just starting"))
+		return nil, Locked(d.holder(ctx))
 	}
+	// A run that was killed has left its name, which must not pass for this run's while that is being written.
+	_ = os.Truncate(d.file(holderFile), 0)
 	if err := replaceFile(d.file(holderFile), []byte(holder)); err != nil {
 		return nil, d.explain("write", errors.Join(err, file.Unlock()))
 	}
-	return &localLock{Records: d, unlock: file.Unlock}, nil
+	return &localLock{Records: d, unlock: func() error {
+		_ = os.Truncate(d.file(holderFile), 0)
+		return file.Unlock()
+	}}, nil
+}
+
+// holder returns the name of the run that has the lock. That run writes it only after it has taken the lock.
+func (d Dir) holder(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, holderWait)
+	defer cancel()
+	for {
+		if name, _ := os.ReadFile(d.file(holderFile)); len(name) > 0 {
+			return string(name)
+		}
+		if (clock.Real{}).Sleep(ctx, 10*time.Millisecond) != nil {
+			return "a run that is just starting"
+		}
+	}
 }
 
 func (d Dir) String() string { return string(d) }

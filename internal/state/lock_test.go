@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/gofrs/flock"
 )
 
 func TestLockedErrorNamesTheHoldersCommand(t *testing.T) {
@@ -15,6 +19,29 @@ func TestLockedErrorNamesTheHoldersCommand(t *testing.T) {
 		if locked, _ := errors.AsType[*LockedError](Locked(holder)); locked.Command != want || locked.Holder != holder {
 			t.Errorf("%q gives %+v, want the command %q", holder, *locked, want)
 		}
+	}
+}
+
+func TestLoserWaitsForTheHoldersName(t *testing.T) {
+	for delay, want := range map[time.Duration]string{holderWait / 2: "auto", 2 * holderWait: ""} {
+		synctest.Test(t, func(t *testing.T) {
+			dir := Dir(t.TempDir())
+			earlier, err := dir.Lock(t.Context(), Holder("execute"))
+			if err != nil || earlier.Release(t.Context()) != nil {
+				t.Fatal("the earlier run fails:", err)
+			}
+			winner := flock.New(dir.file(lockFile))
+			if err := winner.Lock(); err != nil {
+				t.Fatal(err)
+			}
+			defer func() { _ = winner.Unlock() }()
+			defer time.AfterFunc(delay, func() { _ = replaceFile(dir.file(holderFile), []byte(Holder("auto"))) }).Stop()
+
+			_, err = dir.Lock(t.Context(), Holder("auto"))
+			if locked, ok := errors.AsType[*LockedError](err); !ok || locked.Command != want {
+				t.Errorf("a name that comes after %v gives %v, want the command %q", delay, err, want)
+			}
+		})
 	}
 }
 

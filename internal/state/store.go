@@ -45,7 +45,7 @@ type Records interface {
 // Store is one cluster's records and lock. It is safe for concurrent use.
 type Store interface {
 	Records
-	// Lock takes the lock without waiting. Where another run holds it, the
+	// Lock takes the lock, and does not wait for it to become free. Where another run holds it, the
 	// error is of kind fault.Unfinished, wraps ErrLocked and names the holder.
 	Lock(ctx context.Context, holder string) (Lock, error)
 	// String says where the records are.
