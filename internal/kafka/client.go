@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -108,9 +109,7 @@ func (c *Client) AlterTopics(ctx context.Context, edits map[string][]admin.Confi
 
 // MoveLogDirs sends replicas to log directories of their own brokers.
 func (c *Client) MoveLogDirs(ctx context.Context, dirs map[admin.Replica]string) (admin.ReplicaFailures, error) {
-	return write(ctx, c, len(dirs), func(s *session) (admin.ReplicaFailures, error) {
-		return moveLogDirs(ctx, s, dirs)
-	})
+	return write(ctx, c, len(dirs), func(s *session) (admin.ReplicaFailures, error) { return moveLogDirs(ctx, s, dirs) })
 }
 
 // writePartitions calls send for sorted batches of a size that the controller takes.
@@ -121,7 +120,11 @@ func (c *Client) writePartitions(
 	return write(ctx, c, len(ids), func(s *session) (admin.PartitionFailures, error) {
 		failures := admin.PartitionFailures{}
 		for batch := range slices.Chunk(ids, partitionsPerWrite) {
-			if err := send(ctx, s, byTopic(batch), failures); err != nil {
+			var set kadm.TopicsSet
+			for _, id := range batch {
+				set.Add(id.Topic, id.Number)
+			}
+			if err := send(ctx, s, set.Sorted(), failures); err != nil {
 				return nil, err
 			}
 		}
@@ -149,5 +152,69 @@ func (c *Client) CheckRights(ctx context.Context, needs admin.Needs) error {
 	if err != nil {
 		return err
 	}
-	return checkRights(ctx, s, needs)
+	// A reassignment of no partitions checks Alter on the cluster, which implies Describe.
+	if err := assignTo(nil)(ctx, s, nil, admin.PartitionFailures{}); err != nil {
+		return err
+	}
+	metadata, err := readMetadata(ctx, s, append([]string{}, needs.Topics...))
+	if err != nil {
+		return err
+	}
+	if hidden := hiddenTopics(metadata.Topics); hidden != nil {
+		return admin.Denied(admin.Describe, hidden...)
+	}
+	if !needs.Throttle {
+		return nil
+	}
+	// AlterConfigs implies DescribeConfigs.
+	if err := checkRates(ctx, s); err != nil {
+		return err
+	}
+	return checkLists(ctx, s, needs.Topics)
+}
+
+// checkRates validates a rate on the first broker that answers.
+func checkRates(ctx context.Context, s *session) error {
+	rates := []admin.ConfigEdit{{Key: admin.LeaderRate, Value: "50000000"}, {Key: admin.FollowerRate, Value: "50000000"}}
+	var err error
+	for _, id := range s.liveIDs() {
+		if err = alterBrokers(ctx, s, brokerEdits{id: rates}, true)[id]; !errors.Is(err, admin.ErrBrokerDown) {
+			break
+		}
+	}
+	return asRefusal(err)
+}
+
+func checkLists(ctx context.Context, s *session, topics []string) error {
+	lists := []admin.ConfigEdit{{Key: admin.LeaderReplicas, Value: "0:0"}, {Key: admin.FollowerReplicas, Value: "0:0"}}
+	edits := namedEdits{}
+	for _, name := range topics {
+		edits[name] = lists
+	}
+	failures, err := alterTopics(ctx, s, edits, true)
+	if err != nil {
+		return err
+	}
+	var lacking []string
+	for _, name := range slices.Sorted(maps.Keys(failures)) {
+		switch err := failures[name]; {
+		case errors.Is(err, admin.ErrUnknownPartition):
+		case errors.Is(err, admin.ErrDenied) && !errors.Is(err, errForbidden):
+			lacking = append(lacking, name)
+		default:
+			return fmt.Errorf("topic %q: %w", name, asRefusal(err))
+		}
+	}
+	if lacking != nil {
+		return admin.Denied(admin.AlterConfigs, lacking...)
+	}
+	return nil
+}
+
+// asRefusal turns ErrInvalidConfig into errForbidden. The checks send valid values, so only a policy rejects them.
+func asRefusal(err error) error {
+	if errors.Is(err, admin.ErrInvalidConfig) {
+		return throttling.forbidden(err.Error())
+	}
+	return err
 }

@@ -67,7 +67,7 @@ func diagnoseTLS(secured *auth.TLS, err error) *diagnosis {
 			"name that authority's certificate in ssl.truststore.location of --command-config, or in tls.ca"}
 	}
 	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
-		hosts := words.List(auth.HostsOf(wrong.Certificate))
+		hosts := hostsOf(wrong.Certificate)
 		return &diagnosis{fmt.Sprintf("wrong host name: its certificate is for %s, not for %s", hosts, wrong.Host),
 			"connect by a name in the certificate, " +
 				"or skip only this check with an empty ssl.endpoint.identification.algorithm or tls.verify: chain"}
@@ -93,6 +93,17 @@ func diagnoseTLS(secured *auth.TLS, err error) *diagnosis {
 	}
 }
 
+func hostsOf(certificate *x509.Certificate) string {
+	hosts := slices.Clone(certificate.DNSNames)
+	for _, address := range certificate.IPAddresses {
+		hosts = append(hosts, address.String())
+	}
+	if len(hosts) == 0 {
+		hosts = []string{certificate.Subject.String()}
+	}
+	return words.List(hosts)
+}
+
 func diagnoseLogin(login *auth.Login, err error) *diagnosis {
 	switch {
 	case login == nil:
@@ -102,9 +113,19 @@ func diagnoseLogin(login *auth.Login, err error) *diagnosis {
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return &diagnosis{"this listener does not offer SASL mechanism " + login.Mechanism,
 			"set sasl.mechanism to one of the broker's sasl.enabled.mechanisms"}
-	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		cause, hint := login.Refusal()
-		return &diagnosis{cause, hint}
+	case !errors.Is(err, kerr.SaslAuthenticationFailed):
+	case login.Mechanism == auth.OAuthBearer:
+		return &diagnosis{"the broker refuses the OAuth token",
+			"check that its issuer, audience and scope are those that the broker expects"}
+	case login.Mechanism == auth.GSSAPI:
+		return &diagnosis{"the broker refuses the Kerberos ticket",
+			"check the service name, and that this host's clock agrees with the broker's"}
+	case login.Mechanism == auth.MSKIAM:
+		return &diagnosis{"the broker refuses the AWS identity",
+			"allow it kafka-cluster:Connect on this cluster, and check the region"}
+	default:
+		return &diagnosis{fmt.Sprintf("wrong user name or password for %q (%s)", login.Username, login.Mechanism),
+			"check both, and that the user has credentials for this mechanism"}
 	}
 	return nil
 }
@@ -121,10 +142,9 @@ func diagnoseProtocol(access auth.Profile, err error) *diagnosis {
 	case access.Login == nil && symptom == closedAfterRequest:
 		return &diagnosis{"the broker hung up, as it does when it wants a SASL login",
 			hintSettings + "set sasl.mechanism, sasl.username and sasl.password"}
-	default:
-		return &diagnosis{"the broker hung up",
-			"check that security.protocol fits this listener, and that the port is a broker's"}
 	}
+	return &diagnosis{"the broker hung up",
+		"check that security.protocol fits this listener, and that the port is a broker's"}
 }
 
 // symptom is how the other end of a connection reacted to the first requests.
@@ -152,9 +172,8 @@ func symptomOf(err error) symptom {
 		return closedAfterRequest
 	case firstRead, errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return closed
-	default:
-		return noSymptom
 	}
+	return noSymptom
 }
 
 // dialError marks a failure before any Kafka request was sent.
@@ -179,9 +198,8 @@ func unreachableCause(err error) string {
 		return "no answer in time"
 	case callFailed && errors.As(err, new(dialError)):
 		return call.Err.Error()
-	default:
-		return words.Printable(err.Error())
 	}
+	return words.Printable(err.Error())
 }
 
 func timedOut(err error) bool {

@@ -45,14 +45,6 @@ func listMoves(ctx context.Context, s *session) (moveList, error) {
 	return moves, nil
 }
 
-func byTopic(ids []cluster.PartitionID) kadm.TopicsList {
-	var set kadm.TopicsSet
-	for _, id := range ids {
-		set.Add(id.Topic, id.Number)
-	}
-	return set.Sorted()
-}
-
 // assignTo returns the writer that gives each partition its target. A nil target cancels the partition's move.
 // The request is raw because kadm sends it to a cached controller id, which in KRaft is a random broker that may
 // have hung, and because kadm sends nothing for the empty batch that checks the right.

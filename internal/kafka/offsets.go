@@ -33,13 +33,11 @@ type offsetMap = map[cluster.PartitionID]int64
 func (c *Client) Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.PartitionID]admin.Offsets, error) {
 	ctx, cancel := context.WithTimeout(ctx, offsetsTimeout)
 	defer cancel()
-	var (
-		both     sync.WaitGroup
-		starts   offsetMap
-		startErr error
-	)
-	both.Go(func() { starts, startErr = listOffsets(ctx, c.raw, offsetsRequest(s, startTimestamp)) })
-	ends, err := listOffsets(ctx, c.raw, offsetsRequest(s, func(*cluster.Topic) int64 { return latestOffset }))
+	var both sync.WaitGroup
+	var starts offsetMap
+	var startErr error
+	both.Go(func() { starts, startErr = listOffsets(ctx, c.raw, offsetsRequest(s, earliestOffset)) })
+	ends, err := listOffsets(ctx, c.raw, offsetsRequest(s, latestOffset))
 	both.Wait()
 
 	offsets := make(map[cluster.PartitionID]admin.Offsets, len(ends))
@@ -49,13 +47,6 @@ func (c *Client) Offsets(ctx context.Context, s *cluster.Snapshot) (map[cluster.
 		}
 	}
 	return offsets, cmp.Or(err, startErr)
-}
-
-func startTimestamp(t *cluster.Topic) int64 {
-	if t.Configs[admin.RemoteStorage] == "true" {
-		return earliestLocalOffset
-	}
-	return earliestOffset
 }
 
 // listOffsets is raw because kadm would first copy the metadata of every partition, ask about leaderless ones too,
@@ -88,15 +79,18 @@ func listOffsets(ctx context.Context, client *kgo.Client, request *kmsg.ListOffs
 }
 
 // offsetsRequest leaves out partitions without a leader, which no broker can answer for.
-func offsetsRequest(s *cluster.Snapshot, timestamp func(*cluster.Topic) int64) *kmsg.ListOffsetsRequest {
+func offsetsRequest(s *cluster.Snapshot, end int64) *kmsg.ListOffsetsRequest {
 	request := kmsg.NewPtrListOffsetsRequest()
-	for i := range s.Topics {
-		t := &s.Topics[i]
+	for _, t := range s.Topics {
+		timestamp := end
+		if end == earliestOffset && t.Configs[admin.RemoteStorage] == "true" {
+			timestamp = earliestLocalOffset
+		}
 		topic := kmsg.ListOffsetsRequestTopic{Topic: t.Name}
 		for _, p := range s.PartitionsOf(t.Name) {
 			if !p.Leaderless() {
 				partition := kmsg.NewListOffsetsRequestTopicPartition()
-				partition.Partition, partition.Timestamp = p.Number, timestamp(t)
+				partition.Partition, partition.Timestamp = p.Number, timestamp
 				topic.Partitions = append(topic.Partitions, partition)
 			}
 		}

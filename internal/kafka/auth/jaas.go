@@ -12,17 +12,13 @@ import (
 // jaas is the prefix of a JAAS option's name in settings.
 const jaas = "JAAS option "
 
-// jaasEntry is a login module and its options.
 type jaasEntry struct {
 	module  string
 	options map[string]string
 }
 
-// jaasToken is a word, a quoted value, or one of the marks = ; { }.
-type jaasToken struct {
-	text string
-	mark bool
-}
+// jaasToken is either the text of a word or a quoted value, or one of the marks = ; { }.
+type jaasToken struct{ text, mark string }
 
 var (
 	// jaasLexeme matches what comes next: blanks or a comment, a mark, a quoted value, or a word.
@@ -41,7 +37,7 @@ func scanJAAS(text string) ([]jaasToken, error) {
 		case match == nil:
 			return nil, errors.New("a quote is not closed")
 		case match[2] != "":
-			tokens = append(tokens, jaasToken{text: match[2], mark: true})
+			tokens = append(tokens, jaasToken{mark: match[2]})
 		case match[3] != "":
 			quoted := match[3][1 : len(match[3])-1]
 			tokens = append(tokens, jaasToken{text: jaasEscape.ReplaceAllStringFunc(quoted, unescapeJAAS)})
@@ -66,8 +62,6 @@ func unescapeJAAS(escape string) string {
 	return escape[1:]
 }
 
-func markToken(mark string) jaasToken { return jaasToken{text: mark, mark: true} }
-
 // parseJAAS reads the value of sasl.jaas.config.
 func parseJAAS(text string) (jaasEntry, error) {
 	tokens, err := scanJAAS(text)
@@ -88,7 +82,7 @@ func parseJAASFile(text string) (jaasEntry, error) {
 		return jaasEntry{}, err
 	}
 	for i := range len(tokens) - 1 {
-		if tokens[i].text == "KafkaClient" && tokens[i+1] == markToken("{") {
+		if tokens[i].text == "KafkaClient" && tokens[i+1].mark == "{" {
 			entry, _, err := nextJAASEntry(tokens[i+2:])
 			return entry, err
 		}
@@ -97,15 +91,15 @@ func parseJAASFile(text string) (jaasEntry, error) {
 }
 
 func nextJAASEntry(tokens []jaasToken) (entry jaasEntry, rest []jaasToken, err error) {
-	if len(tokens) < 2 || tokens[0].mark || !slices.Contains(jaasFlags, strings.ToLower(tokens[1].text)) {
+	if len(tokens) < 2 || tokens[0].mark != "" || !slices.Contains(jaasFlags, strings.ToLower(tokens[1].text)) {
 		return entry, nil, errors.New("it must start with a login module and the word required")
 	}
 	entry = jaasEntry{module: tokens[0].text, options: map[string]string{}}
 	for n, rest := 1, tokens[2:]; len(rest) > 0; n, rest = n+1, rest[3:] {
-		if rest[0] == markToken(";") {
+		if rest[0].mark == ";" {
 			return entry, rest[1:], nil
 		}
-		if len(rest) < 3 || rest[0].mark || rest[1] != markToken("=") || rest[2].mark {
+		if len(rest) < 3 || rest[0].mark != "" || rest[1].mark != "=" || rest[2].mark != "" {
 			return entry, nil, fmt.Errorf(`option %d is not of the form key="value"`, n)
 		}
 		entry.options[rest[0].text] = rest[2].text

@@ -105,16 +105,25 @@ func (k *Kerberos) ClientFor(ctx context.Context, address string) (*client.Clien
 	service := k.Service + "/" + host
 	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
-	var krb *client.Client
-	err := runWithContext(ctx, func() (err error) {
-		krb, err = k.ticket(service)
-		return err
-	})
-	if err != nil {
-		cause, hint := explainKerberos(err)
-		return nil, &LoginError{fmt.Sprintf("no Kerberos ticket for %s: %s", service, cause), hint}
+	// The library takes no context, so it is not waited for once ctx has ended.
+	ready, failed := make(chan *client.Client, 1), make(chan error, 1)
+	go func() {
+		if krb, err := k.ticket(service); err != nil {
+			failed <- err
+		} else {
+			ready <- krb
+		}
+	}()
+	var err error
+	select {
+	case krb := <-ready:
+		return krb, nil
+	case err = <-failed:
+	case <-ctx.Done():
+		err = ctx.Err()
 	}
-	return krb, nil
+	cause, hint := explainKerberos(err)
+	return nil, &LoginError{fmt.Sprintf("no Kerberos ticket for %s: %s", service, cause), hint}
 }
 
 // ticket gets a ticket for the service. After a failure, the next call reads the keytab or the cache again.

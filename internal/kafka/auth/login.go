@@ -2,8 +2,6 @@ package auth
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -41,23 +39,6 @@ type Login struct {
 type LoginError struct{ Cause, Hint string }
 
 func (e *LoginError) Error() string { return e.Cause }
-
-// Refusal describes a broker's refusal of the login, and what to do about it.
-func (l *Login) Refusal() (cause, hint string) {
-	switch l.Mechanism {
-	case OAuthBearer:
-		return "the broker refuses the OAuth token",
-			"check that its issuer, audience and scope are those that the broker expects"
-	case GSSAPI:
-		return "the broker refuses the Kerberos ticket",
-			"check the service name, and that this host's clock agrees with the broker's"
-	case MSKIAM:
-		return "the broker refuses the AWS identity", "allow it kafka-cluster:Connect on this cluster, and check the region"
-	default:
-		return fmt.Sprintf("wrong user name or password for %q (%s)", l.Username, l.Mechanism),
-			"check both, and that the user has credentials for this mechanism"
-	}
-}
 
 func loadLogin(s settings, secured *TLS) (*Login, error) {
 	module, err := s.addJAAS()
@@ -124,26 +105,4 @@ func (l *Login) loadPassword(s settings) error {
 	}
 	l.Username, l.Password, l.DelegationToken = username.text(), password.value, s[jaas+"tokenauth"].is("true")
 	return nil
-}
-
-// recovering runs a library's parser, which may panic on a damaged file.
-func recovering[T any](parse func() (T, error)) (value T, err error) {
-	defer func() {
-		if recover() != nil {
-			err = errDamaged
-		}
-	}()
-	return parse()
-}
-
-// runWithContext returns when work does or when ctx ends. It is for libraries that take no context.
-func runWithContext(ctx context.Context, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

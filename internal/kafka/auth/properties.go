@@ -132,7 +132,6 @@ func provide(class, path, key string) (string, error) {
 			return value, err
 		}
 		return "", errors.New("that file has no such key")
-	default:
-		return "", errors.New("kbal knows only Kafka's EnvVar, File and Directory config providers")
 	}
+	return "", errors.New("kbal knows only Kafka's EnvVar, File and Directory config providers")
 }

@@ -53,12 +53,18 @@ func chooseChecks(s settings) (chain, host bool) {
 	return chain, chain && (!given || (algorithm.isSet() && !algorithm.is("none")))
 }
 
-// content returns a setting's PEM text, or the content of the file that it names.
-func (s setting) content() ([]byte, error) {
-	if slices.Contains(inline, s.name) {
-		return []byte(s.text()), nil
+// open returns the store in a setting's PEM text, or in the file that it names.
+func (s setting) open(given passwords) (opened store, err error) {
+	content := []byte(s.text())
+	if !slices.Contains(inline, s.name) {
+		if content, err = s.read(); err != nil {
+			return store{}, err
+		}
 	}
-	return s.read()
+	if opened, err = openStore(content, given); err != nil {
+		return store{}, s.refuseContent(err)
+	}
+	return opened, nil
 }
 
 // refuseContent returns a refusal of the setting's PEM text, or of the file that it names.
@@ -69,36 +75,27 @@ func (s setting) refuseContent(err error) error {
 	return s.refuse("%s: %w", s.path(), err)
 }
 
+// loadAuthorities returns the certificates of a store, or of all stores in a folder.
 func loadAuthorities(source, password setting) ([]*x509.Certificate, error) {
+	var found []*x509.Certificate
 	if entries, err := os.ReadDir(source.path()); err == nil {
-		var found []*x509.Certificate
 		// A folder of certificates may hold other files, so errors are ignored.
 		for _, entry := range entries {
 			file := setting{value: secret.Text(filepath.Join(source.path(), entry.Name()))}
-			more, _ := loadAuthorityFile(file, setting{})
-			found = append(found, more...)
+			opened, _ := file.open(passwords{certificatesOnly: true})
+			found = append(found, opened.certificates...)
 		}
-		if len(found) == 0 {
-			return nil, source.refuseContent(errNoCertificate)
+	} else {
+		opened, err := source.open(passwords{store: password.value, certificatesOnly: true})
+		if err != nil {
+			return nil, err
 		}
-		return found, nil
+		found = opened.certificates
 	}
-	return loadAuthorityFile(source, password)
-}
-
-func loadAuthorityFile(source, password setting) ([]*x509.Certificate, error) {
-	content, err := source.content()
-	if err != nil {
-		return nil, err
+	if len(found) == 0 {
+		return nil, source.refuseContent(errors.New("it holds no certificate"))
 	}
-	opened, err := openStore(content, passwords{store: password.value, certificatesOnly: true})
-	if err == nil && len(opened.certificates) == 0 {
-		err = errNoCertificate
-	}
-	if err != nil {
-		return nil, source.refuseContent(err)
-	}
-	return opened.certificates, nil
+	return found, nil
 }
 
 // loadIdentities returns the client's certificates, from one store or from a certificate and a key.
@@ -115,13 +112,9 @@ func loadIdentities(s settings) ([]tls.Certificate, error) {
 		if !source.isSet() || len(all.keys) > 0 {
 			continue
 		}
-		content, err := source.content()
+		opened, err := source.open(given)
 		if err != nil {
 			return nil, err
-		}
-		opened, err := openStore(content, given)
-		if err != nil {
-			return nil, source.refuseContent(err)
 		}
 		all = store{append(all.certificates, opened.certificates...), opened.keys}
 	}
@@ -131,9 +124,8 @@ func loadIdentities(s settings) ([]tls.Certificate, error) {
 		return identities, nil
 	case len(all.keys) == 0:
 		return nil, culprit.refuseContent(errors.New("it holds no private key"))
-	default:
-		return nil, culprit.refuseContent(errors.New("no client certificate is set that belongs to this key"))
 	}
+	return nil, culprit.refuseContent(errors.New("no client certificate is set that belongs to this key"))
 }
 
 // For returns the configuration for a handshake with host.
@@ -164,18 +156,6 @@ func (t *TLS) verify(host string, chain []*x509.Certificate) error {
 		leaf.DNSNames = []string{leaf.Subject.CommonName}
 	}
 	return leaf.VerifyHostname(host)
-}
-
-// HostsOf returns the names and addresses that a certificate is for.
-func HostsOf(certificate *x509.Certificate) []string {
-	hosts := slices.Clone(certificate.DNSNames)
-	for _, address := range certificate.IPAddresses {
-		hosts = append(hosts, address.String())
-	}
-	if len(hosts) == 0 {
-		return []string{certificate.Subject.String()}
-	}
-	return hosts
 }
 
 func poolOf(certificates []*x509.Certificate) *x509.CertPool {

@@ -190,9 +190,8 @@ func (l *topicLog) explain(action string, err error) error {
 				"--operation Read --operation Write --operation Create --topic %s --resource-pattern-type prefixed", namePrefix)
 	case fault.HintOf(err) != "":
 		return fmt.Errorf("cannot %s the state in topic %s: %w", action, l.topic, err)
-	default:
-		return fault.Fail("cannot %s the state in topic %s: %w", action, l.topic, err).WithHint(hintOutage)
 	}
+	return fault.Fail("cannot %s the state in topic %s: %w", action, l.topic, err).WithHint(hintOutage)
 }
 
 func isDenial(err error) bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/fault"
 )
 
@@ -24,11 +25,10 @@ func (l *topicLog) catchUp(ctx context.Context) error {
 		l.view = newView()
 	}
 	return retry(ctx, func(ctx context.Context) error {
-		err := l.fetchNext(ctx)
-		if errors.Is(err, errNoTopic) {
-			return nil
+		if err := l.fetchNext(ctx); !errors.Is(err, errNoTopic) {
+			return err
 		}
-		return err
+		return nil
 	})
 }
 
@@ -56,9 +56,8 @@ func (l *topicLog) fetchNext(ctx context.Context) (err error) {
 		return nil
 	case l.view.next > from:
 		return errMoreToRead
-	default:
-		return kerr.OffsetNotAvailable
 	}
+	return kerr.OffsetNotAvailable
 }
 
 // metadata describes the topic. WithAuthorizedOps makes kadm bypass its cache.
@@ -71,6 +70,7 @@ func (l *topicLog) metadata(ctx context.Context) (kadm.Metadata, error) {
 	return metadata, err
 }
 
+// findLeader also asks the leader for the ends of its log, and empties the view if its position lies outside them.
 func (l *topicLog) findLeader(ctx context.Context) (*logLeader, error) {
 	metadata, err := l.metadata(ctx)
 	if err != nil {
@@ -87,20 +87,11 @@ func (l *topicLog) findLeader(ctx context.Context) (*logLeader, error) {
 		l.reset()
 		l.topicID = topic.ID
 	}
-	if p, ok := topic.Partitions[0]; ok && p.Leader >= 0 {
-		return l.readBounds(ctx, &logLeader{broker: p.Leader, epoch: p.LeaderEpoch})
+	p, ok := topic.Partitions[0]
+	if !ok || p.Leader < 0 {
+		return nil, fmt.Errorf("none of its in-sync replicas is up: %w", kerr.LeaderNotAvailable)
 	}
-	return nil, fmt.Errorf("none of its in-sync replicas is up: %w", kerr.LeaderNotAvailable)
-}
-
-// reset drops all that is known of a topic that has been deleted.
-func (l *topicLog) reset() {
-	l.view, l.writable = newView(), false
-	l.client.PurgeTopicsFromProducing(l.topic)
-}
-
-// readBounds asks a leader for the ends of its log, and empties the view if its position lies outside them.
-func (l *topicLog) readBounds(ctx context.Context, leader *logLeader) (*logLeader, error) {
+	leader := &logLeader{broker: p.Leader, epoch: p.LeaderEpoch}
 	start, err := l.offset(ctx, leader, logStart)
 	if err != nil {
 		return nil, err
@@ -113,6 +104,12 @@ func (l *topicLog) readBounds(ctx context.Context, leader *logLeader) (*logLeade
 		l.view.next = start
 	}
 	return leader, nil
+}
+
+// reset drops all that is known of a topic that has been deleted.
+func (l *topicLog) reset() {
+	l.view, l.writable = newView(), false
+	l.client.PurgeTopicsFromProducing(l.topic)
 }
 
 // offset sends a raw request because kadm sends no leader epoch, without which a former leader could answer.
@@ -175,10 +172,8 @@ func retry(ctx context.Context, attempt func(context.Context) error) error {
 		case err == nil || !isTransient(err) || time.Now().After(deadline):
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := (clock.Real{}).Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

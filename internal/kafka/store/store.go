@@ -23,8 +23,8 @@ const (
 	LockGroup = namePrefix + "lock"
 )
 
-// Store is a [state.Store] that any number of hosts can share. The first write creates its topics.
-type Store struct {
+// topicStore is a [state.Store] that any number of hosts can share. The first write creates its topics.
+type topicStore struct {
 	// client is not shared with admin calls, so that no heartbeat waits behind a large request.
 	client     *kgo.Client
 	main, load *topicLog
@@ -37,18 +37,17 @@ func Open(options []kgo.Opt) (state.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{client: client, main: newLog(client, StateTopic), load: newLog(client, LoadTopic)}, nil
+	return &topicStore{client: client, main: newLog(client, StateTopic), load: newLog(client, LoadTopic)}, nil
 }
 
-func (s *Store) logOf(key string) *topicLog {
+func (s *topicStore) logOf(key string) *topicLog {
 	if strings.HasPrefix(key, state.LoadPrefix) {
 		return s.load
 	}
 	return s.main
 }
 
-// Get returns the value at key, whichever process wrote it.
-func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
+func (s *topicStore) Get(ctx context.Context, key string) ([]byte, error) {
 	if err := state.CheckRecord(key, nil); err != nil {
 		return nil, err
 	}
@@ -63,8 +62,7 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 	return bytes.Clone(record.value), nil
 }
 
-// List returns the keys that start with prefix.
-func (s *Store) List(ctx context.Context, prefix string) ([]string, error) {
+func (s *topicStore) List(ctx context.Context, prefix string) ([]string, error) {
 	logs := []*topicLog{s.logOf(prefix)}
 	//nolint:gocritic // A prefix of LoadPrefix, such as "lo", matches keys in both topics.
 	if prefix != state.LoadPrefix && strings.HasPrefix(state.LoadPrefix, prefix) {
@@ -86,25 +84,18 @@ func (s *Store) List(ctx context.Context, prefix string) ([]string, error) {
 	return keys, nil
 }
 
-// Put stores value at key.
-func (s *Store) Put(ctx context.Context, key string, value []byte) error {
+func (s *topicStore) Put(ctx context.Context, key string, value []byte) error {
 	_, err := s.write(ctx, newEntry(verbPut, noEpoch, key, value))
 	return err
 }
 
-// Delete removes the record at key.
-func (s *Store) Delete(ctx context.Context, key string) error {
+func (s *topicStore) Delete(ctx context.Context, key string) error {
 	_, err := s.write(ctx, newEntry(verbDelete, noEpoch, key, nil))
 	return err
 }
 
-// Lock takes the lock. From then on, readers ignore the writes of every earlier holder.
-func (s *Store) Lock(ctx context.Context, holder string) (state.Lock, error) {
-	return acquire(ctx, s, holder)
-}
-
 // write appends an entry, and reports whether a later holder's fence precedes it, so that readers ignore it.
-func (s *Store) write(ctx context.Context, e entry) (late bool, err error) {
+func (s *topicStore) write(ctx context.Context, e entry) (late bool, err error) {
 	if err := state.CheckRecord(e.key, e.value); err != nil {
 		return false, err
 	}
@@ -119,10 +110,10 @@ func (s *Store) write(ctx context.Context, e entry) (late bool, err error) {
 	return e.late, err
 }
 
-func (s *Store) String() string { return "Kafka topic " + StateTopic }
+func (s *topicStore) String() string { return "Kafka topic " + StateTopic }
 
 // Close ends the store's connections. Kafka frees an unreleased lock when its session times out.
-func (s *Store) Close() error {
+func (s *topicStore) Close() error {
 	s.client.Close()
 	return nil
 }

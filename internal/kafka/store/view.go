@@ -126,16 +126,11 @@ func (v *logView) obsolete() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	obsolete := slices.DeleteFunc(slices.Collect(maps.Values(v.entries)), func(e entry) bool {
-		return current[e.key].id == e.id || e.offset == v.fence
-	})
+	obsolete := maps.Clone(v.entries)
+	maps.DeleteFunc(obsolete, func(id string, e entry) bool { return current[e.key].id == id || e.offset == v.fence })
 	rank := map[verb]int{verbFence: 1}
-	slices.SortFunc(obsolete, func(a, b entry) int {
+	return slices.SortedFunc(maps.Keys(obsolete), func(x, y string) int {
+		a, b := obsolete[x], obsolete[y]
 		return cmp.Or(cmp.Compare(rank[a.verb], rank[b.verb]), cmp.Compare(a.offset, b.offset))
-	})
-	ids := make([]string, len(obsolete))
-	for i, e := range obsolete {
-		ids[i] = e.id
-	}
-	return ids, nil
+	}), nil
 }
