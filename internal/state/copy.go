@@ -47,8 +47,7 @@ func versionOf(raw []byte) int {
 	return stored.Version
 }
 
-// Copy writes the records at keys as they are, and returns their size. The parts
-// of a large value are written before its manifest.
+// Copy writes the records at keys as they are, and returns their size. A large value's parts go before its manifest.
 func Copy(ctx context.Context, from, to Records, keys []string) (size int64, err error) {
 	parts := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !IsPart(key) })
 	for _, key := range append(parts, slices.DeleteFunc(slices.Clone(keys), IsPart)...) {

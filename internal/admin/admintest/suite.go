@@ -36,7 +36,7 @@ const sizeBytes = 300_000
 
 // Run runs the suite. Each case has a topic of its own, named as the case is.
 func Run(t *testing.T, rig Rig) {
-	cases := []struct {
+	for _, c := range []struct {
 		name string
 		run  func(*testCase)
 	}{
@@ -54,8 +54,7 @@ func Run(t *testing.T, rig Rig) {
 		{"log-dirs", replicasMoveBetweenLogDirs},
 		{"rights", checkingRightsChangesNothing},
 		{"dead-broker", deadBrokerKeepsWhatItHad},
-	}
-	for _, c := range cases {
+	} {
 		t.Run(c.name, func(t *testing.T) { c.run(&testCase{T: t, rig: rig, topic: c.name}) })
 	}
 }
@@ -78,9 +77,7 @@ func (t *testCase) id(number int32) cluster.PartitionID {
 func (t *testCase) read(query admin.Query) *cluster.Snapshot {
 	t.Helper()
 	s, err := t.rig.Cluster.Snapshot(t.Context(), query)
-	if err != nil {
-		t.Fatal(err)
-	}
+	t.want(nil, err)
 	return s
 }
 
@@ -99,10 +96,10 @@ func state(p *cluster.Partition) string {
 	if p == nil {
 		return "absent"
 	}
-	text := fmt.Sprintf("%v leader %d isr %v", p.Replicas, p.Leader.Value, slices.Sorted(slices.Values(p.ISR)))
+	sorted := func(ids []int32) []int32 { return slices.Sorted(slices.Values(ids)) }
+	text := fmt.Sprintf("%v leader %d isr %v", p.Replicas, p.Leader.Value, sorted(p.ISR))
 	if p.Moving() {
-		text += fmt.Sprintf(" adding %v removing %v", slices.Sorted(slices.Values(p.Adding)),
-			slices.Sorted(slices.Values(p.Removing)))
+		text += fmt.Sprintf(" adding %v removing %v", sorted(p.Adding), sorted(p.Removing))
 	}
 	if len(p.Offline) > 0 {
 		text += fmt.Sprintf(" offline %v", p.Offline)
@@ -121,9 +118,7 @@ func (t *testCase) wantStill(number int32, want string) {
 	t.Helper()
 	t.awaitState(number, want)
 	t.rig.Pause()
-	if err := same(state(t.read(admin.Query{}).Partition(t.id(number))), want); err != nil {
-		t.Fatal(err)
-	}
+	t.want(nil, same(state(t.read(admin.Query{}).Partition(t.id(number))), want))
 }
 
 func (t *testCase) awaitConfigs(want map[string]string) {

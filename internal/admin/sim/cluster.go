@@ -156,10 +156,8 @@ func (c *Cluster) AlterBrokers(ctx context.Context, edits map[int32][]admin.Conf
 }
 
 // AlterTopics edits the configs of topics.
-func (c *Cluster) AlterTopics(
-	ctx context.Context, edits map[string][]admin.ConfigEdit,
-) (admin.Failures[string], error) {
-	return write(ctx, c, OpAlterTopics, slices.Sorted(maps.Keys(edits)), func(name string) error {
+func (c *Cluster) AlterTopics(ctx context.Context, to map[string][]admin.ConfigEdit) (admin.Failures[string], error) {
+	return write(ctx, c, OpAlterTopics, slices.Sorted(maps.Keys(to)), func(name string) error {
 		t := c.model.topics[name]
 		if t == nil {
 			return admin.ErrUnknownPartition
@@ -167,7 +165,7 @@ func (c *Cluster) AlterTopics(
 		if slices.Contains(c.denied, admin.AlterConfigs) {
 			return admin.Denied(admin.AlterConfigs, name)
 		}
-		return c.model.alterTopic(t, edits[name])
+		return c.model.alterTopic(t, to[name])
 	})
 }
 

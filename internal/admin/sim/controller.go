@@ -50,7 +50,6 @@ type broker struct {
 	bytesIn, bytesOut, logDirBytes          float64
 }
 
-// readRates sets the broker's throttles from its configs.
 func (b *broker) readRates() {
 	b.leaderQuota.setRate(b.settings.values[admin.LeaderRate])
 	b.followerQuota.setRate(b.settings.values[admin.FollowerRate])
@@ -130,7 +129,6 @@ func (c *controller) brokersByID() []*broker {
 	return slices.SortedFunc(maps.Values(c.brokers), func(a, b *broker) int { return cmp.Compare(a.id, b.id) })
 }
 
-// eachReplicaOn calls visit for every replica that the broker holds.
 func (c *controller) eachReplicaOn(b *broker, visit func(*partition, *replica)) {
 	for _, t := range c.ordered {
 		for _, p := range t.partitions {

@@ -155,20 +155,16 @@ func (c *Cluster) SetWriteRate(id cluster.PartitionID, bytesPerSec float64) {
 
 // LoseThrottles deletes every list and every live broker's rates, as Kafka's own tool does when it verifies.
 func (c *Cluster) LoseThrottles() {
-	deleting := func(keys ...string) (edits []admin.ConfigEdit) {
-		for _, key := range keys {
-			edits = append(edits, admin.ConfigEdit{Op: admin.Delete, Key: key})
-		}
-		return edits
-	}
+	drop := func(key string) admin.ConfigEdit { return admin.ConfigEdit{Op: admin.Delete, Key: key} }
+	rates := []admin.ConfigEdit{drop(admin.LeaderRate), drop(admin.FollowerRate), drop(admin.LogDirRate)}
 	c.locked(func() {
 		for _, b := range c.model.brokers {
 			if !b.down {
-				_ = c.model.alterBroker(b, deleting(admin.LeaderRate, admin.FollowerRate, admin.LogDirRate))
+				_ = c.model.alterBroker(b, rates)
 			}
 		}
 		for _, t := range c.model.ordered {
-			_ = c.model.alterTopic(t, deleting(admin.LeaderReplicas, admin.FollowerReplicas))
+			_ = c.model.alterTopic(t, []admin.ConfigEdit{drop(admin.LeaderReplicas), drop(admin.FollowerReplicas)})
 		}
 	})
 }

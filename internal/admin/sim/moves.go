@@ -171,8 +171,8 @@ func (c *controller) matchCopies(p *partition) {
 
 // recoverLeader elects an eligible replica, or else any at all where the topic allows data to be lost.
 func (c *controller) recoverLeader(p *partition) {
-	candidates, unclean := p.elr, p.topic.allowsUncleanElection()
-	if unclean {
+	candidates := p.elr
+	if p.topic.allowsUncleanElection() {
 		candidates = slices.Concat(p.elr, p.replicas)
 	}
 	for _, id := range candidates {

@@ -7,8 +7,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// assignment is what the controller knows of a partition. Snapshots share its
-// lists, so they are replaced and never edited.
+// assignment is what the controller knows of a partition. Snapshots share its lists, so they are replaced, not edited.
 type assignment struct {
 	replicas, isr, elr, adding, removing []int32
 	leader                               int32
