@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/goals"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Goal is something that a plan sets out to reach. [ParseGoals] returns the
@@ -19,9 +20,8 @@ import (
 type Goal interface {
 	// Name is how the goal appears in a [Standing]. It tells the goals of one list apart.
 	Name() string
-	// Rule says what the goal asks of this cluster. The options have their
-	// defaults filled in. It must change neither argument.
-	// [GoalOptions.NeedsLoad] calls it with an empty snapshot.
+	// Rule says what the goal asks of this cluster. The options have their defaults filled in. It must change neither
+	// argument. [GoalOptions.NeedsLoad] calls it with an empty snapshot.
 	Rule(s *cluster.Snapshot, options *Options) Rule
 }
 
@@ -63,9 +63,8 @@ type GoalOptions struct {
 	// Goals are in order: a later one never undoes an earlier one. The rack
 	// rule always comes first. Nil stands for rack, topics, replicas, disk, leaders.
 	Goals []Goal
-	// HardGoals are those without which there is to be no plan. Any that Goals
-	// lacks are put at its front. Nil stands for the goals of the list whose Rule is Hard,
-	// which among the built-in ones are the rack and capacity goals.
+	// HardGoals are those without which there is to be no plan. Any that Goals lacks are put at its front. Nil stands for
+	// the goals of the list whose Rule is Hard, which among the built-in ones are the rack and capacity goals.
 	HardGoals []Goal
 
 	// BrokerSets lists the brokers of each named set, for the goal broker-sets.
@@ -100,7 +99,7 @@ func (o *GoalOptions) ordered() []Goal {
 	if listed == nil {
 		listed = builtIns(goals.DefaultList...)
 	}
-	unlisted := slices.DeleteFunc(slices.Clone(o.HardGoals), func(g Goal) bool { return hasGoal(listed, g.Name()) })
+	unlisted := lists.Filter(o.HardGoals, func(g Goal) bool { return !hasGoal(listed, g.Name()) })
 	all, first := slices.Concat(unlisted, listed), []Goal(nil)
 	if hasGoal(all, goals.Rack) || !hasGoal(all, goals.RackStrict) {
 		first = builtIns(goals.Rack)
@@ -126,8 +125,8 @@ func appendGoals(list, more []Goal) []Goal {
 }
 
 // resolveGoals asks each goal of prepared options for its rule.
-func resolveGoals(s *cluster.Snapshot, o *Options) (resolved []goals.Goal) {
-	for _, g := range o.ordered() {
+func resolveGoals(s *cluster.Snapshot, o *Options) []goals.Goal {
+	return lists.Map(o.ordered(), func(g Goal) goals.Goal {
 		rule := g.Rule(s, o)
 		own := goals.Rule{Load: rule.Load, Limits: rule.Limits, Misfit: rule.Misfit, Skip: rule.Skip}
 		goal := *cmp.Or(rule.builtIn, own.Goal())
@@ -135,9 +134,8 @@ func resolveGoals(s *cluster.Snapshot, o *Options) (resolved []goals.Goal) {
 		if o.HardGoals != nil {
 			goal.Hard = hasGoal(o.HardGoals, goal.Name)
 		}
-		resolved = append(resolved, goal)
-	}
-	return resolved
+		return goal
+	})
 }
 
 // builtIn is a goal of the catalog.
@@ -149,11 +147,8 @@ func (g builtIn) Rule(*cluster.Snapshot, *Options) Rule {
 	return Rule{Hard: g.goal.Hard, NeedsLoad: g.goal.NeedsLoad, builtIn: g.goal}
 }
 
-func builtIns(names ...string) (list []Goal) {
-	for _, name := range names {
-		list = append(list, builtIn{goals.Named(name)})
-	}
-	return list
+func builtIns(names ...string) []Goal {
+	return lists.Map(names, func(name string) Goal { return builtIn{goals.Named(name)} })
 }
 
 // GoalInfo describes a built-in goal.
@@ -167,11 +162,9 @@ type GoalInfo struct {
 
 // KnownGoals describes every built-in goal.
 func KnownGoals() []GoalInfo {
-	var known []GoalInfo
-	for _, g := range goals.Catalog {
-		known = append(known, GoalInfo{Name: g.Name, Aliases: strings.Fields(g.Aliases), Asks: g.Asks})
-	}
-	return known
+	return lists.Map(goals.Catalog, func(g *goals.Goal) GoalInfo {
+		return GoalInfo{Name: g.Name, Aliases: strings.Fields(g.Aliases), Asks: g.Asks}
+	})
 }
 
 // ParseGoals returns the built-in goals with these names, in order. It takes short names and Cruise Control's, the

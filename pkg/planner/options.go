@@ -7,6 +7,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -44,9 +45,8 @@ type Options struct {
 	// KeepEmpty and KeepDemoted are the same, for brokers that an earlier change or the config has set aside.
 	// Naming a broker in Brokers overrides them, and ids that the cluster lacks are ignored.
 	KeepEmpty, KeepDemoted []int32
-	// AwaitBrokers are down brokers that may yet return. A repair leaves their
-	// replicas in place, except in a partition that it mends for another loss:
-	// Kafka finishes no move whose target names a broker that is down.
+	// AwaitBrokers are down brokers that may yet return. A repair leaves their replicas in place, except in a partition
+	// that it mends for another loss: Kafka finishes no move whose target names a broker that is down.
 	AwaitBrokers []int32
 
 	// Topics and ExcludeTopics choose what may move. They are shell globs over
@@ -161,11 +161,8 @@ func (o *Options) check() error {
 
 // checkBrokers refuses a flag that names a broker which the cluster lacks.
 func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
-	known := make([]int32, len(s.Brokers))
-	for i := range known {
-		known[i] = s.Brokers[i].ID
-	}
-	unknown := model.Without(ids, known)
+	known := lists.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID })
+	unknown := lists.Without(ids, known)
 	if len(unknown) == 0 {
 		return nil
 	}

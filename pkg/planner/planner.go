@@ -18,6 +18,7 @@ import (
 	"github.com/kbal/kbal/pkg/planner/internal/goals"
 	"github.com/kbal/kbal/pkg/planner/internal/holds"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/logdirs"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/place"
@@ -240,16 +241,15 @@ func (j *job) converge(ctx context.Context, optimizer *goals.Optimizer) {
 
 // arrangeAgain arranges the cluster as the layout would leave it. It returns nil if that is refused or stopped.
 func (j *job) arrangeAgain(ctx context.Context) *model.Model {
-	var planned reassignment.Plan
-	for _, p := range j.model.Where(j.model.Changed) {
-		planned.Partitions = append(planned.Partitions,
-			reassignment.Target{PartitionID: j.model.Source(p).PartitionID, Replicas: j.model.IDs(j.model.Replicas(p))})
-	}
-	after, err := planned.Apply(j.model.Snapshot)
+	m := j.model
+	planned := reassignment.Plan{Partitions: lists.Map(m.Where(m.Changed), func(p int32) reassignment.Target {
+		return reassignment.Target{PartitionID: m.Source(p).PartitionID, Replicas: m.IDs(m.Replicas(p))}
+	})}
+	after, err := planned.Apply(m.Snapshot)
 	if err != nil {
 		return nil
 	}
-	next, err := newJob(ctx, after, j.options, j.model.Options.NoRoom)
+	next, err := newJob(ctx, after, j.options, m.Options.NoRoom)
 	if err != nil {
 		return nil
 	}

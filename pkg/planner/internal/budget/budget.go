@@ -39,22 +39,16 @@ func Left(m *model.Model) Cost {
 // Allows reports whether the layout keeps the caps, and leaves each broker that gets a copy within its byte limit.
 func Allows(m *model.Model) bool {
 	var total Cost
-	bytes, receives := make([]int64, len(m.Brokers)), make([]bool, len(m.Brokers))
+	bytes := m.Bytes(m.Replicas)
 	for p := range int32(len(m.Partitions)) {
 		for _, b := range m.Replicas(p) {
-			bytes[b] += m.Partitions[p].Size
-			if m.IsNew(p, b) {
-				if m.LacksRoom(p, b) {
-					return false
-				}
-				receives[b] = true
-				total.Add(1, m.Partitions[p].Size)
+			if !m.IsNew(p, b) {
+				continue
 			}
-		}
-	}
-	for b, broker := range m.Brokers {
-		if receives[b] && bytes[b] > broker.ByteLimit {
-			return false
+			if m.LacksRoom(p, b) || bytes[b] > m.Brokers[b].ByteLimit {
+				return false
+			}
+			total.Add(1, m.Partitions[p].Size)
 		}
 	}
 	return caps(m).Covers(total)
@@ -94,16 +88,8 @@ func HasByteLimits(m *model.Model) bool {
 // DiskTerm returns the search term that no broker fills past its byte limit, and that one past it does not grow.
 func DiskTerm(m *model.Model) *search.LoadTerm {
 	// The limits are on the partitions' sizes, not on each replica's own.
-	sizes, held := make([]search.PartitionLoad, len(m.Partitions)), make([]float64, len(m.Brokers))
-	for p, part := range m.Partitions {
-		sizes[p] = search.PartitionLoad{Leader: float64(part.Size), Follower: float64(part.Size)}
-		for _, b := range m.Origin(int32(p)) {
-			held[b] += float64(part.Size)
-		}
-	}
-	return Ceiling(search.NewLoad(m.Layout, sizes, nil), m.Candidates, func(b int32) float64 {
-		return max(float64(m.Brokers[b].ByteLimit), held[b])
-	})
+	load, held := search.SizeLoad(m.Layout), m.Bytes(m.Origin)
+	return Ceiling(load, m.Candidates, func(b int32) float64 { return float64(max(m.Brokers[b].ByteLimit, held[b])) })
 }
 
 // Ceiling returns a term that sets only an upper limit on the load of each of so many candidates.

@@ -3,6 +3,7 @@ package budget
 import (
 	"slices"
 
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -37,16 +38,12 @@ func (r *route) cost() Cost { return Cost{int64(len(r.add)), int64(len(r.add)) *
 
 // findStep sets the next step and its urgency.
 func (r *route) findStep(m *model.Model) {
-	going, coming := model.Without(r.now, r.planned), model.Without(r.planned, r.now)
-	r.drop, r.add = nil, nil
+	going, coming := lists.Without(r.now, r.planned), lists.Without(r.planned, r.now)
 	// Kafka must lose every unusable replica in one move. Dropping a surplus replica copies nothing.
-	for _, b := range going {
-		if m.Unusable(r.partition, b) {
-			r.drop = append(r.drop, b)
-		}
-	}
+	r.drop = lists.Filter(going, func(b int32) bool { return m.Unusable(r.partition, b) })
+	r.add = nil
 	for len(r.now)-len(r.drop) > len(r.planned) {
-		r.drop = append(r.drop, firstToDrop(m, model.Without(r.now, r.drop), model.Without(going, r.drop)))
+		r.drop = append(r.drop, firstToDrop(m, lists.Without(r.now, r.drop), lists.Without(going, r.drop)))
 	}
 	size := min(len(r.now), len(r.planned))
 	switch {
@@ -62,8 +59,8 @@ func (r *route) findStep(m *model.Model) {
 		r.findSwap(m, going, coming)
 		return
 	}
-	for kept := model.Without(r.now, r.drop); len(kept) < size; {
-		b := m.LeastCrowded(kept, model.Without(coming, r.add))
+	for kept := lists.Without(r.now, r.drop); len(kept) < size; {
+		b := m.LeastCrowded(kept, lists.Without(coming, r.add))
 		kept, r.add = append(kept, b), append(r.add, b)
 	}
 }
@@ -80,9 +77,9 @@ func firstToDrop(m *model.Model, replicas, brokers []int32) int32 {
 func (r *route) findSwap(m *model.Model, going, coming []int32) {
 	var best int32
 	for _, from := range going {
-		rest := model.Without(r.now, []int32{from})
+		rest := lists.Without(r.now, []int32{from})
 		to := m.LeastCrowded(rest, coming)
-		if gain := m.InRackOf(rest, from) - m.InRackOf(rest, to); r.drop == nil || gain > best {
+		if gain := m.InRackOf(rest, from) - m.InRackOf(rest, to); len(r.drop) == 0 || gain > best {
 			r.drop, r.add, best = []int32{from}, []int32{to}, gain
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -47,21 +48,18 @@ type trimmer struct {
 func newTrimmer(m *model.Model) *trimmer {
 	brokers := len(m.Brokers)
 	t := &trimmer{
-		m: m, left: caps(m), bytes: make([]int64, brokers), replicas: m.Count(m.Replicas),
+		m: m, left: caps(m), bytes: m.Bytes(m.Replicas), replicas: m.Count(m.Replicas),
 		surplusBytes: make([]int64, brokers), surplusReplicas: make([]int32, brokers), surplusOfTopic: map[[2]int32]int32{},
 	}
 	for p := range int32(len(m.Partitions)) {
 		size := m.Partitions[p].Size
 		t.meanSize += float64(size) / float64(len(m.Partitions))
-		for _, b := range m.Replicas(p) {
-			t.bytes[b] += size
-		}
 		if m.Moves(p) > 0 || len(m.Replicas(p)) != len(m.Origin(p)) {
 			r := &route{partition: p, size: size, now: slices.Clone(m.Origin(p)), planned: slices.Clone(m.Replicas(p))}
 			r.findStep(m)
 			t.routes = append(t.routes, r)
-			t.count(r, model.Without(r.planned, r.now), -1)
-			t.count(r, model.Without(r.now, r.planned), 1)
+			t.count(r, lists.Without(r.planned, r.now), -1)
+			t.count(r, lists.Without(r.now, r.planned), 1)
 		}
 	}
 	return t
@@ -93,18 +91,15 @@ func (t *trimmer) take(r *route) {
 	t.left.Add(-len(r.add), r.size)
 	t.count(r, r.drop, -1)
 	t.count(r, r.add, 1)
-	r.now = append(model.Without(r.now, r.drop), r.add...)
+	r.now = append(lists.Without(r.now, r.drop), r.add...)
 	r.findStep(t.m)
 }
 
 // takeUrgent takes the steps up to one level of urgency, for the partitions with the fewest copies in sync first.
 func (t *trimmer) takeUrgent(level urgency) {
-	var due []*route
-	inSync := map[*route]int{}
-	for _, r := range t.routes {
-		if r.urgency <= level {
-			due, inSync[r] = append(due, r), t.m.CopiesInSync(r.partition)
-		}
+	due, inSync := lists.Filter(t.routes, func(r *route) bool { return r.urgency <= level }), map[*route]int{}
+	for _, r := range due {
+		inSync[r] = t.m.CopiesInSync(r.partition)
 	}
 	slices.SortStableFunc(due, func(a, b *route) int {
 		return cmp.Or(cmp.Compare(inSync[a], inSync[b]), cmp.Compare(a.size, b.size))
@@ -122,7 +117,7 @@ func (t *trimmer) redirect(r *route) bool {
 		if t.hasRoom(r, full) {
 			continue
 		}
-		others := model.Without(slices.Concat(r.now, r.add), append([]int32{full}, r.drop...))
+		others := lists.Without(slices.Concat(r.now, r.add), append([]int32{full}, r.drop...))
 		b, found := t.alternative(r, others)
 		// A worse rack spread is accepted only to restore a missing copy.
 		if !found || (r.urgency != restoring && t.m.InRackOf(others, b) > t.m.InRackOf(others, full)) {
@@ -203,7 +198,7 @@ func (t *trimmer) reportRest(report *model.Report) {
 		case t.affordable(r):
 			full = append(full, r.add[0])
 		case caps(m).Covers(r.cost()):
-			later.Add(len(model.Without(r.planned, r.now)), r.size)
+			later.Add(len(lists.Without(r.planned, r.now)), r.size)
 		case required && caps(m).Moves > 0:
 			report.Capped, report.Unfixed[p] = true, "its move alone is more than max-moves or max-bytes allows; raise the cap"
 		default:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 const (
@@ -192,10 +193,7 @@ type bands struct {
 
 // uniformBands puts every broker in one class, with the same range: the narrowest possible if even is set.
 func (n *network) uniformBands(even bool) bands {
-	sum, band := n.slots, layout.Range{Hi: infinity}
-	for _, load := range n.Load {
-		sum += load
-	}
+	sum, band := n.slots+lists.Sum(n.Load), layout.Range{Hi: infinity}
 	if even {
 		band = layout.Range{Lo: sum / n.Brokers, Hi: (sum + n.Brokers - 1) / n.Brokers}
 	}

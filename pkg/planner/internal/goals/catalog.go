@@ -141,15 +141,15 @@ func (rule Rule) Goal() *Goal {
 
 func (rule Rule) misfits(m *model.Model) objective {
 	var ids []int32
-	fit := &search.RuleTerm{Violations: func(p int32) int {
+	term := &search.RuleTerm{Violations: func(p int32) int {
 		ids = ids[:0]
 		for _, b := range m.Replicas(p) {
 			ids = append(ids, m.Brokers[b].ID)
 		}
 		return max(0, rule.Misfit(m.Source(p), ids))
 	}}
-	return objective{terms: []search.Term{fit}, judge: func() verdict {
-		return judgePartitions(m, "does not fit", "do not fit", func(p int32) bool { return fit.Violations(p) > 0 })
+	return objective{terms: []search.Term{term}, judge: func() verdict {
+		return judgePartitions(m, "does not fit", "do not fit", func(p int32) bool { return term.Violations(p) > 0 })
 	}}
 }
 
@@ -166,15 +166,15 @@ func (rule Rule) loads(m *model.Model, f *facts) objective {
 	if rule.Limits == nil || skip != "" {
 		return r.even(m, f)
 	}
-	gauge := &search.LoadTerm{Load: load}
+	term := &search.LoadTerm{Load: load}
 	for b, fair := range share.Load(m.Layout, load, r.weights(m, f.report)) {
 		least, most := rule.Limits(m.Brokers[b].ID, fair)
-		gauge.Limits = append(gauge.Limits, search.Band{Lo: least, Hi: most})
+		term.Limits = append(term.Limits, search.Band{Lo: least, Hi: most})
 	}
-	return objective{terms: []search.Term{gauge}, judge: func() verdict {
-		values := gauge.Values(m.Layout)
-		worst, _ := worstOf(values, gauge.Limits)
-		return verdict{excess: gauge.Excess(m.Layout), reason: fmt.Sprintf("broker %d has %s, outside %s to %s",
-			m.Brokers[worst].ID, r.format(values[worst]), r.format(gauge.Limits[worst].Lo), r.format(gauge.Limits[worst].Hi))}
+	return objective{terms: []search.Term{term}, judge: func() verdict {
+		values := term.Values(m.Layout)
+		worst, _ := worstOf(values, term.Limits)
+		return verdict{excess: term.Excess(m.Layout), reason: fmt.Sprintf("broker %d has %s, outside %s to %s",
+			m.Brokers[worst].ID, r.format(values[worst]), r.format(term.Limits[worst].Lo), r.format(term.Limits[worst].Hi))}
 	}}
 }

@@ -79,10 +79,10 @@ type countText func(group, id int32, n int, want string) string
 
 // withinBounds wants each count within its bounds. Its reason is the count that is furthest outside them.
 func withinBounds(m *model.Model, counted search.Counted, bounds *layout.Cells, describe countText) objective {
-	tally := search.Within(counted, bounds)
-	return objective{terms: []search.Term{tally}, judge: func() (v verdict) {
-		if v.excess = tally.Excess(m.Layout); v.excess > 0 {
-			group, b, count, want := tally.Worst(m.Layout)
+	term := search.Within(counted, bounds)
+	return objective{terms: []search.Term{term}, judge: func() (v verdict) {
+		if v.excess = term.Excess(m.Layout); v.excess > 0 {
+			group, b, count, want := term.Worst(m.Layout)
 			v.reason = describe(group, m.Brokers[b].ID, int(count), rangeText(want))
 		}
 		return v

@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/logdirs"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/place"
@@ -234,12 +235,8 @@ func (l *List) Refusal() error {
 }
 
 func (l *List) refuse(missed *entry, v verdict) error {
-	var others []string
-	for _, e := range l.entries {
-		if e.Hard && e != missed {
-			others = append(others, e.Name)
-		}
-	}
+	hard := lists.Filter(l.entries, func(e *entry) bool { return e.Hard && e != missed })
+	others := lists.Map(hard, func(e *entry) string { return e.Name })
 	hint := "for the best effort, use --hard-goals " + cmp.Or(strings.Join(others, ","), "none")
 	if own := missed.objective().hint; own != "" {
 		hint = own + "; " + hint

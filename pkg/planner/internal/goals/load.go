@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
 	"github.com/kbal/kbal/pkg/planner/internal/share"
@@ -25,19 +26,19 @@ func (r *resource) even(m *model.Model, f *facts) objective {
 		floor = float64(m.Options.ToleranceBytes)
 	}
 	fair := share.Load(m.Layout, load, r.weights(m, f.report))
-	gauge := share.LoadTerm(load, fair, m.Options.Tolerance, floor)
-	return objective{hasTolerance: true, terms: []search.Term{gauge}, judge: func() (v verdict) {
-		if v.excess = gauge.Excess(m.Layout); v.excess == 0 {
+	term := share.LoadTerm(load, fair, m.Options.Tolerance, floor)
+	return objective{hasTolerance: true, terms: []search.Term{term}, judge: func() (v verdict) {
+		if v.excess = term.Excess(m.Layout); v.excess == 0 {
 			return v
 		}
-		values := gauge.Values(m.Layout)
-		worst, outside := worstOf(values, gauge.Limits)
+		values := term.Values(m.Layout)
+		worst, outside := worstOf(values, term.Limits)
 		v.reason = fmt.Sprintf("broker %d has %s against a fair share of %s%s",
 			m.Brokers[worst].ID, r.format(values[worst]), r.format(fair[worst]), deviation(values[worst], fair[worst]))
 		if outside > 1 {
 			v.reason += fmt.Sprintf("; %d brokers are outside the tolerance", outside)
 		}
-		v.reason += r.oversized(m, gauge)
+		v.reason += r.oversized(m, term)
 		return v
 	}}
 }
@@ -68,13 +69,13 @@ func deviation(value, fair float64) string {
 }
 
 // oversized names the largest partition, if it is too much for any broker.
-func (r *resource) oversized(m *model.Model, gauge *search.LoadTerm) string {
+func (r *resource) oversized(m *model.Model, term *search.LoadTerm) string {
 	largest, most := int32(-1), math.Inf(-1)
-	for _, band := range gauge.Limits {
+	for _, band := range term.Limits {
 		most = max(most, band.Hi)
 	}
 	for p := range int32(len(m.Partitions)) {
-		if load := gauge.Of(p).Leader; load > most {
+		if load := term.Of(p).Leader; load > most {
 			largest, most = p, load
 		}
 	}
@@ -128,17 +129,17 @@ func fixedLoad(m *model.Model, load *search.Load) []float64 {
 }
 
 // overLimit says which broker is furthest over its limit, and what the cluster lacks if no layout can help.
-func (r *resource) overLimit(m *model.Model, gauge *search.LoadTerm) string {
-	values := gauge.Values(m.Layout)
-	worst, outside := worstOf(values, gauge.Limits)
+func (r *resource) overLimit(m *model.Model, term *search.LoadTerm) string {
+	values := term.Values(m.Layout)
+	worst, outside := worstOf(values, term.Limits)
 	reason := fmt.Sprintf("broker %d has %s against a limit of %s",
-		m.Brokers[worst].ID, r.format(values[worst]), r.format(gauge.Limits[worst].Hi))
+		m.Brokers[worst].ID, r.format(values[worst]), r.format(term.Limits[worst].Hi))
 	if outside > 1 {
 		reason += fmt.Sprintf("; %d brokers are over", outside)
 	}
-	short, needs := shortage(m, gauge, share.Sum(values[:m.Candidates]))
+	short, needs := shortage(m, term, lists.Sum(values[:m.Candidates]))
 	if short == 0 {
-		return reason + r.oversized(m, gauge)
+		return reason + r.oversized(m, term)
 	}
 	lack := fmt.Sprintf("%s capacity is short by %s", r.name, r.format(short))
 	if len(needs) > 0 {
@@ -149,10 +150,10 @@ func (r *resource) overLimit(m *model.Model, gauge *search.LoadTerm) string {
 
 // shortage returns how much capacity is lacking, either in the cluster for the total load or in the racks for what the
 // rack rule puts there. needs words the brokers to add.
-func shortage(m *model.Model, gauge *search.LoadTerm, total float64) (short float64, needs []string) {
+func shortage(m *model.Model, term *search.LoadTerm, total float64) (short float64, needs []string) {
 	lack := func(load float64, first, end int32) (short float64, brokers int) {
 		var capacity float64
-		for _, band := range gauge.Limits[first:end] {
+		for _, band := range term.Limits[first:end] {
 			capacity += band.Hi
 		}
 		if short = load - capacity; short > 0 && capacity > 0 {
@@ -163,7 +164,7 @@ func shortage(m *model.Model, gauge *search.LoadTerm, total float64) (short floa
 	more := func(n int) string { return strconv.Itoa(n) + words.Choose(n, " more broker", " more brokers") }
 	short, brokers := lack(total, 0, m.Candidates)
 	var inRacks float64
-	for i, forced := range share.ForcedInRacks(m.Layout, gauge.Load) {
+	for i, forced := range share.ForcedInRacks(m.Layout, term.Load) {
 		if rack := m.Racks[i]; len(m.Racks) > 1 {
 			rackShort, rackBrokers := lack(forced, rack.First, rack.End)
 			if inRacks += rackShort; rackBrokers > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/place"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
@@ -105,7 +106,7 @@ func (o *Optimizer) MeetsAll() bool {
 func anyTerm(search.Term) bool { return true }
 
 // targets returns, in order, the targets of the goals' terms that are wanted.
-func (o *Optimizer) targets(wanted func(search.Term) bool) (targets []*search.Target) {
+func (o *Optimizer) targets(wanted func(search.Term) bool) []*search.Target {
 	terms := slices.Clone(o.diskLimits)
 	for _, e := range o.list.entries {
 		if e.Kind == leaders {
@@ -114,13 +115,10 @@ func (o *Optimizer) targets(wanted func(search.Term) bool) (targets []*search.Ta
 			terms = append(terms, e.objective().terms...)
 		}
 	}
-	for _, term := range terms {
-		if wanted(term) {
-			o.learnt[term] = cmp.Or(o.learnt[term], &search.Target{Term: term})
-			targets = append(targets, o.learnt[term])
-		}
-	}
-	return targets
+	return lists.Map(lists.Filter(terms, wanted), func(term search.Term) *search.Target {
+		o.learnt[term] = cmp.Or(o.learnt[term], &search.Target{Term: term})
+		return o.learnt[term]
+	})
 }
 
 func meets(m *model.Model, targets []*search.Target) bool {

@@ -23,7 +23,7 @@ type resource struct {
 	of           loadFunc
 	// capacity weights a candidate's share. It is 0 where unknown.
 	capacity func(m *model.Model, b int32) float64
-	// limit is the most that a capacity goal lets a candidate carry, and limitKey the setting behind it.
+	// limit is the most that a capacity goal allows on a candidate, and limitKey the setting behind it.
 	limit    func(m *model.Model, b int32) (most float64, known bool)
 	limitKey string
 	format   func(value float64) string
@@ -37,7 +37,7 @@ type loadFunc func(p *cluster.Partition, followers float64) (load search.Partiti
 var (
 	replicaCount = &resource{
 		name: "replica", limitKey: "max-replicas-per-broker",
-		of:     func(*cluster.Partition, float64) (search.PartitionLoad, bool) { return onEach(1), true },
+		of:     func(*cluster.Partition, float64) (search.PartitionLoad, bool) { return search.Each(1), true },
 		limit:  func(m *model.Model, _ int32) (float64, bool) { return float64(m.Options.MaxReplicasPerBroker), true },
 		format: func(n float64) string { return words.Count(int(math.Round(n)), "replica") },
 	}
@@ -45,7 +45,7 @@ var (
 		name: "disk", figure: "size", limitKey: "max-disk-usage", stored: true,
 		of: func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
 			size := safety.CopyBytes(p)
-			return onEach(float64(size.Value)), size.Known
+			return search.Each(float64(size.Value)), size.Known
 		},
 		capacity: func(m *model.Model, b int32) float64 {
 			if disks := m.Room.Broker(m.Brokers[b].ID); disks != nil {
@@ -58,18 +58,11 @@ var (
 		},
 		format: func(bytes float64) string { return units.Size(int64(bytes)) },
 	}
-	networkIn = traffic("inbound network", inbound, func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
-		return onEach(p.BytesInPerSec.Value), p.BytesInPerSec.Known
-	})
-	leaderBytesIn = traffic("inbound network", inbound, func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
-		return search.PartitionLoad{Leader: p.BytesInPerSec.Value}, p.BytesInPerSec.Known
-	})
-	networkOut   = traffic("outbound network", outbound, sent)
-	potentialOut = traffic("outbound network", outbound, func(p *cluster.Partition, n float64) (search.PartitionLoad, bool) {
-		load, known := sent(p, n)
-		return onEach(load.Leader), known
-	})
-	processors = &resource{
+	networkIn     = traffic("inbound network", inbound, received)
+	leaderBytesIn = traffic("inbound network", inbound, produced)
+	networkOut    = traffic("outbound network", outbound, sent)
+	potentialOut  = traffic("outbound network", outbound, sentIfLeading)
+	processors    = &resource{
 		name: "CPU", figure: "CPU figure", limitKey: "max-cpu-usage",
 		of: func(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
 			return search.PartitionLoad{Leader: p.CPU.Value, Follower: p.FollowerCPU.Value}, p.CPU.Known
@@ -80,8 +73,17 @@ var (
 	}
 )
 
-func onEach(figure float64) search.PartitionLoad {
-	return search.PartitionLoad{Leader: figure, Follower: figure}
+func received(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
+	return search.Each(p.BytesInPerSec.Value), p.BytesInPerSec.Known
+}
+
+func produced(p *cluster.Partition, _ float64) (search.PartitionLoad, bool) {
+	return search.PartitionLoad{Leader: p.BytesInPerSec.Value}, p.BytesInPerSec.Known
+}
+
+func sentIfLeading(p *cluster.Partition, followers float64) (search.PartitionLoad, bool) {
+	load, known := sent(p, followers)
+	return search.Each(load.Leader), known
 }
 
 // sent is what a leader sends to consumers and followers.
@@ -135,12 +137,12 @@ func (r *resource) read(m *model.Model, report *model.Report) measurement {
 	if r.stored && m.Options.IgnoreSizes {
 		return measurement{skip: "sizes are ignored"}
 	}
-	carried, known := make([]search.PartitionLoad, len(m.Partitions)), make([]bool, len(m.Partitions))
+	loads, known := make([]search.PartitionLoad, len(m.Partitions)), make([]bool, len(m.Partitions))
 	missing := 0
 	for p := range m.Partitions {
 		c, has := r.of(m.Source(int32(p)), float64(m.Partitions[p].RF-1))
 		if sum := c.Leader + c.Follower; has && !math.IsNaN(sum) && !math.IsInf(sum, 0) {
-			carried[p], known[p] = c, true
+			loads[p], known[p] = c, true
 		} else {
 			missing++
 		}
@@ -158,22 +160,22 @@ func (r *resource) read(m *model.Model, report *model.Report) measurement {
 	case float64(len(known)-missing) < coverage*float64(len(known)):
 		return measurement{skip: lack}
 	case missing > 0:
-		estimate(m.Topics, carried, known)
+		estimate(m.Topics, loads, known)
 		report.Warn("%s; each counts as its topic's mean, or else the cluster's", lack)
 	}
 	if r.stored {
-		return measurement{load: search.NewLoad(m.Layout, carried, ownSizes(m, carried))}
+		return measurement{load: search.NewLoad(m.Layout, loads, ownSizes(m, loads))}
 	}
-	return measurement{load: search.NewLoad(m.Layout, carried, nil)}
+	return measurement{load: search.NewLoad(m.Layout, loads, nil)}
 }
 
 // estimate fills in the figures that are not known, so that none counts as zero.
-func estimate(topics []layout.Topic, carried []search.PartitionLoad, known []bool) {
+func estimate(topics []layout.Topic, loads []search.PartitionLoad, known []bool) {
 	mean := func(first, end int32, fallback search.PartitionLoad) search.PartitionLoad {
 		var leader, follower, n float64
 		for p := first; p < end; p++ {
 			if known[p] {
-				leader, follower, n = leader+carried[p].Leader, follower+carried[p].Follower, n+1
+				leader, follower, n = leader+loads[p].Leader, follower+loads[p].Follower, n+1
 			}
 		}
 		if n == 0 {
@@ -186,14 +188,14 @@ func estimate(topics []layout.Topic, carried []search.PartitionLoad, known []boo
 		guess := mean(t.First, t.End, overall)
 		for p := t.First; p < t.End; p++ {
 			if !known[p] {
-				carried[p] = guess
+				loads[p] = guess
 			}
 		}
 	}
 }
 
 // ownSizes returns by how much each original replica is larger than a new copy, or nil if none differs.
-func ownSizes(m *model.Model, carried []search.PartitionLoad) (extra []float64) {
+func ownSizes(m *model.Model, loads []search.PartitionLoad) (extra []float64) {
 	for p := range int32(len(m.Partitions)) {
 		source := m.Source(p)
 		if source.ReplicaBytes == nil {
@@ -201,7 +203,7 @@ func ownSizes(m *model.Model, carried []search.PartitionLoad) (extra []float64) 
 		}
 		for _, b := range m.Origin(p) {
 			own := source.BytesOn(m.Brokers[b].ID)
-			if differs := float64(own.Value) - carried[p].Leader; own.Known && differs != 0 && source.InSync(m.Brokers[b].ID) {
+			if differs := float64(own.Value) - loads[p].Leader; own.Known && differs != 0 && source.InSync(m.Brokers[b].ID) {
 				if extra == nil {
 					extra = make([]float64, m.Origins())
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -19,10 +20,7 @@ func Apply(m *model.Model, report *model.Report) error {
 	for _, id := range m.Options.Skip {
 		skipped[id] = true
 	}
-	brokers := make([]*cluster.Broker, m.Candidates)
-	for b := range brokers {
-		brokers[b] = m.Snapshot.Broker(m.Brokers[b].ID)
-	}
+	brokers := lists.Map(m.Brokers, func(b layout.Broker) *cluster.Broker { return m.Snapshot.Broker(b.ID) })
 	for p := range int32(len(m.Partitions)) {
 		source := m.Source(p)
 		for i, b := range m.Origin(p) {
@@ -48,7 +46,8 @@ func hold(m *model.Model, report *model.Report, p int32) error {
 		}
 		m.Freeze(p)
 	}
-	switch rf, open := int(m.Partitions[p].RF), openBrokers(m, p); {
+	lost := lists.Count(m.Holds(p), func(hold layout.Hold) bool { return hold == layout.Lost })
+	switch rf, open := int(m.Partitions[p].RF), int(m.Candidates)-lost; {
 	case m.Manual[m.Partitions[p].Topic]:
 		giveUp("the topic is manual, so kbal never changes it")
 	case source.Moving():
@@ -93,17 +92,6 @@ func mustMove(m *model.Model, p int32) bool {
 	// Only a lost replica is reason to move before a broker that may yet return has done so.
 	lost := hasRole(model.Down) || hasRole(model.Diskless) || slices.Contains(m.Holds(p), layout.Lost)
 	return lost || !hasRole(model.Awaited)
-}
-
-// openBrokers counts the candidates that the partition may use.
-func openBrokers(m *model.Model, p int32) int {
-	open := int(m.Candidates)
-	for _, hold := range m.Holds(p) {
-		if hold == layout.Lost {
-			open--
-		}
-	}
-	return open
 }
 
 // pinWhere pins the original replicas that can stay and that the test accepts.
@@ -153,8 +141,8 @@ func holdForRepair(m *model.Model, p int32) {
 		}
 	}
 	// A lagging replica survives dropLagging only if too few are in sync, and then all of those must stay.
-	if lagging := lagging(m, p, survivors); len(lagging) > 0 {
-		for _, b := range model.Without(survivors, lagging) {
+	if inSync, lagging := splitBySync(m, p, survivors); len(lagging) > 0 {
+		for _, b := range inSync {
 			pin(b)
 		}
 	}
@@ -169,12 +157,11 @@ func holdForRepair(m *model.Model, p int32) {
 
 // survivors returns the original replicas that may stay.
 func survivors(m *model.Model, p int32) []int32 {
-	mustGo := func(b int32) bool { return b >= m.Candidates || m.HoldOn(p, b) == layout.Lost }
-	return slices.DeleteFunc(slices.Clone(m.Origin(p)), mustGo)
+	return lists.Filter(m.Origin(p), func(b int32) bool { return b < m.Candidates && m.HoldOn(p, b) != layout.Lost })
 }
 
-func lagging(m *model.Model, p int32, brokers []int32) []int32 {
-	return slices.DeleteFunc(slices.Clone(brokers), func(b int32) bool { return m.InSync(p, b) })
+func splitBySync(m *model.Model, p int32, brokers []int32) (inSync, lagging []int32) {
+	return lists.Split(brokers, func(b int32) bool { return m.InSync(p, b) })
 }
 
 // dropLagging gives up the replicas that are out of sync, if a lower replication factor can do without them all.
@@ -183,8 +170,7 @@ func dropLagging(m *model.Model, p int32) {
 	if rf >= len(m.Origin(p)) {
 		return
 	}
-	survivors := survivors(m, p)
-	if lagging := lagging(m, p, survivors); len(survivors)-len(lagging) >= rf {
+	if inSync, lagging := splitBySync(m, p, survivors(m, p)); len(inSync) >= rf {
 		for _, b := range lagging {
 			m.Holds(p)[slices.Index(m.Origin(p), b)] = layout.Lost
 		}
@@ -195,7 +181,7 @@ func dropLagging(m *model.Model, p int32) {
 func bestSpreadAdmits(m *model.Model, b int32, kept, survivors []int32, rf int) bool {
 	kept = slices.Clone(kept)
 	for len(kept) < rf {
-		next := m.LeastCrowded(kept, model.Without(survivors, kept))
+		next := m.LeastCrowded(kept, lists.Without(survivors, kept))
 		if m.InRackOf(kept, b) == m.InRackOf(kept, next) {
 			return true
 		}

@@ -1,10 +1,9 @@
 package layout
 
+import "github.com/kbal/kbal/pkg/planner/internal/lists"
+
 // Range is the whole numbers from Lo to Hi, both included.
 type Range struct{ Lo, Hi int32 }
-
-// Holds reports whether n is in the range.
-func (r Range) Holds(n int32) bool { return r.Lo <= n && n <= r.Hi }
 
 // Cells holds a range for each pair of a topic and a candidate. Topics of the same shape share one row.
 type Cells struct {
@@ -15,3 +14,51 @@ type Cells struct {
 
 // Of returns the range for a topic on a candidate.
 func (c *Cells) Of(topic, broker int32) Range { return c.Rows[c.RowOf[topic]][broker] }
+
+// rackLevel returns the largest k for which the racks can hold min(size, k) replicas each without exceeding rf. The
+// rack rule puts between min(size, k) and min(size, k+1) replicas of a partition in each rack.
+func (l *Layout) rackLevel(rf int32) int32 {
+	for k := range rf {
+		held := int32(0)
+		for _, rack := range l.Racks {
+			held += min(rack.Size(), k+1)
+		}
+		if held > rf {
+			return k
+		}
+	}
+	return rf
+}
+
+// RackBounds returns how many replicas of a partition each rack may hold.
+func (l *Layout) RackBounds(rf int32) []Range {
+	k := l.rackLevel(rf)
+	return lists.Map(l.Racks, func(r Rack) Range { return Range{min(r.Size(), k), min(r.Size(), k+1)} })
+}
+
+// InRack returns how many of the brokers are candidates in a rack.
+func (l *Layout) InRack(brokers []int32, rack int32) (n int32) {
+	for _, b := range brokers {
+		if l.Brokers[b].Rack == rack {
+			n++
+		}
+	}
+	return n
+}
+
+// KeepsRackRule reports whether the brokers are all candidates, and spread over the racks as well as can be.
+func (l *Layout) KeepsRackRule(replicas []int32) bool {
+	most := int32(0)
+	for _, b := range replicas {
+		if b >= l.Candidates {
+			return false
+		}
+		most = max(most, l.InRack(replicas, l.Brokers[b].Rack))
+	}
+	for r := 0; most > 1 && r < len(l.Racks); r++ {
+		if n := l.InRack(replicas, int32(r)); n < most-1 && n < l.Racks[r].Size() {
+			return false
+		}
+	}
+	return true
+}

@@ -1,6 +1,5 @@
-// Package layout is the planner's working model of a cluster: brokers,
-// partitions and replicas as dense indexes into flat arrays. The planner's
-// steps edit a Layout in place.
+// Package layout is the planner's working model of a cluster: brokers, partitions and replicas as dense indexes into
+// flat arrays. The planner's steps edit a Layout in place.
 //
 // Everything is in a fixed order, brokers by rack and id and partitions by topic
 // and number, which is what makes plans repeatable.
@@ -9,6 +8,8 @@ package layout
 import (
 	"math"
 	"slices"
+
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Unlimited is the ByteLimit of a broker whose capacity is unknown.
@@ -158,13 +159,7 @@ func (l *Layout) HoldOn(p, b int32) Hold {
 
 // Moves returns the number of copies that the partition's planned list needs.
 func (l *Layout) Moves(p int32) int {
-	moves := 0
-	for _, b := range l.Replicas(p) {
-		if l.IsNew(p, b) {
-			moves++
-		}
-	}
-	return moves
+	return lists.Count(l.Replicas(p), func(b int32) bool { return l.IsNew(p, b) })
 }
 
 // CanMove reports whether p's replica on from may go to the broker to: the

@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
 	"github.com/kbal/kbal/pkg/planner/internal/share"
@@ -171,7 +172,7 @@ func (d *Broker) Shares() []float64 {
 	for i := 0; d.Sized && i < len(weights); i++ {
 		weights[i] = d.Dirs[i].capacity
 	}
-	return share.Scale(weights, share.Sum(d.Loads()[:d.open]))
+	return share.Scale(weights, lists.Sum(d.Loads()[:d.open]))
 }
 
 // Goal is something that is wanted of each broker's directories.

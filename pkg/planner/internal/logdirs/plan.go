@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
@@ -29,10 +30,7 @@ func CheckDrains(s *cluster.Snapshot, drains map[int32][]string) error {
 		case len(b.LogDirs) == 0:
 			return cannotDrain(id, "its directories are unknown").WithHint(unknownDirsHint)
 		}
-		var paths []string
-		for _, dir := range b.LogDirs {
-			paths = append(paths, dir.Path)
-		}
+		paths := lists.Map(b.LogDirs, func(dir cluster.LogDir) string { return dir.Path })
 		for _, path := range drains[id] {
 			if dir := b.LogDir(path); dir == nil {
 				return fault.Refuse("broker %d has no log directory %q", id, path).
@@ -131,47 +129,45 @@ func placeByRoom(d *Broker) {
 	}
 }
 
-// asLayout returns the broker as a cluster whose brokers are its directories and whose partitions are its replicas,
-// along with their sizes. One more broker stands for wherever new replicas come from.
-func asLayout(d *Broker) (*layout.Layout, *search.Load) {
+// asLayout returns the broker as a cluster whose brokers are its directories and whose partitions are its replicas.
+// One more broker stands for wherever new replicas come from.
+func asLayout(d *Broker) *layout.Layout {
 	l := &layout.Layout{Candidates: d.open, Racks: []layout.Rack{{End: d.open}}, Topics: []layout.Topic{{}}, Sized: true}
 	l.Brokers = make([]layout.Broker, len(d.Dirs)+1)
 	for i := int(d.open); i < len(l.Brokers); i++ {
 		l.Brokers[i].Rack = -1
 	}
-	sizes := make([]search.PartitionLoad, len(d.replicas))
 	for i, r := range d.replicas {
 		origin, frozen := r.from, r.fixed || (r.large && r.to == r.from) || r.to >= d.open
 		if origin < 0 {
 			origin = int32(len(d.Dirs))
 		}
 		l.Add(layout.Partition{Size: r.size, RF: 1, Frozen: frozen}, []int32{origin})
-		l.Slots[i], sizes[i] = r.to, search.PartitionLoad{Leader: float64(r.size), Follower: float64(r.size)}
+		l.Slots[i] = r.to
 	}
-	return l, search.NewLoad(l, sizes, nil)
+	return l
 }
 
 // improve moves replicas between the broker's directories, so that none grows past its limit and the goals are met.
 // Without a goal, it moves only the replicas that are to be copied anyway.
 func improve(m *model.Model, d *Broker, wanted []Goal, effort float64) {
-	l, load := asLayout(d)
+	l := asLayout(d)
+	load := search.SizeLoad(l)
 	var targets []*search.Target
 	if !d.oneVolume {
 		ceiling := budget.Ceiling(load, d.open, func(i int32) float64 { return max(d.Dirs[i].Limit, d.Dirs[i].Held) })
 		targets = append(targets, &search.Target{Term: ceiling})
 	}
-	hasGoal := false
+	wanted = lists.Filter(wanted, func(goal Goal) bool { return goal == Even || !d.oneVolume })
 	for _, goal := range wanted {
-		if goal == Even || !d.oneVolume {
-			targets, hasGoal = append(targets, &search.Target{Term: d.LoadTerm(goal, &m.Options, load)}), true
-		}
+		targets = append(targets, &search.Target{Term: d.LoadTerm(goal, &m.Options, load)})
 	}
 	before := search.Excesses(l, targets)
 	if slices.Max(append(before, 0)) == 0 {
 		return
 	}
 	for i, r := range d.replicas {
-		l.Partitions[i].Frozen = l.Partitions[i].Frozen || (!hasGoal && r.to == r.from)
+		l.Partitions[i].Frozen = l.Partitions[i].Frozen || (len(wanted) == 0 && r.to == r.from)
 	}
 	(&search.Problem{Layout: l, Targets: targets, Move: true, Effort: effort, Stop: m.Stop}).Solve()
 	if search.Worthwhile(before, search.Excesses(l, targets)) {

@@ -12,6 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // maxCells limits topics × candidates, since the flow keeps a count for each pair. Topics of one partition need none.
@@ -31,14 +32,8 @@ func New(s *cluster.Snapshot, options Options, stop func() bool) (*Model, error)
 
 func addBrokers(m *Model) error {
 	o := &m.Options
-	var candidates, others []cluster.Broker
-	for _, b := range m.Snapshot.Brokers {
-		if o.roleOf(&b) == Candidate {
-			candidates = append(candidates, b)
-		} else {
-			others = append(others, b)
-		}
-	}
+	isCandidate := func(b cluster.Broker) bool { return o.roleOf(&b) == Candidate }
+	candidates, others := lists.Split(m.Snapshot.Brokers, isCandidate)
 	if err := checkRacks(o, candidates); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Model is a layout with the facts that it was built from. After [New] only the layout changes.
@@ -46,11 +47,7 @@ func (m *Model) Excluded(p int32) bool {
 
 // IDs returns the ids of brokers of the layout.
 func (m *Model) IDs(brokers []int32) []int32 {
-	ids := make([]int32, len(brokers))
-	for i, b := range brokers {
-		ids[i] = m.Brokers[b].ID
-	}
-	return ids
+	return lists.Map(brokers, func(b int32) int32 { return m.Brokers[b].ID })
 }
 
 // IDsWhere returns, in rising order, the ids of the brokers that pass the test.
@@ -96,6 +93,17 @@ func (m *Model) Count(list func(p int32) []int32) []int32 {
 	return counts
 }
 
+// Bytes returns the sum of the sizes of the partitions that have each broker in their lists, as for [Model.Count].
+func (m *Model) Bytes(list func(p int32) []int32) []int64 {
+	bytes := make([]int64, len(m.Brokers))
+	for p := range int32(len(m.Partitions)) {
+		for _, b := range list(p) {
+			bytes[b] += m.Partitions[p].Size
+		}
+	}
+	return bytes
+}
+
 // Leader returns the partition's planned preferred leader, as a list of one.
 func (m *Model) Leader(p int32) []int32 { return m.Replicas(p)[:1] }
 
@@ -131,13 +139,8 @@ func (m *Model) InSync(p, b int32) bool {
 }
 
 // CopiesInSync counts the partition's original replicas that are [Model.InSync].
-func (m *Model) CopiesInSync(p int32) (n int) {
-	for _, b := range m.Origin(p) {
-		if m.InSync(p, b) {
-			n++
-		}
-	}
-	return n
+func (m *Model) CopiesInSync(p int32) int {
+	return lists.Count(m.Origin(p), func(b int32) bool { return m.InSync(p, b) })
 }
 
 // UnderMinISR reports whether the partition has fewer replicas than min.insync.replicas.
@@ -156,11 +159,6 @@ func (m *Model) CrowdsARack(p int32) bool {
 // LeastCrowded returns the first of the brokers whose rack holds the fewest of the replicas.
 func (m *Model) LeastCrowded(replicas, brokers []int32) int32 {
 	return slices.MinFunc(brokers, func(a, b int32) int { return int(m.InRackOf(replicas, a) - m.InRackOf(replicas, b)) })
-}
-
-// Without returns a new list of the brokers that others lacks.
-func Without(brokers, others []int32) []int32 {
-	return slices.DeleteFunc(slices.Clone(brokers), func(b int32) bool { return slices.Contains(others, b) })
 }
 
 // RackQuota hands out one partition's replicas to racks, so that the rack rule can still be met.

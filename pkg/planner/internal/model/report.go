@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Report collects what the steps have to say about a plan, beyond the layout.
@@ -48,27 +49,16 @@ func (m *Model) NameBrokers(brokers []int32) string {
 
 // NamePartitions returns "partition orders-3" or "partitions orders-3 and orders-4".
 func (m *Model) NamePartitions(partitions []int32) string {
-	names := make([]fmt.Stringer, len(partitions))
-	for i, p := range partitions {
-		names[i] = &m.Source(p).PartitionID
-	}
+	names := lists.Map(partitions, func(p int32) fmt.Stringer { return &m.Source(p).PartitionID })
 	return words.Choose(len(names), "partition ", "partitions ") + words.List(names)
 }
 
 // NameTopics names the topics of partitions that are in order.
 func (m *Model) NameTopics(partitions []int32) string {
-	names := make([]string, len(partitions))
-	for i, p := range partitions {
-		names[i] = m.Source(p).Topic
-	}
-	return QuoteTopics(slices.Compact(names))
+	return QuoteTopics(slices.Compact(lists.Map(partitions, func(p int32) string { return m.Source(p).Topic })))
 }
 
 // QuoteTopics returns `topic "a"` or `topics "a" and "b"`.
 func QuoteTopics(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = strconv.Quote(name)
-	}
-	return words.Choose(len(names), "topic ", "topics ") + words.List(quoted)
+	return words.Choose(len(names), "topic ", "topics ") + words.List(lists.Map(names, strconv.Quote))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/pkg/planner/internal/flow"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -32,13 +33,7 @@ func (c *choice) fix(b int32) {
 
 // open reports whether the flow has anything to decide.
 func (c *choice) open() bool {
-	left := c.count
-	for _, option := range c.options {
-		if option.Terms == flow.Pinned {
-			left--
-		}
-	}
-	return left > 0
+	return int(c.count) > lists.Count(c.options, func(o flow.Option) bool { return o.Terms == flow.Pinned })
 }
 
 // boundsFunc returns the index of a topic's bounds, which it adds to rows if need be, and the topic's slack.

@@ -8,6 +8,7 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/flow"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/share"
 )
@@ -36,11 +37,8 @@ func Replicas(m *model.Model, even Counts) *layout.Cells {
 	if adopt(m, pr, solution); solution == nil || !even.Topics {
 		return nil
 	}
-	cells := &layout.Cells{Rows: solution.Rows, RowOf: make([]int32, len(pr.groupOf))}
-	for t, group := range pr.groupOf {
-		cells.RowOf[t] = solution.RowOf[group]
-	}
-	return cells
+	rowOf := lists.Map(pr.groupOf, func(group int32) int32 { return solution.RowOf[group] })
+	return &layout.Cells{Rows: solution.Rows, RowOf: rowOf}
 }
 
 // Repair replaces the replicas that cannot stay, and adds or drops those that a new replication factor calls for.
@@ -116,11 +114,7 @@ func smallestFirst(m *model.Model, partitions []int32) []int32 {
 		}
 		return cmp.Compare(uint32(a.index)*hashFactor, uint32(b.index)*hashFactor)
 	})
-	order := make([]int32, len(entries))
-	for i, e := range entries {
-		order[i] = e.index
-	}
-	return order
+	return lists.Map(entries, func(e entry) int32 { return e.index })
 }
 
 // topicBounds keeps each broker within the slack of its fair share of a topic. The default slack is 1 for a topic with

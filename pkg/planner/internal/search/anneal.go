@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // These values come from a prototype of the search, which reached the expected figures of testdata/cases with them.
@@ -55,8 +57,8 @@ func newAnnealer(pr *Problem, targets []*Target) *annealer {
 	a := &annealer{}
 	a.state, a.random = newState(pr, targets), rand.NewPCG(pr.runs, 1)
 	// Loads tend to rise and fall together, so the missed ones share the first weight.
-	missed := slices.DeleteFunc(slices.Clone(a.loads), func(t *loadTracker) bool { return !t.missed() })
-	a.commonWeight = firstWeight / float64(max(1, len(missed)))
+	missed := lists.Count(a.loads, (*loadTracker).missed)
+	a.commonWeight = firstWeight / float64(max(1, missed))
 	return a
 }
 

@@ -1,8 +1,11 @@
 package search
 
-import "github.com/kbal/kbal/pkg/planner/internal/layout"
+import (
+	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
+)
 
-// Counted says what a tally counts on each broker, and in which groups.
+// Counted says what a [CountTerm] counts on each broker, and in which groups.
 type Counted uint8
 
 const (
@@ -27,12 +30,12 @@ type CountTerm struct {
 	squares int64
 }
 
-// Within returns a tally that keeps each count within its range.
+// Within returns a term that keeps each count within its range.
 func Within(counted Counted, cells *layout.Cells) *CountTerm {
 	return &CountTerm{counted: counted, cells: cells}
 }
 
-// AsEvenAs returns a tally that keeps the counts at least as even as the layout has them now.
+// AsEvenAs returns a term that keeps the counts at least as even as the layout has them now.
 func AsEvenAs(counted Counted, l *layout.Layout) *CountTerm {
 	t := &CountTerm{counted: counted}
 	t.squares = t.track(l).sum
@@ -42,7 +45,7 @@ func AsEvenAs(counted Counted, l *layout.Layout) *CountTerm {
 // Excess returns the replicas outside the bounds, or by how much the sum of squares has grown.
 func (t *CountTerm) Excess(l *layout.Layout) float64 { return t.track(l).excess }
 
-// Ordered reports whether the tally tells leaders from followers.
+// Ordered reports whether the term tells leaders from followers.
 func (t *CountTerm) Ordered() bool { return t.counted != Replicas && t.counted != TopicReplicas }
 
 func (t *CountTerm) byTopic() bool { return t.counted == TopicReplicas || t.counted == TopicLeaders }
@@ -100,12 +103,12 @@ func (t *CountTerm) emptyExcess() (sum int64) {
 	if t.cells == nil {
 		return 0
 	}
-	ofRow := make([]int64, len(t.cells.Rows))
-	for i, row := range t.cells.Rows {
+	ofRow := lists.Map(t.cells.Rows, func(row []layout.Range) (least int64) {
 		for _, r := range row {
-			ofRow[i] += int64(max(0, r.Lo))
+			least += int64(max(0, r.Lo))
 		}
-	}
+		return least
+	})
 	for _, row := range t.cells.RowOf {
 		sum += ofRow[row]
 	}
@@ -200,7 +203,7 @@ func (c *countTracker) appendImbalances(list []imbalance) []imbalance {
 			im.position = 0
 		}
 		for b, r := range c.cells.Rows[c.cells.RowOf[g]] {
-			if row != nil && !r.Holds(row[b]) {
+			if row != nil && (row[b] < r.Lo || row[b] > r.Hi) {
 				im.broker, im.over = int32(b), row[b] > r.Hi
 				list = append(list, im)
 			}
@@ -212,9 +215,6 @@ func (c *countTracker) appendImbalances(list []imbalance) []imbalance {
 // topicSlots returns the range of the layout's slots that a topic takes.
 func topicSlots(l *layout.Layout, topic int32) (first, end int32) {
 	t := &l.Topics[topic]
-	if t.End <= t.First {
-		return 0, 0
-	}
 	last := &l.Partitions[t.End-1]
 	return l.Partitions[t.First].Slot, last.Slot + last.RF
 }
@@ -224,7 +224,7 @@ func topicReplicas(l *layout.Layout, topic int32) []int32 {
 	return l.Slots[first:end]
 }
 
-// Worst returns the count that is furthest outside its range. The tally must have bounds.
+// Worst returns the count that is furthest outside its range. The term must have bounds.
 func (t *CountTerm) Worst(l *layout.Layout) (group, broker, count int32, want layout.Range) {
 	c, furthest := t.track(l), int32(0)
 	for g, row := range c.rows {

@@ -4,17 +4,18 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // PartitionLoad is the load that one partition puts on its leader, and on each follower.
 type PartitionLoad struct{ Leader, Follower float64 }
 
-// Load is a figure that replicas carry, such as their size or their traffic.
+// Load is a figure that replicas put on their brokers, such as their size or their traffic.
 type Load struct {
 	partitions []PartitionLoad
-	// extra is what each original replica carries beyond its partition's figure, by [layout.Layout.OriginIndex].
+	// extra is what each original replica has beyond its partition's figure, by [layout.Layout.OriginIndex].
 	extra []float64
-	// unit is the mean over the replicas that can carry any.
+	// unit is the mean over the replicas that can have any load.
 	unit float64
 	// curvature is the coefficient of the quadratic part of a broker's excess.
 	curvature float64
@@ -26,19 +27,28 @@ type Load struct {
 func NewLoad(l *layout.Layout, partitions []PartitionLoad, extra []float64) *Load {
 	load := &Load{partitions: partitions, extra: extra, unit: 1}
 	onFollowers := slices.ContainsFunc(partitions, func(c PartitionLoad) bool { return c.Follower != 0 })
-	var sum, carriers float64
+	var sum, replicas float64
 	for p, c := range partitions {
 		if onFollowers {
 			followers := float64(l.Partitions[p].RF - 1)
-			sum, carriers = sum+c.Follower*followers, carriers+followers
+			sum, replicas = sum+c.Follower*followers, replicas+followers
 		}
-		sum, carriers = sum+c.Leader, carriers+1
+		sum, replicas = sum+c.Leader, replicas+1
 		load.ordered = load.ordered || c.Leader != c.Follower
 	}
 	if sum > 0 {
-		load.unit, load.curvature = sum/carriers, float64(l.Candidates)/sum/4
+		load.unit, load.curvature = sum/replicas, float64(l.Candidates)/sum/4
 	}
 	return load
+}
+
+// Each returns the load of a partition whose replicas all have the same figure.
+func Each(figure float64) PartitionLoad { return PartitionLoad{Leader: figure, Follower: figure} }
+
+// SizeLoad returns the load in which each replica has its partition's size.
+func SizeLoad(l *layout.Layout) *Load {
+	sizes := lists.Map(l.Partitions, func(p layout.Partition) PartitionLoad { return Each(float64(p.Size)) })
+	return NewLoad(l, sizes, nil)
 }
 
 // Of returns the partition's figures.
@@ -69,7 +79,7 @@ func (load *Load) Values(l *layout.Layout) []float64 {
 	return values
 }
 
-// Ordered reports whether a leader carries another figure than its followers.
+// Ordered reports whether a leader has another figure than its followers.
 func (load *Load) Ordered() bool { return load.ordered }
 
 // brokerExcess returns a broker's excess in replicas of mean load. It grows a little faster than
@@ -106,16 +116,16 @@ type LoadTerm struct {
 }
 
 // Excess returns the load outside the limits, in replicas of mean load.
-func (g *LoadTerm) Excess(l *layout.Layout) float64 {
-	if excess := g.totalExcess(g.Values(l), g.Limits); excess > epsilon {
+func (t *LoadTerm) Excess(l *layout.Layout) float64 {
+	if excess := t.totalExcess(t.Values(l), t.Limits); excess > epsilon {
 		return excess
 	}
 	return 0
 }
 
-func (g *LoadTerm) totalExcess(values []float64, bands []Band) (sum float64) {
+func (t *LoadTerm) totalExcess(values []float64, bands []Band) (sum float64) {
 	for b, band := range bands {
-		sum += g.brokerExcess(band, values[b])
+		sum += t.brokerExcess(band, values[b])
 	}
 	return sum
 }
@@ -129,8 +139,8 @@ type loadTracker struct {
 	boosts []boost
 }
 
-func (g *LoadTerm) track(l *layout.Layout, bands []Band) *loadTracker {
-	return &loadTracker{LoadTerm: g, bands: bands, values: g.Values(l), boosts: make([]boost, len(bands))}
+func (t *LoadTerm) track(l *layout.Layout, bands []Band) *loadTracker {
+	return &loadTracker{LoadTerm: t, bands: bands, values: t.Values(l), boosts: make([]boost, len(bands))}
 }
 
 // boost is one candidate's extra weight in the penalty, for each side of its band.

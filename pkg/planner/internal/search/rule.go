@@ -8,33 +8,33 @@ type RuleTerm struct {
 	Violations func(p int32) int
 }
 
-// Excess returns the faults of all partitions that may move.
-func (f *RuleTerm) Excess(l *layout.Layout) float64 {
+// Excess returns the violations of all partitions that may move.
+func (r *RuleTerm) Excess(l *layout.Layout) float64 {
 	sum := 0
 	for p := range l.Partitions {
 		if !l.Partitions[p].Frozen {
-			sum += f.Violations(int32(p))
+			sum += r.Violations(int32(p))
 		}
 	}
 	return float64(sum)
 }
 
 // Ordered is true, because Violations may depend on any position of the list.
-func (f *RuleTerm) Ordered() bool { return true }
+func (r *RuleTerm) Ordered() bool { return true }
 
-// ruleTracker keeps each partition's faults up to date during a run.
+// ruleTracker keeps each partition's violations up to date during a run.
 type ruleTracker struct {
 	tracker
 	*RuleTerm
-	// counts has them as of the last accepted step.
+	// counts has each partition's violations as of the last accepted step.
 	counts []int32
 }
 
-func (f *RuleTerm) track(l *layout.Layout) *ruleTracker {
-	t := &ruleTracker{RuleTerm: f, counts: make([]int32, len(l.Partitions))}
+func (r *RuleTerm) track(l *layout.Layout) *ruleTracker {
+	t := &ruleTracker{RuleTerm: r, counts: make([]int32, len(l.Partitions))}
 	for p := range l.Partitions {
 		if !l.Partitions[p].Frozen {
-			t.counts[p] = int32(f.Violations(int32(p)))
+			t.counts[p] = int32(r.Violations(int32(p)))
 			t.excess += float64(t.counts[p])
 		}
 	}
@@ -54,7 +54,7 @@ func (t *ruleTracker) commit(edited []int32) {
 	}
 }
 
-// appendViolators appends the partitions that have faults, if the target is missed.
+// appendViolators appends the partitions that have violations, if the target is missed.
 func (t *ruleTracker) appendViolators(list []int32) []int32 {
 	if t.missed() {
 		for p, n := range t.counts {

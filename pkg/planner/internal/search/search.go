@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 const (
@@ -46,11 +47,11 @@ type Target struct {
 	aimDropped bool
 }
 
-func (t *Target) bands(g *LoadTerm) []Band {
-	if t.aimDropped || g.Aim == nil {
-		return g.Limits
+func (t *Target) bands(load *LoadTerm) []Band {
+	if t.aimDropped || load.Aim == nil {
+		return load.Limits
 	}
-	return g.Aim
+	return load.Aim
 }
 
 // Problem is a layout and its targets.
@@ -117,11 +118,7 @@ func (pr *Problem) anneal(targets []*Target, effort float64) {
 }
 
 func (pr *Problem) copyTargets() []Target {
-	copies := make([]Target, len(pr.Targets))
-	for i, t := range pr.Targets {
-		copies[i] = *t
-	}
-	return copies
+	return lists.Map(pr.Targets, func(t *Target) Target { return *t })
 }
 
 // restoreTargets gives the targets from first on the values of their copies.
@@ -160,19 +157,15 @@ func (pr *Problem) retry(i int, original []Target) {
 }
 
 func (pr *Problem) misses(t *Target) bool {
-	if g, ok := t.Term.(*LoadTerm); ok {
-		return g.totalExcess(g.Values(pr.Layout), t.bands(g)) > t.allowed+epsilon
+	if load, ok := t.Term.(*LoadTerm); ok {
+		return load.totalExcess(load.Values(pr.Layout), t.bands(load)) > t.allowed+epsilon
 	}
 	return t.Term.Excess(pr.Layout) > t.allowed+epsilon
 }
 
 // Excesses returns how far the layout is from each target.
 func Excesses(l *layout.Layout, targets []*Target) []float64 {
-	excesses := make([]float64, len(targets))
-	for i, t := range targets {
-		excesses[i] = t.Term.Excess(l)
-	}
-	return excesses
+	return lists.Map(targets, func(t *Target) float64 { return t.Term.Excess(l) })
 }
 
 // Worthwhile reports whether a change is worth making, given the [Excesses] before and
@@ -191,7 +184,7 @@ func Worthwhile(before, after []float64) bool {
 
 // DependsOnFollowerOrder reports whether the order among a partition's followers can matter to the term.
 func DependsOnFollowerOrder(term Term) bool {
-	tally, isTally := term.(*CountTerm)
-	_, isFit := term.(*RuleTerm)
-	return isFit || (isTally && tally.counted == Positions)
+	count, isCount := term.(*CountTerm)
+	_, isRule := term.(*RuleTerm)
+	return isRule || (isCount && count.counted == Positions)
 }

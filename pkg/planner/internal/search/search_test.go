@@ -26,18 +26,18 @@ func scatter(random *rand.Rand, brokers, rf int32, topics ...int) *layout.Layout
 	return l
 }
 
-// around returns a gauge of the sizes, of which followers carry a part, within a tolerance of the mean.
+// around returns a term for the sizes, of which followers carry a part, within a tolerance of the mean.
 func around(l *layout.Layout, followerPart, tolerance float64) *LoadTerm {
-	var carried []PartitionLoad
+	var loads []PartitionLoad
 	for _, p := range l.Partitions {
-		carried = append(carried, PartitionLoad{Leader: float64(p.Size), Follower: followerPart * float64(p.Size)})
+		loads = append(loads, PartitionLoad{Leader: float64(p.Size), Follower: followerPart * float64(p.Size)})
 	}
-	g, mean := &LoadTerm{Load: NewLoad(l, carried, nil)}, 0.0
-	for _, value := range g.Values(l) {
+	term, mean := &LoadTerm{Load: NewLoad(l, loads, nil)}, 0.0
+	for _, value := range term.Values(l) {
 		mean += value / float64(l.Candidates)
 	}
-	g.Limits = slices.Repeat([]Band{{Lo: mean * (1 - tolerance), Hi: mean * (1 + tolerance)}}, int(l.Candidates))
-	return g
+	term.Limits = slices.Repeat([]Band{{Lo: mean * (1 - tolerance), Hi: mean * (1 + tolerance)}}, int(l.Candidates))
+	return term
 }
 
 func copied(l *layout.Layout) (bytes int64) {
@@ -48,17 +48,17 @@ func copied(l *layout.Layout) (bytes int64) {
 }
 
 // fewestBytes tries every placement of the single replicas from p on.
-func fewestBytes(l *layout.Layout, g *LoadTerm, p int) int64 {
+func fewestBytes(l *layout.Layout, term *LoadTerm, p int) int64 {
 	fewest := int64(math.MaxInt64)
 	if p == len(l.Slots) {
-		if g.Excess(l) == 0 {
+		if term.Excess(l) == 0 {
 			return copied(l)
 		}
 		return fewest
 	}
 	for b := range l.Candidates {
 		l.Slots[p] = b
-		fewest = min(fewest, fewestBytes(l, g, p+1))
+		fewest = min(fewest, fewestBytes(l, term, p+1))
 	}
 	return fewest
 }
@@ -66,13 +66,13 @@ func fewestBytes(l *layout.Layout, g *LoadTerm, p int) int64 {
 func TestSolveMatchesBruteForce(t *testing.T) {
 	for seed := range uint64(30) {
 		l := scatter(rand.New(rand.NewPCG(seed, 1)), 3, 1, 8)
-		g := around(l, 1, 0.08)
-		fewest := fewestBytes(l, g, 0)
+		term := around(l, 1, 0.08)
+		fewest := fewestBytes(l, term, 0)
 		l.Slots = l.OriginSlots()
-		(&Problem{Layout: l, Targets: []*Target{{Term: g}}, Move: true}).Solve()
-		if met := g.Excess(l) == 0; met != (fewest < math.MaxInt64) || (met && float64(copied(l)) > 1.1*float64(fewest)) {
-			t.Errorf("seed %d: the excess is %v after %d bytes, and the fewest that meet the gauge are %d",
-				seed, g.Excess(l), copied(l), fewest)
+		(&Problem{Layout: l, Targets: []*Target{{Term: term}}, Move: true}).Solve()
+		if met := term.Excess(l) == 0; met != (fewest < math.MaxInt64) || (met && float64(copied(l)) > 1.1*float64(fewest)) {
+			t.Errorf("seed %d: the excess is %v after %d bytes, and the fewest that meet the term are %d",
+				seed, term.Excess(l), copied(l), fewest)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/search"
 )
 
@@ -30,27 +31,22 @@ func CountByRF(l *layout.Layout, partitions []layout.Partition, counts []int32) 
 func Topic(l *layout.Layout, byRF []int32, slack int32) []layout.Range {
 	// A whole share must not be taken for a fraction because of rounding.
 	const rounding = 1e-7
-	row := make([]layout.Range, l.Candidates)
-	for b, share := range ofCounts(l, byRF) {
-		row[b] = layout.Range{Lo: max(int32(share+rounding)-slack, 0), Hi: int32(math.Ceil(share-rounding)) + slack}
-	}
-	return row
+	return lists.Map(ofCounts(l, byRF), func(share float64) layout.Range {
+		return layout.Range{Lo: max(int32(share+rounding)-slack, 0), Hi: int32(math.Ceil(share-rounding)) + slack}
+	})
 }
 
 // Position returns the floor and the ceiling of the fair shares of n replicas at one position of their lists.
 // Position 0 is the preferred leader, of which demoted brokers have no share.
 func Position(l *layout.Layout, position int, n int32) []layout.Range {
-	var sharing []int
-	for b, broker := range l.Brokers[:l.Candidates] {
-		if position > 0 || !broker.Demoted {
-			sharing = append(sharing, b)
+	shares := func(b layout.Broker) bool { return position > 0 || !b.Demoted }
+	among := int32(lists.Count(l.Brokers[:l.Candidates], shares))
+	return lists.Map(l.Brokers[:l.Candidates], func(b layout.Broker) layout.Range {
+		if !shares(b) {
+			return layout.Range{}
 		}
-	}
-	row, among := make([]layout.Range, l.Candidates), int32(len(sharing))
-	for _, b := range sharing {
-		row[b] = layout.Range{Lo: n / among, Hi: (n + among - 1) / among}
-	}
-	return row
+		return layout.Range{Lo: n / among, Hi: (n + among - 1) / among}
+	})
 }
 
 func ofCounts(l *layout.Layout, byRF []int32) []float64 {
@@ -83,7 +79,7 @@ func equalShares(l *layout.Layout, rf int32) []float64 {
 }
 
 // Load returns the fair shares of a load, in proportion to the weights as far as the rack rule allows.
-// What only leaders carry is shared among the brokers that may lead.
+// The load that only leaders have is shared among the brokers that may lead.
 func Load(l *layout.Layout, load *search.Load, weights []float64) []float64 {
 	fair := make([]float64, l.Candidates)
 	byRF, ofLeaders := sumByRF(l, load)
@@ -100,13 +96,13 @@ func Load(l *layout.Layout, load *search.Load, weights []float64) []float64 {
 			leading[b] = 0
 		}
 	}
-	if total := Sum(leading); total > 0 {
+	if total := lists.Sum(leading); total > 0 {
 		for b := range fair {
 			fair[b] += ofLeaders * leading[b] / total
 		}
 	}
 	// What stays on brokers that are no candidates is not shared out.
-	return Scale(fair, Sum(load.Values(l)[:l.Candidates]))
+	return Scale(fair, lists.Sum(load.Values(l)[:l.Candidates]))
 }
 
 // ForcedInRacks returns, for each rack, the least of a load that the rack rule puts there.
@@ -177,20 +173,12 @@ func bisect(amount, top float64, held func(level float64) float64) float64 {
 
 // Scale changes the weights in proportion so that they add up to total, and returns them.
 func Scale(weights []float64, total float64) []float64 {
-	if sum := Sum(weights); sum > 0 {
+	if sum := lists.Sum(weights); sum > 0 {
 		for i := range weights {
 			weights[i] *= total / sum
 		}
 	}
 	return weights
-}
-
-// Sum adds up the values.
-func Sum(values []float64) (sum float64) {
-	for _, v := range values {
-		sum += v
-	}
-	return sum
 }
 
 // LoadTerm wants each broker within the tolerance of its fair share, or within floor of it if that is more.
