@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -119,7 +120,7 @@ func (o *Options) fillDefaults() {
 	o.MaxCPUUsage = cmp.Or(o.MaxCPUUsage, DefaultMaxCPUUsage)
 	o.MinTopicLeaders = cmp.Or(o.MinTopicLeaders, DefaultMinTopicLeaders)
 	for _, ids := range []*[]int32{&o.Brokers, &o.RemoveBrokers, &o.DemoteBrokers} {
-		*ids = slices.Compact(slices.Sorted(slices.Values(*ids)))
+		*ids = sets.Sorted(*ids)
 	}
 }
 
@@ -162,7 +163,7 @@ func (o *Options) check() error {
 // checkBrokers refuses a flag that names a broker which the cluster lacks.
 func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
 	known := lists.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID })
-	unknown := lists.Without(ids, known)
+	unknown := sets.Minus(ids, known)
 	if len(unknown) == 0 {
 		return nil
 	}

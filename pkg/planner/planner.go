@@ -157,9 +157,8 @@ func plan(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model
 		return nil, err
 	}
 	m, optimizer := j.model, goals.NewOptimizer(j.goals)
-	if j.arrange(optimizer); !m.Stop() {
-		j.converge(ctx, optimizer)
-	}
+	j.arrange(optimizer)
+	j.converge(ctx, optimizer)
 	if m.Stop() {
 		return nil, ctx.Err()
 	}
@@ -220,7 +219,7 @@ func (j *job) converge(ctx context.Context, optimizer *goals.Optimizer) {
 	const mostReplicas, mostTurns = 3000, 6
 	m, searched := j.model, j.options.Strategy == Balance || j.options.Strategy == Leaders
 	whole := !j.report.Capped && j.refusal == nil && len(j.report.Unfixed) == 0
-	if !searched || !whole || len(m.Slots) > mostReplicas || optimizer.MeetsAll() {
+	if m.Stop() || !searched || !whole || len(m.Slots) > mostReplicas || optimizer.MeetsAll() {
 		return
 	}
 	for turn := 0; turn < mostTurns && m.Any(m.Changed); turn++ {

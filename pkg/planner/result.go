@@ -65,7 +65,6 @@ type Standing struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-// newResult writes down a finished layout.
 func newResult(
 	m *model.Model, report *model.Report, dirs *logdirs.Result, reasons *explain.Reasons, standings []goals.Standing,
 ) *Result {

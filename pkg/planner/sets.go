@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/goals"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -82,21 +82,21 @@ func splitBySets(ctx context.Context, s *cluster.Snapshot, o *Options) ([]part, 
 		return nil, err
 	}
 	m := j.model
-	sets, err := goals.NewSets(m)
+	brokerSets, err := goals.NewSets(m)
 	if err != nil || len(m.Topics) == 0 {
 		return whole, err
 	}
-	topics := make([][]layout.Topic, len(sets.Names))
+	topics := make([][]layout.Topic, len(brokerSets.Names))
 	for _, topic := range m.Topics {
-		home, _ := sets.Home(m, topic)
+		home, _ := brokerSets.Home(m, topic)
 		topics[home] = append(topics[home], topic)
 	}
 	var parts []part
-	for set, name := range sets.Names {
+	for set, name := range brokerSets.Names {
 		if len(topics[set]) == 0 {
 			continue
 		}
-		p := newPart(m, *o, name, topics[set], func(b int32) bool { return sets.Of[b] == set })
+		p := newPart(m, *o, name, topics[set], func(b int32) bool { return brokerSets.Of[b] == set })
 		if len(p.options.Brokers) == 0 {
 			return nil, fault.Refuse("%s has no broker left for topic %q", name, topics[set][0].Name).
 				WithHint("add a broker to the set")
@@ -176,10 +176,13 @@ func (r *Result) join(other *Result) {
 	r.LeaderChanges, r.Capped = r.LeaderChanges+other.LeaderChanges, r.Capped || other.Capped
 	r.Bytes.Value, r.Bytes.Known = r.Bytes.Value+other.Bytes.Value, r.Bytes.Known && other.Bytes.Known
 	r.Goals = mergeStandings(r.Goals, other.Goals)
-	r.Notes = append(r.Notes, lists.Without(other.Notes, r.Notes)...)
-	r.Warnings = append(r.Warnings, lists.Without(other.Warnings, r.Warnings)...)
+	r.Notes, r.Warnings = appendNew(r.Notes, other.Notes), appendNew(r.Warnings, other.Warnings)
 	r.Unfixed = append(r.Unfixed, other.Unfixed...)
 	slices.SortStableFunc(r.Unfixed, func(a, b Unfixed) int { return cmp.Compare(a.Topic, b.Topic) })
+}
+
+func appendNew(lines, more []string) []string {
+	return append(lines, sets.Filter(more, func(line string) bool { return !slices.Contains(lines, line) })...)
 }
 
 // mergeStandings keeps the worse standing on each goal. A goal is skipped only where both skip it.

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -58,8 +58,8 @@ func newTrimmer(m *model.Model) *trimmer {
 			r := &route{partition: p, size: size, now: slices.Clone(m.Origin(p)), planned: slices.Clone(m.Replicas(p))}
 			r.findStep(m)
 			t.routes = append(t.routes, r)
-			t.count(r, lists.Without(r.planned, r.now), -1)
-			t.count(r, lists.Without(r.now, r.planned), 1)
+			t.count(r, sets.Minus(r.planned, r.now), -1)
+			t.count(r, sets.Minus(r.now, r.planned), 1)
 		}
 	}
 	return t
@@ -91,13 +91,13 @@ func (t *trimmer) take(r *route) {
 	t.left.Add(-len(r.add), r.size)
 	t.count(r, r.drop, -1)
 	t.count(r, r.add, 1)
-	r.now = append(lists.Without(r.now, r.drop), r.add...)
+	r.now = append(sets.Minus(r.now, r.drop), r.add...)
 	r.findStep(t.m)
 }
 
 // takeUrgent takes the steps up to one level of urgency, for the partitions with the fewest copies in sync first.
 func (t *trimmer) takeUrgent(level urgency) {
-	due, inSync := lists.Filter(t.routes, func(r *route) bool { return r.urgency <= level }), map[*route]int{}
+	due, inSync := sets.Filter(t.routes, func(r *route) bool { return r.urgency <= level }), map[*route]int{}
 	for _, r := range due {
 		inSync[r] = t.m.CopiesInSync(r.partition)
 	}
@@ -117,7 +117,7 @@ func (t *trimmer) redirect(r *route) bool {
 		if t.hasRoom(r, full) {
 			continue
 		}
-		others := lists.Without(slices.Concat(r.now, r.add), append([]int32{full}, r.drop...))
+		others := sets.Minus(slices.Concat(r.now, r.add), append([]int32{full}, r.drop...))
 		b, found := t.alternative(r, others)
 		// A worse rack spread is accepted only to restore a missing copy.
 		if !found || (r.urgency != restoring && t.m.InRackOf(others, b) > t.m.InRackOf(others, full)) {
@@ -198,7 +198,7 @@ func (t *trimmer) reportRest(report *model.Report) {
 		case t.affordable(r):
 			full = append(full, r.add[0])
 		case caps(m).Covers(r.cost()):
-			later.Add(len(lists.Without(r.planned, r.now)), r.size)
+			later.Add(len(sets.Minus(r.planned, r.now)), r.size)
 		case required && caps(m).Moves > 0:
 			report.Capped, report.Unfixed[p] = true, "its move alone is more than max-moves or max-bytes allows; raise the cap"
 		default:
@@ -220,5 +220,98 @@ func (t *trimmer) reportRest(report *model.Report) {
 	if len(full) > 0 {
 		report.Warn("the plan stops short of even: moving %s would fill %s past max-disk-usage (%s)",
 			words.Count(len(full), "more partition"), m.NameBrokers(full), usage)
+	}
+}
+
+// urgency ranks the steps of a plan that has to be cut, the most urgent first.
+type urgency uint8
+
+const (
+	// restoring replaces lost replicas or changes the replication factor.
+	restoring urgency = iota
+	// draining takes a replica off a broker that is to be empty.
+	draining
+	// spreading takes a replica to a better rack.
+	spreading
+	// evening only improves the balance.
+	evening
+	finished
+)
+
+// route takes one partition from its original replicas to its planned ones in steps.
+// After each step, Kafka accepts the list and its rack spread is no worse than before.
+type route struct {
+	partition    int32
+	size         int64
+	now, planned []int32
+	// The next step drops and adds these brokers.
+	drop, add []int32
+	urgency   urgency
+}
+
+func (r *route) cost() Cost { return Cost{int64(len(r.add)), int64(len(r.add)) * r.size} }
+
+// findStep sets the next step and its urgency.
+func (r *route) findStep(m *model.Model) {
+	going, coming := sets.Minus(r.now, r.planned), sets.Minus(r.planned, r.now)
+	// Kafka must lose every unusable replica in one move. Dropping a surplus replica copies nothing.
+	r.drop = sets.Filter(going, func(b int32) bool { return m.Unusable(r.partition, b) })
+	r.add = nil
+	for len(r.now)-len(r.drop) > len(r.planned) {
+		r.drop = append(r.drop, firstToDrop(m, sets.Minus(r.now, r.drop), sets.Minus(going, r.drop)))
+	}
+	size := min(len(r.now), len(r.planned))
+	switch {
+	case len(r.drop) > 0:
+		r.urgency = restoring
+	case len(r.now) < len(r.planned):
+		r.urgency, size = restoring, size+1
+	case len(going) == 0:
+		r.urgency = finished
+	case slices.Max(going) >= m.Candidates:
+		r.urgency, r.drop = draining, []int32{slices.Max(going)}
+	default:
+		r.findSwap(m, going, coming)
+		return
+	}
+	for kept := sets.Minus(r.now, r.drop); len(kept) < size; {
+		b := m.LeastCrowded(kept, sets.Minus(coming, r.add))
+		kept, r.add = append(kept, b), append(r.add, b)
+	}
+}
+
+// firstToDrop returns the broker that is to be emptied, or else the one in the most crowded rack.
+func firstToDrop(m *model.Model, replicas, brokers []int32) int32 {
+	if last := slices.Max(brokers); last >= m.Candidates {
+		return last
+	}
+	return slices.MaxFunc(brokers, func(a, b int32) int { return int(m.InRackOf(replicas, a) - m.InRackOf(replicas, b)) })
+}
+
+// findSwap picks the one move that does most for the rack spread.
+func (r *route) findSwap(m *model.Model, going, coming []int32) {
+	var best int32
+	for _, from := range going {
+		rest := sets.Minus(r.now, []int32{from})
+		to := m.LeastCrowded(rest, coming)
+		if gain := m.InRackOf(rest, from) - m.InRackOf(rest, to); r.drop == nil || gain > best {
+			r.drop, r.add, best = []int32{from}, []int32{to}, gain
+		}
+	}
+	if r.urgency = evening; best > 0 {
+		r.urgency = spreading
+	}
+}
+
+// commit plans the partition as far as the route has come.
+func (r *route) commit(m *model.Model) {
+	switch p := r.partition; {
+	case r.urgency == finished:
+		m.SetReplicas(p, r.planned)
+	case m.AnyUnusable(p, r.now):
+		m.Freeze(p)
+	default:
+		m.SetReplicas(p, r.now)
+		m.Align(p)
 	}
 }

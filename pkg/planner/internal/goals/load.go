@@ -3,6 +3,7 @@ package goals
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/kbal/kbal/internal/text/units"
@@ -57,6 +58,10 @@ func worstOf(values []float64, bands []search.Band) (worst, outside int) {
 	return worst, outside
 }
 
+func tops(bands []search.Band) []float64 {
+	return lists.Map(bands, func(b search.Band) float64 { return b.Hi })
+}
+
 // deviation returns " (+12%)".
 func deviation(value, fair float64) string {
 	switch {
@@ -70,10 +75,7 @@ func deviation(value, fair float64) string {
 
 // oversized names the largest partition, if it is too much for any broker.
 func (r *resource) oversized(m *model.Model, term *search.LoadTerm) string {
-	largest, most := int32(-1), math.Inf(-1)
-	for _, band := range term.Limits {
-		most = max(most, band.Hi)
-	}
+	largest, most := int32(-1), slices.Max(tops(term.Limits))
 	for p := range int32(len(m.Partitions)) {
 		if load := term.Of(p).Leader; load > most {
 			largest, most = p, load
@@ -152,10 +154,7 @@ func (r *resource) overLimit(m *model.Model, term *search.LoadTerm) string {
 // rack rule puts there. needs words the brokers to add.
 func shortage(m *model.Model, term *search.LoadTerm, total float64) (short float64, needs []string) {
 	lack := func(load float64, first, end int32) (short float64, brokers int) {
-		var capacity float64
-		for _, band := range term.Limits[first:end] {
-			capacity += band.Hi
-		}
+		capacity := lists.Sum(tops(term.Limits[first:end]))
 		if short = load - capacity; short > 0 && capacity > 0 {
 			brokers = int(math.Ceil(short / (capacity / float64(end-first))))
 		}

@@ -133,7 +133,7 @@ func (s *Sets) Home(m *model.Model, topic layout.Topic) (home, elsewhere int) {
 
 // withinBrokerSets only judges, since each set is planned as a cluster of its own.
 func withinBrokerSets(m *model.Model, _ *facts) objective {
-	sets, err := NewSets(m)
+	brokerSets, err := NewSets(m)
 	if err != nil || len(m.Options.BrokerSets) == 0 {
 		return objective{skip: "no broker sets are configured"}
 	}
@@ -142,7 +142,7 @@ func withinBrokerSets(m *model.Model, _ *facts) objective {
 		var split []string
 		v := verdict{excused: true}
 		for _, topic := range m.Topics {
-			_, elsewhere := sets.Home(m, topic)
+			_, elsewhere := brokerSets.Home(m, topic)
 			if elsewhere > 0 && slices.ContainsFunc(m.Partitions[topic.First:topic.End], movable) {
 				split, v.excess = append(split, topic.Name), v.excess+float64(elsewhere)
 			}

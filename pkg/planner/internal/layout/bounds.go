@@ -15,24 +15,19 @@ type Cells struct {
 // Of returns the range for a topic on a candidate.
 func (c *Cells) Of(topic, broker int32) Range { return c.Rows[c.RowOf[topic]][broker] }
 
-// rackLevel returns the largest k for which the racks can hold min(size, k) replicas each without exceeding rf. The
-// rack rule puts between min(size, k) and min(size, k+1) replicas of a partition in each rack.
-func (l *Layout) rackLevel(rf int32) int32 {
-	for k := range rf {
-		held := int32(0)
-		for _, rack := range l.Racks {
-			held += min(rack.Size(), k+1)
-		}
-		if held > rf {
-			return k
-		}
-	}
-	return rf
-}
-
-// RackBounds returns how many replicas of a partition each rack may hold.
+// RackBounds returns how many replicas of a partition each rack may hold: from min(size, k) to min(size, k+1), for the
+// largest k at which the racks' lower bounds add up to no more than rf.
 func (l *Layout) RackBounds(rf int32) []Range {
-	k := l.rackLevel(rf)
+	held := func(k int32) (sum int32) {
+		for _, rack := range l.Racks {
+			sum += min(rack.Size(), k)
+		}
+		return sum
+	}
+	k := int32(0)
+	for k < rf && held(k+1) <= rf {
+		k++
+	}
 	return lists.Map(l.Racks, func(r Rack) Range { return Range{min(r.Size(), k), min(r.Size(), k+1)} })
 }
 

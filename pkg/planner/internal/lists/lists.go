@@ -1,7 +1,5 @@
-// Package lists has the operations on slices that the standard library lacks. None changes its arguments.
+// Package lists has the operations on slices that the standard library and package sets lack.
 package lists
-
-import "slices"
 
 // Map returns the result of a function for each item.
 func Map[T, U any](items []T, of func(T) U) []U {
@@ -10,11 +8,6 @@ func Map[T, U any](items []T, of func(T) U) []U {
 		results[i] = of(items[i])
 	}
 	return results
-}
-
-// Filter returns the items that pass the test.
-func Filter[T any](items []T, test func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }
 
 // Split returns the items that pass the test, and the rest.
@@ -37,11 +30,6 @@ func Count[T any](items []T, test func(T) bool) (n int) {
 		}
 	}
 	return n
-}
-
-// Without returns the items that others lacks.
-func Without[T comparable](items, others []T) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
 // Sum adds up the values in order.

@@ -78,7 +78,7 @@ func Survey(m *model.Model) (brokers []*Broker) {
 		}
 	}
 	for _, d := range brokers {
-		d.measure(m.Room, m.Options.MaxDiskUsage)
+		d.setLimits(m.Room, m.Options.MaxDiskUsage)
 	}
 	return brokers
 }
@@ -120,8 +120,7 @@ func (d *Broker) addOriginal(m *model.Model, p, b int32, underWay []cluster.DirM
 	}
 }
 
-// measure works out each directory's capacity and limit.
-func (d *Broker) measure(room *safety.Room, maxUsage float64) {
+func (d *Broker) setLimits(room *safety.Room, maxUsage float64) {
 	d.Sized = true
 	for i := range d.Dirs {
 		dir, disk := &d.Dirs[i], room.Dir(d.ID, d.Dirs[i].Path)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
@@ -55,12 +56,8 @@ func addBrokers(m *Model) error {
 
 // checkRacks refuses racks on only some candidates, and clears the racks where they are not to count.
 func checkRacks(o *Options, candidates []cluster.Broker) error {
-	var without []int32
-	for _, b := range candidates {
-		if b.Rack == "" {
-			without = append(without, b.ID)
-		}
-	}
+	rackless := sets.Filter(candidates, func(b cluster.Broker) bool { return b.Rack == "" })
+	without := lists.Map(rackless, func(b cluster.Broker) int32 { return b.ID })
 	if len(without) == 0 && !o.IgnoreRacks {
 		return nil
 	}
@@ -77,10 +74,7 @@ func checkRacks(o *Options, candidates []cluster.Broker) error {
 
 func checkCandidates(m *Model) error {
 	o := &m.Options
-	var others []string
-	for b := m.Candidates; int(b) < len(m.Brokers); b++ {
-		others = append(others, m.DescribeBroker(b))
-	}
+	others := lists.Map(where(len(m.Brokers), func(b int32) bool { return b >= m.Candidates }), m.DescribeBroker)
 	mayLead := func(b layout.Broker) bool { return !b.Demoted }
 	switch {
 	case len(m.Brokers) == 0:

@@ -35,20 +35,15 @@ const (
 	maxWeight   = 2000
 )
 
-// schedule is the length and the temperature of a run, and its rule for relaxing a target.
-type schedule struct {
+// annealer runs the rounds of steps, and adapts the weights between them.
+type annealer struct {
+	proposer
 	rounds, stepsPerRound int
 	temperature           float64
 	// Once a weight has reached highWeight, a target is relaxed if patience rounds do not cut its violation
 	// to the fraction progress. More patience meets more targets, and wastes more rounds on infeasible ones.
 	highWeight, progress float64
 	patience             int
-}
-
-// annealer runs the rounds of steps, and adapts the weights between them.
-type annealer struct {
-	proposer
-	schedule
 	// commonWeight is the weight of a descent, and lastViolation its total violation after the last round.
 	commonWeight, lastViolation float64
 }

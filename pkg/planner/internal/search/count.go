@@ -75,15 +75,13 @@ type countTracker struct {
 }
 
 func (t *CountTerm) track(l *layout.Layout) *countTracker {
-	c := &countTracker{CountTerm: t}
-	switch {
-	case t.byTopic():
-		c.rows = make([][]int32, len(l.Topics))
-	case t.cells != nil:
-		c.rows = make([][]int32, len(t.cells.RowOf))
-	default:
-		c.rows = make([][]int32, 1)
+	groups := 1
+	if t.byTopic() {
+		groups = len(l.Topics)
+	} else if t.cells != nil {
+		groups = len(t.cells.RowOf)
 	}
+	c := &countTracker{CountTerm: t, rows: make([][]int32, groups)}
 	for g := range c.rows {
 		if !t.byTopic() || len(topicReplicas(l, int32(g))) > max(16, len(l.Brokers)/8) {
 			c.rows[g] = make([]int32, len(l.Brokers))

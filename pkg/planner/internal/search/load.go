@@ -165,7 +165,7 @@ func (t *loadTracker) add(b int32, load float64) {
 	}
 }
 
-// apply carries out the edits, or takes them back where sign is -1.
+// apply makes the edits, or takes them back where sign is -1.
 func (t *loadTracker) apply(l *layout.Layout, edits []edit, sign float64) {
 	for _, e := range edits {
 		t.add(e.from, -sign*t.On(l, e.p, e.position, e.from))

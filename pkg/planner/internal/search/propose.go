@@ -50,7 +50,6 @@ func (s *proposer) propose() bool {
 // reorders decides whether the next step changes the order of lists rather than their brokers.
 func (s *proposer) reorders() bool { return !s.Move || (s.CanLead != nil && s.chance(40)) }
 
-// proposeAt starts a step at one slot.
 func (s *proposer) proposeAt(slot int32) bool {
 	if !s.reorders() {
 		return s.moveChain(slot, s.destination(slot))
@@ -134,7 +133,6 @@ func (s *proposer) moveChain(slot, to int32) bool {
 	return false
 }
 
-// nextInChain chooses where the next replica of a chain goes.
 func (s *proposer) nextInChain(slot, start int32) int32 {
 	if original := s.originalBroker(slot); original != none && s.chance(40) {
 		return original

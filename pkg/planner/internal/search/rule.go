@@ -9,15 +9,7 @@ type RuleTerm struct {
 }
 
 // Excess returns the violations of all partitions that may move.
-func (r *RuleTerm) Excess(l *layout.Layout) float64 {
-	sum := 0
-	for p := range l.Partitions {
-		if !l.Partitions[p].Frozen {
-			sum += r.Violations(int32(p))
-		}
-	}
-	return float64(sum)
-}
+func (r *RuleTerm) Excess(l *layout.Layout) float64 { return r.track(l).excess }
 
 // Ordered is true, because Violations may depend on any position of the list.
 func (r *RuleTerm) Ordered() bool { return true }
@@ -27,14 +19,14 @@ type ruleTracker struct {
 	tracker
 	*RuleTerm
 	// counts has each partition's violations as of the last accepted step.
-	counts []int32
+	counts []int
 }
 
 func (r *RuleTerm) track(l *layout.Layout) *ruleTracker {
-	t := &ruleTracker{RuleTerm: r, counts: make([]int32, len(l.Partitions))}
+	t := &ruleTracker{RuleTerm: r, counts: make([]int, len(l.Partitions))}
 	for p := range l.Partitions {
 		if !l.Partitions[p].Frozen {
-			t.counts[p] = int32(r.Violations(int32(p)))
+			t.counts[p] = r.Violations(int32(p))
 			t.excess += float64(t.counts[p])
 		}
 	}
@@ -44,13 +36,13 @@ func (r *RuleTerm) track(l *layout.Layout) *ruleTracker {
 // apply brings the excess up to date with the edited partitions.
 func (t *ruleTracker) apply(edited []int32) {
 	for _, p := range edited {
-		t.excess += float64(int32(t.Violations(p)) - t.counts[p])
+		t.excess += float64(t.Violations(p) - t.counts[p])
 	}
 }
 
 func (t *ruleTracker) commit(edited []int32) {
 	for _, p := range edited {
-		t.counts[p] = int32(t.Violations(p))
+		t.counts[p] = t.Violations(p)
 	}
 }
 

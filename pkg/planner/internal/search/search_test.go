@@ -26,7 +26,7 @@ func scatter(random *rand.Rand, brokers, rf int32, topics ...int) *layout.Layout
 	return l
 }
 
-// around returns a term for the sizes, of which followers carry a part, within a tolerance of the mean.
+// around returns a term for the sizes, of which followers have a part, within a tolerance of the mean.
 func around(l *layout.Layout, followerPart, tolerance float64) *LoadTerm {
 	var loads []PartitionLoad
 	for _, p := range l.Partitions {

@@ -122,7 +122,6 @@ func (s *state) indexSlots() {
 	}
 }
 
-// partitionAt returns the partition that a slot belongs to.
 func (s *state) partitionAt(slot int32) *layout.Partition {
 	return &s.l.Partitions[s.partitionOf[slot]]
 }

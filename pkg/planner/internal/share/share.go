@@ -119,7 +119,7 @@ func ForcedInRacks(l *layout.Layout, load *search.Load) []float64 {
 	return forced
 }
 
-// sumByRF adds up what one follower of each partition carries, by replication factor, and what leaders carry on top.
+// sumByRF adds up the load of one follower of each partition, by replication factor, and the extra load of leaders.
 func sumByRF(l *layout.Layout, load *search.Load) (byRF []float64, ofLeaders float64) {
 	byRF = make([]float64, l.Candidates+1)
 	for p, part := range l.Partitions {
