@@ -139,7 +139,6 @@ func resolveGoals(s *cluster.Snapshot, o *Options) []goals.Goal {
 	})
 }
 
-// builtIn is a goal of the catalog.
 type builtIn struct{ goal *goals.Goal }
 
 func (g builtIn) Name() string { return g.goal.Name }

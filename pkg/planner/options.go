@@ -160,7 +160,6 @@ func (o *Options) check() error {
 	return nil
 }
 
-// checkBrokers refuses a flag that names a broker which the cluster lacks.
 func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
 	known := lists.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID })
 	unknown := sets.Minus(ids, known)

@@ -97,7 +97,6 @@ func StandingsContext(ctx context.Context, s *cluster.Snapshot, options Options)
 	return standings, nil
 }
 
-// normalized returns a normalized copy of the snapshot.
 func normalized(s *cluster.Snapshot) (*cluster.Snapshot, error) {
 	if s == nil {
 		return nil, fault.Refuse("the snapshot is nil").WithHint("read one with cluster.Parse")
@@ -175,8 +174,7 @@ func plan(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model
 	if err != nil {
 		return nil, err
 	}
-	reasons := explain.NewReasons(m, j.goals.Counts(), j.topicBounds, j.goals.OnlyDefaults())
-	return newResult(m, j.report, dirs, reasons, standings), nil
+	return j.result(dirs, standings), nil
 }
 
 // arrange settles every replica list of the layout.

@@ -65,9 +65,9 @@ type Standing struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-func newResult(
-	m *model.Model, report *model.Report, dirs *logdirs.Result, reasons *explain.Reasons, standings []goals.Standing,
-) *Result {
+func (j *job) result(dirs *logdirs.Result, standings []goals.Standing) *Result {
+	m, report := j.model, j.report
+	reasons := explain.NewReasons(m, j.goals.Counts(), j.topicBounds, j.goals.OnlyDefaults())
 	o, listed := &m.Options, m.Where(func(p int32) bool { return m.Changed(p) || report.Listed[p] != "" })
 	r := &Result{
 		Strategy: Strategy(o.Strategy), Reasons: make([]string, len(listed)),

@@ -23,13 +23,12 @@ type part struct {
 }
 
 // planBySets plans each part within what the earlier ones leave of the caps, and joins the results.
-func planBySets(
-	ctx context.Context, s *cluster.Snapshot, options *Options, noRoom map[model.Replica]bool,
-) (whole *Result, err error) {
-	parts, err := splitBySets(ctx, s, options)
+func planBySets(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model.Replica]bool) (*Result, error) {
+	parts, err := splitBySets(ctx, s, o)
 	if err != nil {
 		return nil, err
 	}
+	var whole *Result
 	for _, p := range parts {
 		if whole != nil {
 			p.options.MaxMoves.Value = max(0, p.options.MaxMoves.Value-int64(whole.Moves+whole.DirMoves))
@@ -45,7 +44,7 @@ func planBySets(
 			whole.join(r)
 		}
 	}
-	whole.Plan.Intent.Demoted = options.DemoteBrokers
+	whole.Plan.Intent.Demoted = o.DemoteBrokers
 	return whole, nil
 }
 

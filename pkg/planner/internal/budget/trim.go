@@ -251,7 +251,6 @@ type route struct {
 
 func (r *route) cost() Cost { return Cost{int64(len(r.add)), int64(len(r.add)) * r.size} }
 
-// findStep sets the next step and its urgency.
 func (r *route) findStep(m *model.Model) {
 	going, coming := sets.Minus(r.now, r.planned), sets.Minus(r.planned, r.now)
 	// Kafka must lose every unusable replica in one move. Dropping a surplus replica copies nothing.

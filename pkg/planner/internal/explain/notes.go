@@ -127,7 +127,6 @@ func dependsOnOneRack(m *model.Model, p int32) bool {
 		slices.ContainsFunc(replicas, func(b int32) bool { return b < m.Candidates && m.InRackOf(replicas, b) > spare })
 }
 
-// suggestLeaders points to the leaders strategy where a repair leaves them uneven.
 func suggestLeaders(m *model.Model, r *model.Report) {
 	least, most := math.MaxInt, 0
 	for b, led := range m.Count(m.Leader)[:m.Candidates] {

@@ -91,7 +91,6 @@ func (c counters) equal(w int, n int32) uint64 {
 	return same
 }
 
-// increment adds one to the number of each member.
 func (c *counters) increment(members bitset) {
 	for w, carry := range members {
 		for digit := 0; carry != 0; digit++ {

@@ -177,7 +177,6 @@ func (n *network) addFlow(g, b, change int32) {
 	n.classExcess[n.classOf[b]] += clamp(n.total[b], n.band[b]) - clamp(n.total[b]-change, n.band[b])
 }
 
-// moveReplica takes the replica in a slot of group g from one broker to another.
 func (n *network) moveReplica(s, g, from int32, to Option) {
 	n.brokerOf[s], n.terms[s] = to.Broker, to.Terms
 	n.addFlow(g, from, -1)

@@ -109,10 +109,8 @@ func (p *Problem) AddGroup(row, slack int32) {
 // and otherwise Forbidden. It must have at least one replica, enough brokers, and no more pinned options than replicas.
 func (p *Problem) Add(replicas int32, anyBroker bool, options []Option) {
 	p.parts = append(p.parts, partition{
-		group: int32(len(p.groups) - 1),
-		slot:  p.slots, replicas: replicas,
-		option: int32(len(p.options)), options: int32(len(options)),
-		anyBroker: anyBroker,
+		group: int32(len(p.groups) - 1), slot: p.slots, replicas: replicas,
+		option: int32(len(p.options)), options: int32(len(options)), anyBroker: anyBroker,
 	})
 	p.options = append(p.options, options...)
 	p.slots += replicas

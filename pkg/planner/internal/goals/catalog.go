@@ -24,7 +24,6 @@ type Goal struct {
 	build  builder
 }
 
-// builder applies a goal to one cluster.
 type builder func(m *model.Model, f *facts) objective
 
 type trait uint8

@@ -62,7 +62,7 @@ func tops(bands []search.Band) []float64 {
 	return lists.Map(bands, func(b search.Band) float64 { return b.Hi })
 }
 
-// deviation returns " (+12%)".
+// deviation returns text such as " (+12%)".
 func deviation(value, fair float64) string {
 	switch {
 	case fair <= 0:

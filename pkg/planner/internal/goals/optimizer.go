@@ -106,7 +106,6 @@ func (o *Optimizer) MeetsAll() bool {
 
 func anyTerm(search.Term) bool { return true }
 
-// targets returns, in order, the targets of the goals' terms that are wanted.
 func (o *Optimizer) targets(wanted func(search.Term) bool) []*search.Target {
 	terms := slices.Clone(o.diskLimits)
 	for _, e := range o.list.entries {

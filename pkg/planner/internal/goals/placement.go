@@ -77,7 +77,6 @@ func awaitsElection(m *model.Model, report *model.Report, p int32) bool {
 		!m.Changed(p) && report.Listed[p] == ""
 }
 
-// listElections has the plan list the partitions that only need an election.
 func listElections(m *model.Model, report *model.Report) {
 	waiting := m.Where(func(p int32) bool { return !m.Partitions[p].Frozen && awaitsElection(m, report, p) })
 	for _, p := range waiting {

@@ -119,7 +119,6 @@ func relativeCPU(m *model.Model, b int32) float64 {
 	return 1
 }
 
-// measurement is a resource's load on one cluster, or the reason why there is none.
 type measurement struct {
 	load *search.Load
 	skip string

@@ -117,7 +117,6 @@ func holdForBalance(m *model.Model, report *model.Report, p int32, mustMove bool
 	}
 }
 
-// pinWithinRackRule pins as many original replicas as the rack rule allows.
 func pinWithinRackRule(m *model.Model, p int32) {
 	quota := model.NewRackQuota(m.RackBounds(m.Partitions[p].RF), m.Partitions[p].RF)
 	pinWhere(m, p, func(b int32) bool { return quota.Take(m.Brokers[b].Rack) })
@@ -188,7 +187,6 @@ func bestSpreadAdmits(m *model.Model, b int32, kept, survivors []int32, rf int) 
 	return false
 }
 
-// checkMinISR refuses to lower a replication factor under min.insync.replicas.
 func checkMinISR(m *model.Model, report *model.Report) error {
 	rf := m.Options.ReplicationFactor
 	lowered := m.Where(func(p int32) bool {

@@ -152,7 +152,6 @@ func (d *Broker) Loads() []float64 {
 	return loads
 }
 
-// limits returns the most that each open directory may hold.
 func (d *Broker) limits() func(dir int32) float64 {
 	if !d.oneVolume {
 		return func(dir int32) float64 { return d.Dirs[dir].Limit }

@@ -39,7 +39,6 @@ func (c *choice) open() bool {
 // boundsFunc returns the index of a topic's bounds, which it adds to rows if need be, and the topic's slack.
 type boundsFunc func(topic layout.Topic, rows *[][]layout.Range) (row, slack int32)
 
-// problem is a flow problem made from the layout.
 type problem struct {
 	flow.Problem
 	// partitions gives the layout's partition for each of the problem's, and groupOf each topic's group.

@@ -96,7 +96,6 @@ func (t *CountTerm) track(l *layout.Layout) *countTracker {
 	return c
 }
 
-// emptyExcess returns the excess of a layout without replicas.
 func (t *CountTerm) emptyExcess() (sum int64) {
 	if t.cells == nil {
 		return 0
@@ -210,7 +209,6 @@ func (c *countTracker) appendImbalances(list []imbalance) []imbalance {
 	return list
 }
 
-// topicSlots returns the range of the layout's slots that a topic takes.
 func topicSlots(l *layout.Layout, topic int32) (first, end int32) {
 	t := &l.Topics[topic]
 	last := &l.Partitions[t.End-1]

@@ -33,7 +33,6 @@ func (r *RuleTerm) track(l *layout.Layout) *ruleTracker {
 	return t
 }
 
-// apply brings the excess up to date with the edited partitions.
 func (t *ruleTracker) apply(edited []int32) {
 	for _, p := range edited {
 		t.excess += float64(t.Violations(p) - t.counts[p])

@@ -37,7 +37,6 @@ func (s *sampler) newSlotOf(p int32) int32 {
 	return s.l.Partitions[p].Slot + int32(i)
 }
 
-// otherReplica returns the broker of another slot of the same partition.
 func (s *sampler) otherReplica(slot int32) int32 {
 	part := s.partitionAt(slot)
 	if part.RF == 1 {

@@ -121,7 +121,6 @@ func (pr *Problem) copyTargets() []Target {
 	return lists.Map(pr.Targets, func(t *Target) Target { return *t })
 }
 
-// restoreTargets gives the targets from first on the values of their copies.
 func (pr *Problem) restoreTargets(copies []Target, first int) {
 	for i := first; i < len(copies); i++ {
 		*pr.Targets[i] = copies[i]

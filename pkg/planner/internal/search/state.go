@@ -32,7 +32,6 @@ type tracker struct {
 
 func (t *tracker) missed() bool { return t.excess > t.allowed+epsilon }
 
-// violation returns the excess beyond what is allowed.
 func (t *tracker) violation() float64 {
 	if t.missed() {
 		return t.excess - t.allowed
