@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"slices"
 
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -38,9 +39,7 @@ func (c *cursor) atLineEnd() bool {
 }
 
 // unterminated reports whether the text ends on the current line, with no line end.
-func (c *cursor) unterminated() bool {
-	return c.done() && !bytes.ContainsAny(c.text[c.at:], "\r\n")
-}
+func (c *cursor) unterminated() bool { return c.done() && !bytes.ContainsAny(c.text[c.at:], "\r\n") }
 
 // atLineStart reports whether only blanks precede the cursor on its line.
 func (c *cursor) atLineStart() bool {
@@ -93,12 +92,9 @@ func (c *cursor) lookingAt(phrase string) bool {
 // endsWithin reports whether the rest of the text is the beginning of one of the phrases.
 func (c *cursor) endsWithin(phrases ...string) bool {
 	rest := bytes.TrimSpace(c.text[c.at:])
-	for _, phrase := range phrases {
-		if len(rest) > 0 && len(rest) <= len(phrase) && string(rest) == phrase[:len(rest)] {
-			return true
-		}
-	}
-	return false
+	return len(rest) > 0 && slices.ContainsFunc(phrases, func(phrase string) bool {
+		return len(rest) <= len(phrase) && string(rest) == phrase[:len(rest)]
+	})
 }
 
 // match moves past what the anchored pattern matches at the next word, and returns the groups, or nil.

@@ -164,9 +164,8 @@ func (s *describeScanner) truncated(p *cluster.Partition, has field, first bool)
 		return s.previous&isrField != 0 || s.unterminated() || s.endsWithin("Isr:") || (first && s.done())
 	case has == isrField && s.done():
 		return !subset(p.ISR, p.Replicas) || (p.Leader.Known && !p.Leaderless() && !p.InSync(p.Leader.Value))
-	default:
-		return has&addingField != 0 && has&removingField == 0 && s.done()
 	}
+	return has&addingField != 0 && has&removingField == 0 && s.done()
 }
 
 // checkLastLine looks for signs that the text is cut within a line that is valid as it stands.

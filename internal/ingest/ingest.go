@@ -73,7 +73,8 @@ func readAll(inputs []Input, w *warnings) (all reports, err error) {
 		s := scan(input)
 		s.readDocuments()
 		if s.err == nil && len(s.reports) == 0 {
-			s.err = unknownForm(s.fallbackErr)
+			cause := cmp.Or[error](s.fallbackErr, fault.Refuse("the text is of no form that kbal knows"))
+			s.err = withDefaultHint(cause, knownForms)
 		}
 		if s.err != nil {
 			return nil, fault.Refuse("%s: %w", input.Name, s.err)
@@ -100,14 +101,6 @@ const knownForms = `--from reads what these commands print:
   sizes                kafka-log-dirs --bootstrap-server BROKER:9092 --describe
   brokers, racks       kafka-broker-api-versions --bootstrap-server BROKER:9092
   brokers, racks       kafka-cluster list-endpoints --bootstrap-server BROKER:9092`
-
-// unknownForm returns the error for an input that holds no report. The cause may be nil.
-func unknownForm(cause error) error {
-	if cause == nil {
-		cause = fault.Refuse("the text is of no form that kbal knows")
-	}
-	return withDefaultHint(cause, knownForms)
-}
 
 func withDefaultHint(err error, hint string) error {
 	return fault.Refuse("%w", err).WithHint("%s", cmp.Or(fault.HintOf(err), hint))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/internal/text/words"
@@ -38,9 +39,8 @@ func (s *kcatScanner) record() bool {
 		return s.headingLine()
 	case s.atByte('b') && s.brokersLeft > 0:
 		return s.brokerLine()
-	default:
-		return isDigit(s.text[s.at]) && (s.atLineStart() || s.found(kcatForm) != nil) && s.countLine()
 	}
+	return isDigit(s.text[s.at]) && (s.atLineStart() || s.found(kcatForm) != nil) && s.countLine()
 }
 
 func (s *kcatScanner) headingLine() bool {
@@ -179,9 +179,7 @@ func parseKcatJSON(data []byte) (*report, error) {
 	if !ok {
 		return nil, fault.Refuse(`an entry of "brokers" lacks "id"`)
 	}
-	for _, id := range brokers {
-		r.brokers = append(r.brokers, cluster.Broker{ID: id})
-	}
+	r.brokers = sets.Map(brokers, func(id int32) cluster.Broker { return cluster.Broker{ID: id} })
 	for _, topic := range doc.Topics {
 		r.addKcatTopic(topic.Name, len(topic.Partitions))
 		for _, p := range topic.Partitions {

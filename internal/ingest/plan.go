@@ -2,8 +2,10 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -27,18 +29,17 @@ func findPlan(s *scanner) (*reassignment.Plan, error) {
 	if s.heading != bareBlock {
 		return nil, s.missingDocument()
 	}
-	plans := slices.DeleteFunc(slices.Clone(s.documents), func(doc document) bool {
-		return doc.block == currentBlock || (doc.shape != assignmentShape && doc.shape != brokerlessSnapshot)
+	plans := sets.Filter(s.documents, func(doc document) bool {
+		return doc.block != currentBlock && (doc.shape == assignmentShape || doc.shape == brokerlessSnapshot)
 	})
 	switch len(plans) {
 	case 0:
 		return nil, noPlanError(s)
 	case 1:
 		return parseDocument(s, plans[0], reassignment.Parse)
-	default:
-		return nil, fault.Refuse("the text holds more than one plan, on lines %d and %d",
-			s.line(plans[0].start), s.line(plans[1].start)).WithHint("save the one that you mean in a file of its own")
 	}
+	return nil, fault.Refuse("the text holds more than one plan, on lines %d and %d",
+		s.line(plans[0].start), s.line(plans[1].start)).WithHint("save the one that you mean in a file of its own")
 }
 
 func noPlanError(s *scanner) error {
@@ -69,12 +70,9 @@ func Topics(input Input) ([]string, error) {
 	if i := slices.IndexFunc(s.documents, func(doc document) bool { return doc.shape == topicsShape }); i >= 0 {
 		doc = s.documents[i]
 	}
-	var names []string
-	if s.err == nil {
-		names, s.err = parseDocument(s, doc, parseTopics)
-	}
-	if s.err != nil {
-		return nil, fault.Refuse("%s: %w", input.Name, s.err)
+	names, err := parseDocument(s, doc, parseTopics)
+	if err = cmp.Or(s.err, err); err != nil {
+		return nil, fault.Refuse("%s: %w", input.Name, err)
 	}
 	return names, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -72,11 +73,7 @@ func (all reports) has(forms ...form) bool {
 }
 
 func (all reports) sources() string {
-	var names []string
-	for _, r := range all {
-		names = append(names, r.source)
-	}
-	return words.List(slices.Compact(names))
+	return words.List(slices.Compact(sets.Map(all, func(r *report) string { return r.source })))
 }
 
 // firstWith returns the first report that lists a partition. One of them must.
@@ -112,24 +109,16 @@ func sortPartitions(partitions []cluster.Partition) {
 // positionsByTopic orders whole runs of one topic. Tools print a topic's partitions
 // together and in order, so this leaves next to nothing for the full sort.
 func positionsByTopic(partitions []cluster.Partition) []int32 {
-	type run struct {
-		topic      string
-		start, end int32
+	positions := make([]int32, len(partitions))
+	for i := range positions {
+		positions[i] = int32(i)
 	}
-	var runs []run
-	var start int32
+	var runs [][]int32
 	for topic := range byTopic(partitions) {
-		end := start + int32(len(topic))
-		runs, start = append(runs, run{topic[0].Topic, start, end}), end
+		runs, positions = append(runs, positions[:len(topic)]), positions[len(topic):]
 	}
-	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.topic, b.topic) })
-	positions := make([]int32, 0, len(partitions))
-	for _, r := range runs {
-		for i := r.start; i < r.end; i++ {
-			positions = append(positions, i)
-		}
-	}
-	return positions
+	slices.SortFunc(runs, func(a, b []int32) int { return cmp.Compare(partitions[a[0]].Topic, partitions[b[0]].Topic) })
+	return slices.Concat(runs...)
 }
 
 // splitPartitionName reads a name such as "pay-eu-0".
@@ -142,8 +131,6 @@ func splitPartitionName(name string) (cluster.PartitionID, bool) {
 	return cluster.PartitionID{Topic: name[:hyphen], Number: int32(number)}, true
 }
 
-func subset(part, whole []int32) bool {
-	return !slices.ContainsFunc(part, func(id int32) bool { return !slices.Contains(whole, id) })
-}
+func subset(part, whole []int32) bool { return sets.Minus(part, whole) == nil }
 
 func sameMembers(a, b []int32) bool { return subset(a, b) && subset(b, a) }

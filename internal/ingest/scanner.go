@@ -89,19 +89,16 @@ func (s *scanner) report(f form) *report {
 // add appends a partition. The first call reserves room for one partition at each
 // occurrence of marker, because growing a list of a million would copy it often.
 func (s *scanner) add(r *report, p *cluster.Partition, marker string) {
-	count := len(r.partitions) + 1
+	room := 1
 	if r.partitions == nil {
-		count = bytes.Count(s.text[s.start:], []byte(marker))
+		room = bytes.Count(s.text[s.start:], []byte(marker))
 	}
-	if count > cluster.MaxPartitions {
+	if len(r.partitions)+room > cluster.MaxPartitions {
 		s.err = fault.Refuse("the text has more than %s, which is kbal's limit",
 			words.Count(cluster.MaxPartitions, "partition"))
 		return
 	}
-	if r.partitions == nil {
-		r.partitions = make([]cluster.Partition, 0, count)
-	}
-	r.partitions = append(r.partitions, *p)
+	r.partitions = append(slices.Grow(r.partitions, room), *p)
 }
 
 // name returns the text as a string, and refuses it unless it is UTF-8.

@@ -9,22 +9,19 @@ import (
 )
 
 // Metric is a measure of a broker's health.
-type Metric string
+type Metric struct {
+	name, unit string
+	// floor is the value below which it is never reported.
+	floor float64
+}
 
 // These metrics are watched.
-const (
-	FlushTime Metric = "log flush time"
-	CPUUse    Metric = "CPU"
+var (
+	FlushTime = Metric{name: "log flush time", unit: "ms", floor: 10}
+	CPUUse    = Metric{name: "CPU", unit: "cores", floor: 0.5}
 )
 
-// scales gives each metric's unit, and the value below which it is never reported.
-var scales = map[Metric]struct {
-	unit  string
-	floor float64
-}{
-	FlushTime: {unit: "ms", floor: 10},
-	CPUUse:    {unit: "cores", floor: 0.5},
-}
+func (m Metric) String() string { return m.name }
 
 const (
 	// An anomalous value is over outlierFactor times both the broker's usual value and its peers' value, and over
@@ -37,21 +34,19 @@ const (
 
 // Anomaly is a broker whose metric is far outside both its own history and its peers.
 type Anomaly struct {
-	Broker int32  `json:"broker"`
-	Metric Metric `json:"metric"`
+	Broker int32
+	Metric Metric
 	// Value is the latest, Usual the median of the broker's history, and Peers the median of the others' latest.
-	Value float64 `json:"value"`
-	Usual float64 `json:"usual"`
-	Peers float64 `json:"peers"`
+	Value, Usual, Peers float64
 }
 
 // String describes the anomaly with its figures.
 func (a Anomaly) String() string {
 	figure := func(v float64) string {
 		if v >= 100 {
-			return fmt.Sprintf("%.0f %s", v, scales[a.Metric].unit)
+			return fmt.Sprintf("%.0f %s", v, a.Metric.unit)
 		}
-		return fmt.Sprintf("%.3g %s", v, scales[a.Metric].unit)
+		return fmt.Sprintf("%.3g %s", v, a.Metric.unit)
 	}
 	return fmt.Sprintf("broker %d's %s is %s, against its usual %s and its peers' %s",
 		a.Broker, a.Metric, figure(a.Value), figure(a.Usual), figure(a.Peers))
@@ -80,7 +75,7 @@ func Anomalies(metric Metric, brokers map[int32]Series) []Anomaly {
 	var found []Anomaly
 	for _, id := range slices.Sorted(maps.Keys(baselines)) {
 		s := baselines[id]
-		if !s.hasHistory || s.latest < scales[metric].floor || s.latest <= max(outlierFactor*s.usual, peakFactor*s.peak) {
+		if !s.hasHistory || s.latest < metric.floor || s.latest <= max(outlierFactor*s.usual, peakFactor*s.peak) {
 			continue
 		}
 		peers, rise, ok := peersOf(id, baselines)

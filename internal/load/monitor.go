@@ -138,7 +138,7 @@ func (m Monitor) samplesNeeded(h *head) int {
 // roll returns the head that a sample taken now belongs to, and stores h's window if that has ended.
 func (m Monitor) roll(ctx context.Context, h *head, now time.Time) (*head, error) {
 	if h == nil || h.Start.Before(m.oldest(now)) {
-		return newHead(now), nil
+		return &head{Last: &sample{}, Start: now}, nil
 	}
 	passed := now.Sub(h.Start).Truncate(m.Window)
 	if passed <= 0 {
@@ -235,7 +235,7 @@ func replay(samples []*sample) *head {
 	for _, s := range rest {
 		learned.add(s)
 	}
-	h := newHead(first.At)
+	h := &head{Last: &sample{}, Start: first.At}
 	h.add(first)
 	for name, topic := range first.Topics {
 		if later := learned.Last.Topics[name]; !topic.ID.differs(later.ID) {

@@ -22,9 +22,7 @@ type head struct {
 }
 
 // tally is one partition's traffic in the window that is filling.
-type tally struct {
-	In, Out sum
-}
+type tally struct{ In, Out sum }
 
 // sum is an amount of bytes over the time in which it was measured.
 type sum struct {
@@ -55,9 +53,6 @@ func (s sum) rate() cluster.Optional[float64] {
 	}
 	return cluster.Known(s.Bytes / s.Seconds)
 }
-
-// newHead starts a window that has no previous sample.
-func newHead(start time.Time) *head { return &head{Last: &sample{}, Start: start} }
 
 // add counts the interval from the last sample to s, and returns what could not be measured in it.
 func (h *head) add(s *sample) gaps {

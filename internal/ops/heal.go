@@ -84,7 +84,6 @@ func (p *pass) cleanUp(ctx context.Context) error {
 	return nil
 }
 
-// take carries out the decision's step.
 func (p *pass) take(ctx context.Context, e *executor.Executor, decision *healer.Decision) error {
 	step := decision.Step
 	if step.Action == healer.Resume {

@@ -3,10 +3,13 @@ package ops
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/load"
+	"github.com/kbal/kbal/internal/load/prometheus"
+	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -20,11 +23,11 @@ func (s *Session) Sample(ctx context.Context) (load.Sampled, error) {
 	if err != nil {
 		return load.Sampled{}, err
 	}
-	monitor := newMonitor(s)
-	if monitor.Records, err = s.Store(ctx); err != nil {
+	store, err := s.Store(ctx)
+	if err != nil {
 		return load.Sampled{}, err
 	}
-	return monitor.Sample(ctx, source)
+	return newMonitor(s, store).Sample(ctx, source)
 }
 
 // WithLoad returns the snapshot with its load figures filled in. If sample is not 0 it measures for that long, and
@@ -36,7 +39,7 @@ func (s *Session) WithLoad(
 	if own := load.CoverageOf(snapshot); s.Offline != nil && sample == 0 && own.Measured+own.MeasuredOut > 0 {
 		return snapshot, own, nil
 	}
-	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
+	metrics, err := prometheus.New(s.Settings.Load.Prometheus)
 	if err != nil {
 		return nil, Coverage{}, err
 	}
@@ -58,15 +61,13 @@ func (s *Session) WithLoad(
 	return loaded, coverage, nil
 }
 
-func estimateLoad(
-	ctx context.Context, s *Session, snapshot *cluster.Snapshot, sample time.Duration,
-) (_ *load.Estimate, err error) {
-	monitor := newMonitor(s)
+func estimateLoad(ctx context.Context, s *Session, of *cluster.Snapshot, sample time.Duration) (*load.Estimate, error) {
 	if sample == 0 {
-		if monitor.Records, err = s.Store(ctx); err != nil {
+		store, err := s.Store(ctx)
+		if err != nil {
 			return nil, err
 		}
-		return monitor.FromWindows(ctx, snapshot)
+		return newMonitor(s, store).FromWindows(ctx, of)
 	}
 	if sample < load.MinInterval {
 		return nil, fault.Refuse("cannot measure load in %s", sample).WithHint("give it longer, such as --sample 30s")
@@ -76,12 +77,11 @@ func estimateLoad(
 		return nil, err
 	}
 	s.Log.Note("measuring load for " + units.Span(sample))
-	return monitor.Measure(ctx, source, snapshot, sample)
+	return newMonitor(s, nil).Measure(ctx, source, of, sample)
 }
 
-// newMonitor returns a monitor that has no records yet.
-func newMonitor(s *Session) load.Monitor {
-	return load.Monitor{Settings: load.Settings(s.Settings.Load.Sampling), Clock: s.Clock}
+func newMonitor(s *Session, records state.Records) load.Monitor {
+	return load.Monitor{Settings: load.Settings(s.Settings.Load.Sampling), Records: records, Clock: s.Clock}
 }
 
 func loadSource(ctx context.Context, s *Session) (load.Source, error) {
@@ -94,4 +94,52 @@ func loadSource(ctx context.Context, s *Session) (load.Source, error) {
 		return nil, fault.Fail("this cluster does not tell its offsets, so its load cannot be sampled")
 	}
 	return source, nil
+}
+
+// metricAnomalies returns the brokers whose metrics are far outside both their own history and their
+// peers', and warnings about what Prometheus lacks. Without Prometheus there are none.
+func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot) ([]load.Anomaly, []string, error) {
+	metrics, err := prometheus.New(s.Settings.Load.Prometheus)
+	if metrics == nil {
+		return nil, nil, err
+	}
+	of, err := scrapedCluster(ctx, s, snapshot)
+	if err != nil {
+		return nil, nil, err
+	}
+	return metrics.Anomalies(ctx, of, s.Clock.Now(), newMonitor(s, nil).Horizon())
+}
+
+func backfill(
+	ctx context.Context, s *Session, metrics *prometheus.Client, snapshot *cluster.Snapshot, estimate *load.Estimate,
+) error {
+	of, err := scrapedCluster(ctx, s, snapshot)
+	if err != nil {
+		return err
+	}
+	history, warnings, err := metrics.History(ctx, of, s.Clock.Now(), newMonitor(s, nil).Horizon())
+	if err != nil {
+		return err
+	}
+	estimate.Warn(warnings...)
+	if history.Cores != nil {
+		maps.Copy(history.Cores, s.configuredCores(snapshot))
+	}
+	estimate.Backfill(history)
+	return nil
+}
+
+// scrapedCluster returns the brokers and their host names, by which a series is matched to a broker.
+func scrapedCluster(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (prometheus.Cluster, error) {
+	of := prometheus.Cluster{Snapshot: snapshot}
+	if s.Offline != nil {
+		return of, nil
+	}
+	c, err := s.Cluster(ctx)
+	if named, ok := c.(interface {
+		Hosts(context.Context) (map[int32]string, error)
+	}); ok {
+		of.Hosts, err = named.Hosts(ctx)
+	}
+	return of, err
 }

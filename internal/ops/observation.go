@@ -14,7 +14,9 @@ import (
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/hook"
+	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -56,11 +58,10 @@ func observe(ctx context.Context, s *Session) (*observation, error) {
 	if o.policy, err = autoPolicy(ctx, s.withLog(o), o.Snapshot); err != nil {
 		return nil, err
 	}
-	o.Now, o.Unjudged = s.Clock.Now(), []string{metricSource}
+	o.Now, o.Unjudged = s.Clock.Now(), []string{metricSource, new(detector.Failure(metricSource, nil)).ID()}
 	for _, d := range s.Settings.Auto.Detectors {
 		o.Unjudged = append(o.Unjudged, detector.CustomSource(d.Name), new(detector.Failure(d.Name, nil)).ID())
 	}
-	o.Unjudged = append(o.Unjudged, new(detector.Failure(metricSource, nil)).ID())
 	if o.Pending == nil {
 		o.Found = strayThrottles(o.Snapshot)
 	}
@@ -160,7 +161,7 @@ func (o *observation) addExternal(ctx context.Context, s *Session) {
 	}
 }
 
-// addFindings records a failed source as an anomaly, and marks it silent so that its earlier anomalies stay open.
+// addFindings records a failed source as an anomaly, and as unjudged so that its earlier anomalies stay open.
 func (o *observation) addFindings(name, source string, found []detector.Anomaly, err error) {
 	if err != nil {
 		o.Unjudged, found = append(o.Unjudged, source), []detector.Anomaly{detector.Failure(name, err)}
@@ -178,14 +179,12 @@ func (o *observation) slowBrokers(ctx context.Context, s *Session) ([]detector.A
 	}
 	slow, warnings, err := metricAnomalies(ctx, s, o.Snapshot)
 	o.notes = append(o.notes, warnings...)
-	var found []detector.Anomaly
-	for _, a := range slow {
-		found = append(found, detector.Anomaly{
+	return sets.Map(slow, func(a load.Anomaly) detector.Anomaly {
+		return detector.Anomaly{
 			Kind: detector.SlowBroker, Subject: fmt.Sprintf("%d/%s", a.Broker, a.Metric), Severity: detector.Warning,
 			Brokers: []int32{a.Broker}, Message: a.String(), Hint: a.Hint(), Source: metricSource,
-		})
-	}
-	return found, err
+		}
+	}), err
 }
 
 func runDetector(ctx context.Context, d config.Detector, snapshot *cluster.Snapshot) ([]detector.Anomaly, error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -51,25 +52,22 @@ func losses(s *cluster.Snapshot) map[int32]loss {
 }
 
 // downBrokers reports the brokers that are down and hold replicas or are awaited, and the brake if it is on.
-func downBrokers(s *cluster.Snapshot, lost map[int32]loss, awaited []int32) (found []Anomaly) {
-	down := slices.DeleteFunc(slices.AppendSeq(slices.Clone(awaited), maps.Keys(lost)), s.Alive)
-	slices.Sort(down)
-	down = slices.Compact(down)
+func (d *detection) downBrokers(lost map[int32]loss, awaited []int32) {
+	down := slices.DeleteFunc(sets.Sorted(slices.AppendSeq(slices.Clone(awaited), maps.Keys(lost))), d.s.Alive)
 	for _, id := range down {
-		found = append(found, Anomaly{
+		d.add(Anomaly{
 			Kind: BrokerDown, Subject: subjectOf(id), Severity: Critical, Brokers: []int32{id}, Partitions: lost[id].replicas,
 			Message: fmt.Sprintf("broker %d is down with %s", id, lost[id]),
 			Hint:    "start it again under its id, or replace its replicas: " + repairCommand,
 		})
 	}
-	if cause := brakeCause(s, down); cause != "" {
-		found = append(found, Anomaly{
+	if cause := brakeCause(d.s, down); cause != "" {
+		d.add(Anomaly{
 			Kind: Brake, Severity: Critical, Brokers: down,
 			Message: fmt.Sprintf("%s are down, %s, so the brake is on and auto moves nothing", words.Brokers(down), cause),
 			Hint:    "if they will not return: " + repairCommand,
 		})
 	}
-	return found
 }
 
 // brakeCause says why the outage is too wide to repair unattended, or returns "".
@@ -103,14 +101,10 @@ func brakeCause(s *cluster.Snapshot, down []int32) string {
 	return ""
 }
 
-func failedDisks(s *cluster.Snapshot, lost map[int32]loss) (found []Anomaly) {
-	for _, b := range s.Brokers {
-		var dirs []string
-		for _, dir := range b.LogDirs {
-			if dir.Offline {
-				dirs = append(dirs, dir.Path)
-			}
-		}
+func (d *detection) failedDisks(lost map[int32]loss) {
+	for _, b := range d.s.Brokers {
+		offline := sets.Filter(b.LogDirs, func(dir cluster.LogDir) bool { return dir.Offline })
+		dirs := sets.Map(offline, func(dir cluster.LogDir) string { return dir.Path })
 		held := lost[b.ID]
 		if b.Down || (len(dirs) == 0 && held.replicas == 0) {
 			continue
@@ -128,25 +122,23 @@ func failedDisks(s *cluster.Snapshot, lost map[int32]loss) (found []Anomaly) {
 			a.Kind, a.Severity, a.Hint = DiskOffline, Warning, "replace the disk and restart the broker"
 			a.Message = fmt.Sprintf("broker %d has %s, with no replica left there", b.ID, failed)
 		}
-		found = append(found, a)
+		d.add(a)
 	}
-	return found
 }
 
-func keptEmpty(s *cluster.Snapshot, settings *Settings) (found []Anomaly) {
-	for _, id := range settings.Planning.KeepEmpty {
+func (d *detection) keptEmpty() {
+	for _, id := range d.Planning.KeepEmpty {
 		hint := fmt.Sprintf("to use it again: kbal brokers --release %d", id)
-		if slices.Contains(settings.ConfiguredEmpty, id) {
+		if slices.Contains(d.ConfiguredEmpty, id) {
 			hint = "to use it again, remove its keep-empty from the config"
 		}
-		if s.Alive(id) {
-			found = append(found, Anomaly{
+		if d.s.Alive(id) {
+			d.add(Anomaly{
 				Kind: KeptEmpty, Subject: subjectOf(id), Severity: Warning, Brokers: []int32{id},
 				Message: fmt.Sprintf("broker %d is up and is being kept empty", id), Hint: hint,
 			})
 		}
 	}
-	return found
 }
 
 func subjectOf(broker int32) string { return strconv.Itoa(int(broker)) }

@@ -17,7 +17,6 @@ const (
 	maxTextBytes = 300
 )
 
-// customAnomaly is an anomaly as a custom detector prints it.
 type customAnomaly struct {
 	Kind     Kind     `json:"kind"`
 	Subject  string   `json:"subject"`

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -69,16 +68,17 @@ func Detect(observed Observation, memory Memory, settings Settings) Findings {
 	d := detection{Settings: settings, s: s, now: memory.LookedAt, stalls: observed.Stalls}
 	d.unjudged = slices.Clone(observed.Unjudged)
 	lost := losses(s)
-	d.add(downBrokers(s, lost, observed.Awaited)...)
-	d.add(failedDisks(s, lost)...)
-	d.add(unhealthyPartitions(s, settings.Ignore)...)
-	d.add(keptEmpty(s, &settings)...)
+	d.downBrokers(lost, observed.Awaited)
+	d.failedDisks(lost)
+	d.unhealthyPartitions()
+	d.keptEmpty()
 	if observed.Changing {
 		// A change alters replication factors as it goes, and ends with its own leader elections.
 		d.unjudged = append(d.unjudged, string(LeadersNotPreferred), topicSource)
 	} else {
-		d.add(unpreferredLeaders(s, settings)...)
-		d.add(topicAnomalies(s, &settings)...)
+		d.addPartitions(LeadersNotPreferred, Warning, Electable(s, settings),
+			"not led by the preferred leader", "kbal auto --heal leaders")
+		d.topics()
 	}
 	memory.Moves = d.moves(memory.Moves)
 	d.layout(observed.Changing)
@@ -114,26 +114,6 @@ func (d *detection) add(anomalies ...Anomaly) {
 	}
 }
 
-// layout judges the goals, unless the snapshot is incomplete or replicas are lost or moving.
-func (d *detection) layout(changing bool) {
-	switch {
-	case d.s.Partial:
-		d.notes = append(d.notes, "balance is not judged, since the input is only a part of the cluster")
-	case Outage(d.s):
-		d.notes = append(d.notes, "balance is not judged while a broker or a disk is down")
-	case !changing:
-		report, err := judgeGoals(d.s, &d.Settings)
-		if err != nil {
-			message := "no balance plan is possible: " + err.Error()
-			report.add(Anomaly{Kind: GoalViolation, Message: message, Hint: fault.HintOf(err)})
-		}
-		d.notes, d.unjudged = append(d.notes, report.notes...), append(d.unjudged, report.unjudged...)
-		d.add(report.violations...)
-		return
-	}
-	d.unjudged = append(d.unjudged, LayoutSource)
-}
-
 // Partitions yields the partitions of every topic that is not being deleted.
 func Partitions(s *cluster.Snapshot) iter.Seq[*cluster.Partition] {
 	return func(yield func(*cluster.Partition) bool) {
@@ -146,16 +126,6 @@ func Partitions(s *cluster.Snapshot) iter.Seq[*cluster.Partition] {
 			}
 		}
 	}
-}
-
-// where returns the partitions that pass the test, except those of topics for which the kind is ignored.
-func (d *detection) where(kind Kind, test func(*cluster.Partition) bool) (ids []cluster.PartitionID) {
-	for p := range Partitions(d.s) {
-		if test(p) && !d.Ignore.IgnoreTopic(kind, p.Topic) {
-			ids = append(ids, p.PartitionID)
-		}
-	}
-	return ids
 }
 
 // Manual reports whether the topic is one that kbal never moves.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -28,71 +29,82 @@ const (
 // maxListedBrokers bounds the size of an imbalance anomaly in the stored memory.
 const maxListedBrokers = 100
 
-// goalReport is the result of judging the goals. Unjudged holds anomaly ids.
-type goalReport struct {
-	violations      []Anomaly
-	notes, unjudged []string
+// layout judges the goals, unless the snapshot is incomplete or replicas are lost or moving.
+func (d *detection) layout(changing bool) {
+	switch {
+	case d.s.Partial:
+		d.notes = append(d.notes, "balance is not judged, since the input is only a part of the cluster")
+	case Outage(d.s):
+		d.notes = append(d.notes, "balance is not judged while a broker or a disk is down")
+	case !changing:
+		if err := d.judgeGoals(); err != nil {
+			message := "no balance plan is possible: " + err.Error()
+			d.addLayout(Anomaly{Kind: GoalViolation, Message: message, Hint: fault.HintOf(err)})
+		}
+		return
+	}
+	d.unjudged = append(d.unjudged, LayoutSource)
 }
 
-func (r *goalReport) add(violations ...Anomaly) {
+func (d *detection) addLayout(violations ...Anomaly) {
 	for _, a := range violations {
 		a.Severity, a.Source, a.Hint = Warning, LayoutSource, cmp.Or(a.Hint, "kbal plan")
-		r.violations = append(r.violations, a)
+		d.add(a)
 	}
 }
 
 // judgeGoals compares the cluster with what a balance plan would make of it. A skew that no plan can remove, such as
 // one forced by the racks or by one huge partition, is therefore not an anomaly.
-func judgeGoals(s *cluster.Snapshot, settings *Settings) (r goalReport, err error) {
-	if len(s.Partitions) == 0 {
-		return r, nil
+func (d *detection) judgeGoals() error {
+	if len(d.s.Partitions) == 0 {
+		return nil
 	}
-	options, unlimited := settings.Planning, cluster.Optional[int64]{}
+	options, unlimited := d.Planning, cluster.Optional[int64]{}
 	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Balance, unlimited, unlimited
-	standings, err := planner.Standings(s, options)
+	standings, err := planner.Standings(d.s, options)
 	if err != nil {
-		return r, err
+		return err
 	}
 	var unmet []planner.Standing
 	for _, goal := range standings {
 		switch {
 		case goal.Status == planner.Skipped:
-			r.notes = append(r.notes, fmt.Sprintf("goal %s is not judged: %s", goal.Goal, goal.Reason))
-			r.unjudged = append(r.unjudged, new(goalViolation(goal)).ID())
+			d.notes = append(d.notes, fmt.Sprintf("goal %s is not judged: %s", goal.Goal, goal.Reason))
+			d.unjudged = append(d.unjudged, new(goalViolation(goal)).ID())
 		case goal.Status == planner.Met:
 		case goal.Goal == goalRack:
-			r.add(Anomaly{Kind: RackViolation, Message: "the rack rule is broken: " + goal.Reason})
+			d.addLayout(Anomaly{Kind: RackViolation, Message: "the rack rule is broken: " + goal.Reason})
 		case goal.Hard:
-			r.add(goalViolation(goal))
+			d.addLayout(goalViolation(goal))
 		default:
 			unmet = append(unmet, goal)
 		}
 	}
-	c := comparison{Settings: settings, current: s, before: s.Usage()}
+	c := comparison{Settings: &d.Settings, current: d.s, before: d.s.Usage()}
 	if len(unmet) == 0 && !slices.ContainsFunc(c.before, func(u cluster.Usage) bool { return u.Replicas == 0 }) {
-		return r, nil
+		return nil
 	}
-	proposal, err := planner.Plan(s, options)
+	proposal, err := planner.Plan(d.s, options)
 	if err != nil {
-		return r, err
+		return err
 	}
-	if c.planned, err = proposal.Plan.Apply(s); err != nil {
-		return r, err
+	if c.planned, err = proposal.Plan.Apply(d.s); err != nil {
+		return err
 	}
 	c.after, c.reached = c.planned.Usage(), proposal.Goals
 	if empty := c.emptyBrokers(); len(empty) > 0 {
 		// An empty broker violates every balance goal, so it is reported in place of them.
-		r.add(empty...)
-		r.unjudged = append(r.unjudged, string(ReplicaImbalance), string(LeaderImbalance), string(DiskImbalance))
+		d.addLayout(empty...)
+		d.unjudged = append(d.unjudged, string(ReplicaImbalance), string(LeaderImbalance), string(DiskImbalance))
 		for _, goal := range unmet {
-			r.unjudged = append(r.unjudged, new(goalViolation(goal)).ID())
+			d.unjudged = append(d.unjudged, new(goalViolation(goal)).ID())
 		}
-		return r, nil
+		return nil
 	}
 	for _, goal := range unmet {
-		r.add(c.judge(goal)...)
+		d.addLayout(c.judge(goal)...)
 	}
-	return r, nil
+	return nil
 }
 
 func goalViolation(goal planner.Standing) Anomaly {

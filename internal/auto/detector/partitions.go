@@ -1,9 +1,12 @@
 package detector
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
+	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
@@ -28,26 +31,20 @@ func healthOf(s *cluster.Snapshot, p *cluster.Partition) Kind {
 	return UnderReplicated
 }
 
-func unhealthyPartitions(s *cluster.Snapshot, rules Rules) (found []Anomaly) {
+func (d *detection) unhealthyPartitions() {
 	byKind := map[Kind][]cluster.PartitionID{}
-	for p := range Partitions(s) {
-		if kind := healthOf(s, p); kind != "" && !rules.IgnoreTopic(kind, p.Topic) {
+	for p := range Partitions(d.s) {
+		if kind := healthOf(d.s, p); kind != "" && !d.Ignore.IgnoreTopic(kind, p.Topic) {
 			byKind[kind] = append(byKind[kind], p.PartitionID)
 		}
 	}
 	report := func(kind Kind, severity Severity, phrase, flag string) {
-		found = append(found, partitionAnomaly(kind, severity, byKind[kind], phrase, "kbal describe "+flag)...)
+		d.addPartitions(kind, severity, byKind[kind], phrase, "kbal describe "+flag)
 	}
 	const lagging = ", with a replica lagging on a live broker"
 	report(PartitionOffline, Critical, "offline though the brokers are up", "--unavailable-partitions")
 	report(UnderMinISR, Critical, "under min.insync.replicas"+lagging, "--under-min-isr-partitions")
 	report(UnderReplicated, Warning, "under-replicated"+lagging, "--under-replicated-partitions")
-	return found
-}
-
-func unpreferredLeaders(s *cluster.Snapshot, settings Settings) []Anomaly {
-	return partitionAnomaly(LeadersNotPreferred, Warning, Electable(s, settings),
-		"not led by the preferred leader", "kbal auto --heal leaders")
 }
 
 // Electable returns the partitions whose preferred leader could lead and does not.
@@ -63,12 +60,11 @@ func Electable(s *cluster.Snapshot, settings Settings) (ids []cluster.PartitionI
 	return ids
 }
 
-// partitionAnomaly returns one anomaly that covers all the partitions, or none if there are no partitions.
-func partitionAnomaly(kind Kind, severity Severity, ids []cluster.PartitionID, phrase, hint string) []Anomaly {
-	if len(ids) == 0 {
-		return nil
+// addPartitions adds one anomaly that covers all the partitions, if there are any.
+func (d *detection) addPartitions(kind Kind, severity Severity, ids []cluster.PartitionID, phrase, hint string) {
+	if len(ids) > 0 {
+		d.add(Anomaly{Kind: kind, Severity: severity, Partitions: len(ids), Message: sentence(ids, phrase), Hint: hint})
 	}
-	return []Anomaly{{Kind: kind, Severity: severity, Partitions: len(ids), Message: sentence(ids, phrase), Hint: hint}}
 }
 
 // sentence returns "2 partitions are PHRASE: a-0 and a-1".
@@ -79,8 +75,7 @@ func sentence(ids []cluster.PartitionID, phrase string) string {
 func partitionsAre(n int) string { return words.Count(n, "partition") + words.Choose(n, " is", " are") }
 
 // Factors returns the replication factors that the topic's partitions have or are moving to, in ascending order.
-func Factors(s *cluster.Snapshot, topic string) []int {
-	var factors []int
+func Factors(s *cluster.Snapshot, topic string) (factors []int) {
 	partitions := s.PartitionsOf(topic)
 	for i := range partitions {
 		if rf := len(partitions[i].Target()); !slices.Contains(factors, rf) {
@@ -101,14 +96,16 @@ func (s *Settings) DeclaredFor(topic string) int {
 
 const topicSource = "topics"
 
-func topicAnomalies(s *cluster.Snapshot, settings *Settings) (found []Anomaly) {
-	for _, t := range s.Topics {
-		factors := Factors(s, t.Name)
+func (d *detection) topics() {
+	limit := d.MaxPartitionBytes
+	tooLarge := func(p cluster.Partition) bool { return limit != 0 && p.SizeBytes.Value > limit }
+	for _, t := range d.s.Topics {
+		factors := Factors(d.s, t.Name)
 		if t.Deleting || len(factors) == 0 {
 			continue
 		}
 		report := func(kind Kind, partitions int, has, hint string) {
-			found = append(found, Anomaly{
+			d.add(Anomaly{
 				Kind: kind, Subject: t.Name, Topic: t.Name, Severity: Warning, Source: topicSource, Partitions: partitions,
 				Message: fmt.Sprintf("topic %q has %s", t.Name, has), Hint: hint,
 			})
@@ -117,7 +114,7 @@ func topicAnomalies(s *cluster.Snapshot, settings *Settings) (found []Anomaly) {
 			hint := fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(t.Name), toRF)
 			report(kind, 0, "RF "+words.List(factors)+problem, hint)
 		}
-		if declared := settings.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
+		if declared := d.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
 			reportRF(RFMismatch, declared, fmt.Sprintf(", and the config declares %d", declared))
 		} else if len(factors) > 1 {
 			reportRF(RFMixed, slices.Max(factors), " in different partitions")
@@ -125,23 +122,57 @@ func topicAnomalies(s *cluster.Snapshot, settings *Settings) (found []Anomaly) {
 		if minISR := int(t.MinISR.Or(1)); factors[0] < minISR {
 			reportRF(RFUnderMinISR, minISR, fmt.Sprintf(", under its min.insync.replicas of %d", minISR))
 		}
-		if count, largest := oversized(s.PartitionsOf(t.Name), settings.MaxPartitionBytes); count > 0 {
-			has := fmt.Sprintf("%s over %s; %s has %s", words.Count(count, "partition"),
-				units.Size(settings.MaxPartitionBytes), largest.PartitionID, units.Size(largest.SizeBytes.Value))
-			report(PartitionTooLarge, count, has, "add partitions to the topic, or shorten its retention")
+		if large := sets.Filter(d.s.PartitionsOf(t.Name), tooLarge); len(large) > 0 {
+			largest := slices.MaxFunc(large, bySize)
+			has := fmt.Sprintf("%s over %s; %s has %s", words.Count(len(large), "partition"),
+				units.Size(limit), largest.PartitionID, units.Size(largest.SizeBytes.Value))
+			report(PartitionTooLarge, len(large), has, "add partitions to the topic, or shorten its retention")
 		}
 	}
-	return found
 }
 
-// oversized counts the partitions over the limit and returns the largest of them. A limit of 0 is no limit.
-func oversized(partitions []cluster.Partition, limit int64) (count int, largest *cluster.Partition) {
-	for i := range partitions {
-		if p := &partitions[i]; limit != 0 && p.SizeBytes.Value > limit {
-			if count++; largest == nil || p.SizeBytes.Value > largest.SizeBytes.Value {
-				largest = p
-			}
+func bySize(a, b cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }
+
+// moves reports the moves that have stalled, and returns the progress to remember.
+// A move that cannot continue is a warning at once. One that has made no progress for StallAfter is critical.
+func (d *detection) moves(before map[string]Progress) map[string]Progress {
+	progress := map[string]Progress{}
+	causes, overdue := map[cluster.PartitionID]string{}, map[cluster.PartitionID]bool{}
+	var moving []cluster.PartitionID
+	for p := range Partitions(d.s) {
+		if !p.Moving() {
+			continue
 		}
+		left, blockedBy := executor.Inspect(d.s, p)
+		id := p.PartitionID
+		moving, causes[id] = append(moving, id), cmp.Or(blockedBy, d.stalls[id])
+		if len(moving) > maxMoves {
+			continue
+		}
+		last, known := before[p.String()]
+		gained := left.Known && (!last.BytesLeft.Known || left.Value < last.BytesLeft.Value)
+		if !known || gained || (!left.Known && causes[id] == "") {
+			last = Progress{BytesLeft: left, Since: d.now}
+		}
+		progress[p.String()], overdue[id] = last, d.now.Sub(last.Since) >= d.StallAfter && d.now.After(last.Since)
 	}
-	return count, largest
+	if len(moving) == 0 {
+		return progress
+	}
+	d.notes = append(d.notes, sentence(moving, "moving"))
+	ignored := func(id cluster.PartitionID) bool { return d.Ignore.IgnoreTopic(MoveStalled, id.Topic) }
+	judged := slices.DeleteFunc(moving, ignored)
+	severity, stalled := Critical, sets.Filter(judged, func(id cluster.PartitionID) bool { return overdue[id] })
+	if len(stalled) == 0 {
+		severity, stalled = Warning, sets.Filter(judged, func(id cluster.PartitionID) bool { return causes[id] != "" })
+	}
+	if len(stalled) > 0 {
+		cause := cmp.Or(causes[stalled[0]], "it has gained nothing for "+units.Span(d.StallAfter))
+		d.add(Anomaly{
+			Kind: MoveStalled, Severity: severity, Partitions: len(stalled),
+			Message: fmt.Sprintf("%s; for %s, %s", sentence(stalled, "stalled in mid-move"), stalled[0], cause),
+			Hint:    "look with kbal status; raise the rate with kbal throttle RATE, or stop with kbal cancel",
+		})
+	}
+	return progress
 }

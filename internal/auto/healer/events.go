@@ -28,7 +28,6 @@ func age(f *facts, a *detector.Anomaly) time.Duration {
 	return longest
 }
 
-// alertDue reports whether it is time to announce the anomaly.
 func alertDue(f *facts, a *detector.Anomaly) bool {
 	switch a.Kind {
 	case detector.BrokerDown:
@@ -76,7 +75,7 @@ func newEvents(f *facts, waits map[string]string, before []detector.Anomaly) ([]
 	return events, stages
 }
 
-// RecordStart records in the decision's memory that its step has started, and returns the events that announce the step.
+// RecordStart records in the decision's memory that its step has started, and returns the events that announce it.
 func (d *Decision) RecordStart() (events []notify.Event) {
 	now := d.Memory.LookedAt
 	if d.Step.Action == Rebalance {
@@ -93,7 +92,6 @@ func (d *Decision) RecordStart() (events []notify.Event) {
 	return events
 }
 
-// resolution says how an anomaly ended.
 func resolution(s *cluster.Snapshot, rules detector.Rules, a *detector.Anomaly) string {
 	switch {
 	case rules.Ignore(a):

@@ -1,6 +1,7 @@
 package healer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -70,21 +71,16 @@ func (p *Policy) allows(scope Scope) bool {
 // outageAlertAfter delays notifications about down brokers, but never past the start of their repair.
 func (p *Policy) outageAlertAfter() time.Duration { return min(p.AlertAfter, p.HealAfter) }
 
-// scopeOf returns the scope that heals an anomaly, or None.
+var scopeOfKind = map[detector.Kind]Scope{
+	detector.BrokerDown: Brokers, detector.DiskFailed: Disks, detector.LeadersNotPreferred: Leaders,
+	detector.RFMismatch: RF,
+}
+
 func scopeOf(a *detector.Anomaly) Scope {
-	switch {
-	case a.Kind == detector.BrokerDown:
-		return Brokers
-	case a.Kind == detector.DiskFailed:
-		return Disks
-	case a.Kind == detector.LeadersNotPreferred:
-		return Leaders
-	case a.Kind == detector.RFMismatch:
-		return RF
-	case a.Source == detector.LayoutSource:
+	if a.Source == detector.LayoutSource {
 		return Balance
 	}
-	return None
+	return cmp.Or(scopeOfKind[a.Kind], None)
 }
 
 // formatTime writes a future time, with seconds only if it is near and the day only if it is far.
@@ -101,8 +97,11 @@ func (p *Policy) formatTime(t, now time.Time) string {
 	return t.In(p.Zone).Format(layout)
 }
 
-// whyClosed says when the next maintenance window opens, or returns "" if one is open or there are none.
-func (p *Policy) whyClosed(now time.Time) string {
+// whyOnlyRepairs says why no move other than a repair may start now, or returns "".
+func (p *Policy) whyOnlyRepairs(s *cluster.Snapshot, now time.Time) string {
+	if detector.Outage(s) {
+		return "a broker or a disk is down"
+	}
 	now = now.In(p.Zone)
 	var next []time.Time
 	for _, w := range p.Windows {
@@ -115,14 +114,6 @@ func (p *Policy) whyClosed(now time.Time) string {
 		return ""
 	}
 	return "the next maintenance window opens at " + p.formatTime(slices.MinFunc(next, time.Time.Compare), now)
-}
-
-// whyOnlyRepairs says why no move other than a repair may start now, or returns "".
-func (p *Policy) whyOnlyRepairs(s *cluster.Snapshot, now time.Time) string {
-	if detector.Outage(s) {
-		return "a broker or a disk is down"
-	}
-	return p.whyClosed(now)
 }
 
 // whyNoNewPlan says why no new plan other than a repair may be made now, or returns "".

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -39,7 +40,7 @@ func rebalanceStep(f *facts, out *outcome) Step {
 	if len(f.Goals) > 0 {
 		options.Goals = f.Goals
 	}
-	result, err := planWithoutReturns(f.Snapshot, options, f.memory.Departures, f.Now)
+	result, err := planWithoutReturns(f, options)
 	if err != nil {
 		out.leaveAlone(violations, err.Error())
 		return Step{}
@@ -93,7 +94,7 @@ func replicaChecksum(id cluster.PartitionID, broker int32) uint32 {
 func withDepartures(earlier []Departures, plan *reassignment.Plan, now time.Time) (kept []Departures) {
 	latest := Departures{At: now}
 	for _, t := range plan.Partitions {
-		for _, id := range without(t.From, t.Replicas) {
+		for _, id := range sets.Minus(t.From, t.Replicas) {
 			latest.Replicas = append(latest.Replicas, replicaChecksum(t.PartitionID, id))
 		}
 	}
@@ -117,7 +118,7 @@ func returning(plan *reassignment.Plan, past []Departures, after time.Time) (ids
 	}
 	for _, t := range plan.Partitions {
 		returns := func(id int32) bool { return left[replicaChecksum(t.PartitionID, id)] }
-		if slices.ContainsFunc(without(t.Replicas, t.From), returns) {
+		if slices.ContainsFunc(sets.Minus(t.Replicas, t.From), returns) {
 			ids = append(ids, t.PartitionID)
 		}
 	}
@@ -126,16 +127,14 @@ func returning(plan *reassignment.Plan, past []Departures, after time.Time) (ids
 
 // planWithoutReturns plans a rebalance that moves other replicas rather than undo a recent move, so that shifting load
 // cannot make auto oscillate. If no such plan exists, it allows undoing moves that are older than forbidReturnFor.
-func planWithoutReturns(
-	s *cluster.Snapshot, o planner.Options, past []Departures, now time.Time,
-) (*planner.Result, error) {
-	first, err := planner.Plan(s, o)
+func planWithoutReturns(f *facts, o planner.Options) (*planner.Result, error) {
+	first, err := planner.Plan(f.Snapshot, o)
 	if err != nil {
 		return nil, err
 	}
 	result := first
 	for replans := 0; err == nil && replans <= maxReplans; replans++ {
-		back := returning(result.Plan, past, now.Add(-avoidReturnFor))
+		back := returning(result.Plan, f.memory.Departures, f.Now.Add(-avoidReturnFor))
 		if len(back) == 0 && (replans == 0 || len(result.Plan.Partitions) > 0) {
 			return result, nil
 		}
@@ -143,9 +142,9 @@ func planWithoutReturns(
 			break
 		}
 		o.Skip = slices.Concat(o.Skip, back)
-		result, err = planner.Plan(s, o)
+		result, err = planner.Plan(f.Snapshot, o)
 	}
-	if back := returning(first.Plan, past, now.Add(-forbidReturnFor)); len(back) > 0 {
+	if back := returning(first.Plan, f.memory.Departures, f.Now.Add(-forbidReturnFor)); len(back) > 0 {
 		return nil, fmt.Errorf("it would send %s back to a broker that it left less than a day ago", back[0])
 	}
 	return first, nil

@@ -39,11 +39,8 @@ func (w *Window) UnmarshalText(text []byte) error {
 
 func (w *Window) readDays(text string) bool {
 	for span := range strings.SplitSeq(text, ",") {
-		from, to, isRange := strings.Cut(span, "-")
-		if !isRange {
-			to = from
-		}
-		first, last := weekday(from), weekday(to)
+		ends := strings.SplitN(span, "-", 2)
+		first, last := weekday(ends[0]), weekday(ends[len(ends)-1])
 		if first < 0 || last < 0 {
 			return false
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
 func TestWindows(t *testing.T) {
@@ -33,7 +34,7 @@ func TestWindows(t *testing.T) {
 		if c.opens != "" {
 			want = "the next maintenance window opens at " + c.opens
 		}
-		if got := policy.whyClosed(friday.Add(c.hour * time.Hour)); got != want {
+		if got := policy.whyOnlyRepairs(new(cluster.Snapshot), friday.Add(c.hour*time.Hour)); got != want {
 			t.Errorf("%s at hour %d: %q, want %q", c.window, c.hour, got, want)
 		}
 	}

@@ -28,35 +28,14 @@ type Run struct {
 	Bytes               int64
 }
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("kbal_"+name, help, append([]string{"cluster"}, labels...), nil)
-}
-
-var (
-	ended       = describe("auto_last_run_timestamp_seconds", "When the last run ended.")
-	took        = describe("auto_last_run_duration_seconds", "How long the last run took.")
-	success     = describe("auto_last_run_success", "Whether the last run ended without an error.")
-	moves       = describe("auto_last_run_moves", "The replica moves that the last run took on.")
-	bytes       = describe("auto_last_run_bytes", "The bytes that those moves copy.")
-	needsPerson = describe("auto_needs_person", "Whether a critical anomaly is past its grace period.")
-	paused      = describe("auto_paused", "Whether an operator holds healing back.")
-	anomalies   = describe("anomalies", "The anomalies that the last run left open.", "kind", "severity")
-	oldest      = describe("anomaly_start_timestamp_seconds",
-		"When the oldest open anomaly of the kind was first seen.", "kind")
-)
-
 // Collector is a prometheus.Collector for the last run. The zero value has no run, and exposes nothing.
 type Collector struct{ last atomic.Pointer[Run] }
 
 // Observe makes run the last one.
 func (c *Collector) Observe(run Run) { c.last.Store(&run) }
 
-// Describe lists the metrics.
-func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{ended, took, success, moves, bytes, needsPerson, paused, anomalies, oldest} {
-		out <- desc
-	}
-}
+// Describe sends nothing, because which metrics exist depends on the run.
+func (c *Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect sends the metrics. If the run did not observe the cluster, the anomaly counts are absent rather than zero.
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
@@ -64,20 +43,28 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	if run == nil {
 		return
 	}
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		labels = append([]string{strings.ToValidUTF8(run.Cluster, "?")}, labels...)
+	cluster := prometheus.Labels{"cluster": strings.ToValidUTF8(run.Cluster, "?")}
+	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	gauge(ended, float64(run.Ended.Unix()))
-	gauge(took, run.Took.Seconds())
-	gauge(success, bit(!run.Failed))
+	gauge := func(name string, value float64, help string) {
+		send(prometheus.NewDesc(name, help, nil, cluster), value)
+	}
+	gauge("kbal_auto_last_run_timestamp_seconds", float64(run.Ended.Unix()), "When the last run ended.")
+	gauge("kbal_auto_last_run_duration_seconds", run.Took.Seconds(), "How long the last run took.")
+	gauge("kbal_auto_last_run_success", bit(!run.Failed), "Whether the last run ended without an error.")
 	if !run.Observed {
 		return
 	}
-	gauge(moves, float64(run.Moves))
-	gauge(bytes, float64(run.Bytes))
-	gauge(needsPerson, bit(run.NeedsPerson))
-	gauge(paused, bit(run.Paused))
+	gauge("kbal_auto_last_run_moves", float64(run.Moves), "The replica moves that the last run took on.")
+	gauge("kbal_auto_last_run_bytes", float64(run.Bytes), "The bytes that those moves copy.")
+	gauge("kbal_auto_needs_person", bit(run.NeedsPerson), "Whether a critical anomaly is past its grace period.")
+	gauge("kbal_auto_paused", bit(run.Paused), "Whether an operator holds healing back.")
+
+	anomalies := prometheus.NewDesc("kbal_anomalies",
+		"The anomalies that the last run left open.", []string{"kind", "severity"}, cluster)
+	oldest := prometheus.NewDesc("kbal_anomaly_start_timestamp_seconds",
+		"When the oldest open anomaly of the kind was first seen.", []string{"kind"}, cluster)
 	byKind := map[detector.Kind][]detector.Anomaly{}
 	for _, kind := range detector.Kinds {
 		byKind[kind] = nil
@@ -90,11 +77,11 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 		for _, a := range open {
 			counts[a.Severity]++
 		}
-		gauge(anomalies, counts[detector.Warning], string(kind), string(detector.Warning))
-		gauge(anomalies, counts[detector.Critical], string(kind), string(detector.Critical))
+		send(anomalies, counts[detector.Warning], string(kind), string(detector.Warning))
+		send(anomalies, counts[detector.Critical], string(kind), string(detector.Critical))
 		if len(open) > 0 {
 			first := slices.MinFunc(open, func(a, b detector.Anomaly) int { return a.Since.Compare(b.Since) })
-			gauge(oldest, float64(first.Since.Unix()), string(kind))
+			send(oldest, float64(first.Since.Unix()), string(kind))
 		}
 	}
 }

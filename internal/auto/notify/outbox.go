@@ -101,10 +101,13 @@ func (o *Outbox) Close() {
 // drain sends the waiting events in order, and stops at the first that fails without being rejected.
 func (q *queue) drain(ctx context.Context, limits Limits) {
 	for ctx.Err() == nil {
-		event, count := q.first()
-		if count == 0 {
+		q.mu.Lock()
+		waiting := slices.Clone(q.waiting)
+		q.mu.Unlock()
+		if len(waiting) == 0 {
 			return
 		}
+		event, count := waiting[0], len(waiting)
 		err := q.deliver(ctx, event, limits)
 		if err != nil && !errors.Is(err, errRejected) {
 			q.warn(fmt.Sprintf("cannot notify %s: %v; keeping %s to send later", q.name, err, words.Count(count, "event")))
@@ -139,15 +142,6 @@ func (q *queue) load(ctx context.Context, now time.Time) {
 		q.warn(fmt.Sprintf("giving up the events that have waited over a day for %s", q.name))
 		q.edit(ctx, func(waiting []Event) []Event { return slices.DeleteFunc(waiting, stale) })
 	}
-}
-
-func (q *queue) first() (event Event, count int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.waiting) == 0 {
-		return Event{}, 0
-	}
-	return q.waiting[0], len(q.waiting)
 }
 
 // edit changes the waiting events and stores them. They are still sent if they cannot be stored.

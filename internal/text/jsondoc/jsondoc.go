@@ -1,6 +1,5 @@
-// Package jsondoc decodes the JSON documents that people hand to kbal, by the
-// rules of Kafka's own tools: keys are case-sensitive, unknown keys are ignored
-// and the last of a repeated key wins. Errors give the line and column.
+// Package jsondoc decodes the JSON documents that people hand to kbal, by the rules of Kafka's own tools: keys are
+// case-sensitive, unknown keys are ignored and the last of a repeated key wins. Errors give the line and column.
 package jsondoc
 
 import (
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -82,32 +82,22 @@ func mismatch(err *json.SemanticError) string {
 	if errors.Is(err.Err, json.ErrUnknownName) {
 		return subject + " is not a known key"
 	}
-	if want := expected(err.GoType); want != "" {
-		return subject + " must be " + want
+	if t := err.GoType; t != nil && expected[t.Kind()] != "" {
+		return subject + " must be " + expected[t.Kind()]
 	}
 	return fmt.Sprintf("%s: %v", subject, err.Err)
 }
 
-func expected(t reflect.Type) string {
-	if t == nil {
-		return ""
-	}
-	switch t.Kind() {
-	case reflect.Int, reflect.Int32, reflect.Int64:
-		return fmt.Sprintf("a whole number of at most %d bits, without quotes", t.Bits())
-	case reflect.Float64:
-		return "a number, without quotes"
-	case reflect.String:
-		return "a string in quotes"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list in [ ]"
-	case reflect.Struct, reflect.Map:
-		return "an object in { }"
-	default:
-		return ""
-	}
+var expected = map[reflect.Kind]string{
+	reflect.Int:     fmt.Sprintf("a whole number of at most %d bits, without quotes", strconv.IntSize),
+	reflect.Int32:   "a whole number of at most 32 bits, without quotes",
+	reflect.Int64:   "a whole number of at most 64 bits, without quotes",
+	reflect.Float64: "a number, without quotes",
+	reflect.String:  "a string in quotes",
+	reflect.Bool:    "true or false",
+	reflect.Slice:   "a list in [ ]",
+	reflect.Struct:  "an object in { }",
+	reflect.Map:     "an object in { }",
 }
 
 func position(data []byte, offset int64) string {

@@ -20,9 +20,7 @@ func Count(n int, singular string) string {
 }
 
 // Choose returns one if n is 1, and otherwise many.
-func Choose(n int, one, many string) string {
-	return english.PluralWord(n, one, many)
-}
+func Choose(n int, one, many string) string { return english.PluralWord(n, one, many) }
 
 // IDs returns "1,2,3", as flags and Kafka's tools write a list of brokers.
 func IDs(ids []int32) string {
@@ -37,9 +35,7 @@ func IDs(ids []int32) string {
 }
 
 // Brokers returns "broker 4" or "brokers 4, 5 and 6".
-func Brokers(ids []int32) string {
-	return Choose(len(ids), "broker ", "brokers ") + List(ids)
-}
+func Brokers(ids []int32) string { return Choose(len(ids), "broker ", "brokers ") + List(ids) }
 
 // List returns "a, b and c". Past ten items it ends in "and 12 more".
 func List[T any](items []T) string {
