@@ -49,7 +49,7 @@ type BrokerSet struct {
 	Brokers []int32 `key:"brokers" required:"true"`
 }
 
-// Prometheus says where brokers' metrics are and how they are named.
+// Prometheus says where brokers' metrics are and how they are named. See prometheus.Options.
 type Prometheus struct {
 	// URL is a secret, since it may hold a password.
 	URL           secret.Text   `key:"url"`
@@ -76,7 +76,7 @@ type BrokerValue struct {
 	Value string `key:"value" required:"true"`
 }
 
-// Queries replaces default queries. Package prometheus says what each must give.
+// Queries replaces default queries. See prometheus.Queries.
 type Queries struct {
 	BytesIn            string `key:"bytes-in"`
 	BytesOut           string `key:"bytes-out"`

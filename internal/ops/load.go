@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/load/prometheus"
@@ -39,7 +40,7 @@ func (s *Session) WithLoad(
 	if own := load.CoverageOf(snapshot); s.Offline != nil && sample == 0 && own.Measured+own.MeasuredOut > 0 {
 		return snapshot, own, nil
 	}
-	metrics, err := prometheus.New(s.Settings.Load.Prometheus)
+	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
 	if err != nil {
 		return nil, Coverage{}, err
 	}
@@ -99,7 +100,7 @@ func loadSource(ctx context.Context, s *Session) (load.Source, error) {
 // metricAnomalies returns the brokers whose metrics are far outside both their own history and their
 // peers', and warnings about what Prometheus lacks. Without Prometheus there are none.
 func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot) ([]load.Anomaly, []string, error) {
-	metrics, err := prometheus.New(s.Settings.Load.Prometheus)
+	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
 	if metrics == nil {
 		return nil, nil, err
 	}
@@ -142,4 +143,23 @@ func scrapedCluster(ctx context.Context, s *Session, snapshot *cluster.Snapshot)
 		of.Hosts, err = named.Hosts(ctx)
 	}
 	return of, err
+}
+
+// prometheusClient returns the configured client, or nil if there is none.
+func prometheusClient(p config.Prometheus) (*prometheus.Client, error) {
+	if p.URL == "" {
+		return nil, nil
+	}
+	options := prometheus.Options{
+		URL: p.URL.Reveal(), TokenFile: p.TokenFile, Timeout: p.Timeout, Interval: p.Interval,
+		Names: p.Names, Queries: prometheus.Queries(p.Queries),
+		BrokerLabel: p.BrokerLabel, BrokerPattern: p.BrokerPattern, Brokers: map[string]int32{},
+	}
+	for _, label := range p.Labels {
+		options.Labels = append(options.Labels, prometheus.Label(label))
+	}
+	for _, b := range p.Brokers {
+		options.Brokers[b.Value] = b.ID
+	}
+	return prometheus.New(options)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/executor"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
@@ -97,8 +96,6 @@ func (s *Settings) DeclaredFor(topic string) int {
 const topicSource = "topics"
 
 func (d *detection) topics() {
-	limit := d.MaxPartitionBytes
-	tooLarge := func(p cluster.Partition) bool { return limit != 0 && p.SizeBytes.Value > limit }
 	for _, t := range d.s.Topics {
 		factors := Factors(d.s, t.Name)
 		if t.Deleting || len(factors) == 0 {
@@ -122,23 +119,30 @@ func (d *detection) topics() {
 		if minISR := int(t.MinISR.Or(1)); factors[0] < minISR {
 			reportRF(RFUnderMinISR, minISR, fmt.Sprintf(", under its min.insync.replicas of %d", minISR))
 		}
-		if large := sets.Filter(d.s.PartitionsOf(t.Name), tooLarge); len(large) > 0 {
+		var large []*cluster.Partition
+		partitions := d.s.PartitionsOf(t.Name)
+		for i := range partitions {
+			if d.MaxPartitionBytes != 0 && partitions[i].SizeBytes.Value > d.MaxPartitionBytes {
+				large = append(large, &partitions[i])
+			}
+		}
+		if len(large) > 0 {
 			largest := slices.MaxFunc(large, bySize)
 			has := fmt.Sprintf("%s over %s; %s has %s", words.Count(len(large), "partition"),
-				units.Size(limit), largest.PartitionID, units.Size(largest.SizeBytes.Value))
+				units.Size(d.MaxPartitionBytes), largest.PartitionID, units.Size(largest.SizeBytes.Value))
 			report(PartitionTooLarge, len(large), has, "add partitions to the topic, or shorten its retention")
 		}
 	}
 }
 
-func bySize(a, b cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }
+func bySize(a, b *cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }
 
 // moves reports the moves that have stalled, and returns the progress to remember.
 // A move that cannot continue is a warning at once. One that has made no progress for StallAfter is critical.
 func (d *detection) moves(before map[string]Progress) map[string]Progress {
 	progress := map[string]Progress{}
-	causes, overdue := map[cluster.PartitionID]string{}, map[cluster.PartitionID]bool{}
-	var moving []cluster.PartitionID
+	causes := map[cluster.PartitionID]string{}
+	var moving, blocked, late []cluster.PartitionID
 	for p := range Partitions(d.s) {
 		if !p.Moving() {
 			continue
@@ -146,6 +150,10 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 		left, blockedBy := executor.Inspect(d.s, p)
 		id := p.PartitionID
 		moving, causes[id] = append(moving, id), cmp.Or(blockedBy, d.stalls[id])
+		judged := !d.Ignore.IgnoreTopic(MoveStalled, p.Topic)
+		if judged && causes[id] != "" {
+			blocked = append(blocked, id)
+		}
 		if len(moving) > maxMoves {
 			continue
 		}
@@ -154,17 +162,18 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 		if !known || gained || (!left.Known && causes[id] == "") {
 			last = Progress{BytesLeft: left, Since: d.now}
 		}
-		progress[p.String()], overdue[id] = last, d.now.Sub(last.Since) >= d.StallAfter && d.now.After(last.Since)
+		progress[p.String()] = last
+		if judged && d.now.Sub(last.Since) >= d.StallAfter && d.now.After(last.Since) {
+			late = append(late, id)
+		}
 	}
 	if len(moving) == 0 {
 		return progress
 	}
 	d.notes = append(d.notes, sentence(moving, "moving"))
-	ignored := func(id cluster.PartitionID) bool { return d.Ignore.IgnoreTopic(MoveStalled, id.Topic) }
-	judged := slices.DeleteFunc(moving, ignored)
-	severity, stalled := Critical, sets.Filter(judged, func(id cluster.PartitionID) bool { return overdue[id] })
-	if len(stalled) == 0 {
-		severity, stalled = Warning, sets.Filter(judged, func(id cluster.PartitionID) bool { return causes[id] != "" })
+	severity, stalled := Critical, late
+	if len(late) == 0 {
+		severity, stalled = Warning, blocked
 	}
 	if len(stalled) > 0 {
 		cause := cmp.Or(causes[stalled[0]], "it has gained nothing for "+units.Span(d.StallAfter))

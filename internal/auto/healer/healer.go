@@ -10,7 +10,6 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/notify"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -178,10 +177,13 @@ type facts struct {
 
 // updateTimes records an active brake or rebalance, and resets times that are in the future after a clock jump.
 func (f *facts) updateTimes() {
-	longDown := sets.Filter(f.anomalies, func(a detector.Anomaly) bool {
-		return a.Kind == detector.BrokerDown && f.Now.Sub(a.Since) >= f.outageAlertAfter()
-	})
-	if f.memory.BrakedAt.After(f.Now) || (f.braked() && len(longDown) > 1) {
+	longDown := 0
+	for _, a := range f.anomalies {
+		if a.Kind == detector.BrokerDown && f.Now.Sub(a.Since) >= f.outageAlertAfter() {
+			longDown++
+		}
+	}
+	if f.memory.BrakedAt.After(f.Now) || (f.braked() && longDown > 1) {
 		f.memory.BrakedAt = f.Now
 	}
 	if f.memory.RebalancedAt.After(f.Now) || f.took(Rebalance) || (f.Pending != nil && f.Pending.Action == Rebalance) {
@@ -199,8 +201,8 @@ func (f *facts) took(action Action) bool {
 
 // healable returns the anomalies that belong to one of the scopes and that the policy allows auto to heal.
 func (f *facts) healable(among ...Scope) []detector.Anomaly {
-	return sets.Filter(f.anomalies, func(a detector.Anomaly) bool {
-		return slices.Contains(among, scopeOf(&a)) && f.allows(scopeOf(&a))
+	return slices.DeleteFunc(slices.Clone(f.anomalies), func(a detector.Anomaly) bool {
+		return !slices.Contains(among, scopeOf(&a)) || !f.allows(scopeOf(&a))
 	})
 }
 
@@ -265,6 +267,9 @@ func planStep(f *facts, out *outcome, action Action, reason string, r *planner.R
 	}
 }
 
-func idsOf(anomalies []detector.Anomaly) []string {
-	return sets.Map(anomalies, func(a detector.Anomaly) string { return a.ID() })
+func idsOf(anomalies []detector.Anomaly) (ids []string) {
+	for _, a := range anomalies {
+		ids = append(ids, a.ID())
+	}
+	return ids
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -23,6 +22,11 @@ type Pending struct {
 	Queued, Running []reassignment.Target
 }
 
+// without returns the brokers that are in ids and not in others.
+func without(ids, others []int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return slices.Contains(others, id) })
+}
+
 func overlap(a, b []int32) bool {
 	return slices.ContainsFunc(a, func(id int32) bool { return slices.Contains(b, id) })
 }
@@ -30,7 +34,7 @@ func overlap(a, b []int32) bool {
 // destinations returns the brokers that the change has yet to copy to.
 func (p *Pending) destinations() (ids []int32) {
 	for _, t := range slices.Concat(p.Queued, p.Running) {
-		ids = append(ids, sets.Minus(sets.Minus(t.Replicas, t.From), ids)...)
+		ids = append(ids, without(without(t.Replicas, t.From), ids)...)
 	}
 	return ids
 }
@@ -43,7 +47,7 @@ func (p *Pending) covers(repair *reassignment.Plan) bool {
 	}
 	return (!p.Held || p.Action == Repair) && !slices.ContainsFunc(repair.Partitions, func(t reassignment.Target) bool {
 		target, planned := queued[t.PartitionID]
-		return !planned || overlap(sets.Minus(t.From, t.Replicas), target)
+		return !planned || overlap(without(t.From, t.Replicas), target)
 	})
 }
 
@@ -66,7 +70,7 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 			return s.Action == Trim && s.Change == p.ID && slices.Equal(s.Lost, lost)
 		})
 	}
-	newlyLost := sets.Minus(repair.Lost, p.Lost)
+	newlyLost := without(repair.Lost, p.Lost)
 	if p.needs(newlyLost) && !trimmed(repair.Lost) {
 		return trim(repair.Lost, "it needs the lost "+words.Brokers(newlyLost))
 	}
@@ -92,8 +96,8 @@ func (p *Pending) whyDropQueued(f *facts) string {
 	if p.Action == Rebalance || p.Action == ChangeRF {
 		return f.whyOnlyRepairs(f.Snapshot, f.Now)
 	}
-	rejoined := sets.Filter(p.Lost, func(id int32) bool {
-		return slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
+	rejoined := slices.DeleteFunc(slices.Clone(p.Lost), func(id int32) bool {
+		return !slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
 			partition := f.Snapshot.Partition(t.PartitionID)
 			return partition != nil && safety.InSync(f.Snapshot, partition, id)
 		})

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -94,7 +93,7 @@ func replicaChecksum(id cluster.PartitionID, broker int32) uint32 {
 func withDepartures(earlier []Departures, plan *reassignment.Plan, now time.Time) (kept []Departures) {
 	latest := Departures{At: now}
 	for _, t := range plan.Partitions {
-		for _, id := range sets.Minus(t.From, t.Replicas) {
+		for _, id := range without(t.From, t.Replicas) {
 			latest.Replicas = append(latest.Replicas, replicaChecksum(t.PartitionID, id))
 		}
 	}
@@ -118,7 +117,7 @@ func returning(plan *reassignment.Plan, past []Departures, after time.Time) (ids
 	}
 	for _, t := range plan.Partitions {
 		returns := func(id int32) bool { return left[replicaChecksum(t.PartitionID, id)] }
-		if slices.ContainsFunc(sets.Minus(t.Replicas, t.From), returns) {
+		if slices.ContainsFunc(without(t.Replicas, t.From), returns) {
 			ids = append(ids, t.PartitionID)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -100,8 +99,12 @@ func rfStep(f *facts, out *outcome) Step {
 
 // rfObstacle says why the planner would refuse the topic, or returns "". Such a topic would fail its whole batch.
 func rfObstacle(s *cluster.Snapshot, keepEmpty []int32, q QueuedRF) string {
-	usable := func(b cluster.Broker) bool { return !b.Down && !b.Cordoned() && !slices.Contains(keepEmpty, b.ID) }
-	candidates := len(sets.Filter(s.Brokers, usable))
+	candidates := 0
+	for _, b := range s.Brokers {
+		if !b.Down && !b.Cordoned() && !slices.Contains(keepEmpty, b.ID) {
+			candidates++
+		}
+	}
 	switch minISR := int(s.Topic(q.Topic).MinISR.Or(1)); {
 	case q.To > candidates:
 		return fmt.Sprintf("only %s can take replicas", words.Count(candidates, "broker"))
