@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -100,7 +99,7 @@ func (o *GoalOptions) ordered() []Goal {
 	if listed == nil {
 		listed = builtIns(goals.DefaultList...)
 	}
-	unlisted := sets.Filter(o.HardGoals, func(g Goal) bool { return !hasGoal(listed, g.Name()) })
+	unlisted := lists.Filter(o.HardGoals, func(g Goal) bool { return !hasGoal(listed, g.Name()) })
 	all, first := slices.Concat(unlisted, listed), []Goal(nil)
 	if hasGoal(all, goals.Rack) || !hasGoal(all, goals.RackStrict) {
 		first = builtIns(goals.Rack)

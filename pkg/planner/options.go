@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -120,7 +119,7 @@ func (o *Options) fillDefaults() {
 	o.MaxCPUUsage = cmp.Or(o.MaxCPUUsage, DefaultMaxCPUUsage)
 	o.MinTopicLeaders = cmp.Or(o.MinTopicLeaders, DefaultMinTopicLeaders)
 	for _, ids := range []*[]int32{&o.Brokers, &o.RemoveBrokers, &o.DemoteBrokers} {
-		*ids = sets.Sorted(*ids)
+		*ids = slices.Compact(slices.Sorted(slices.Values(*ids)))
 	}
 }
 
@@ -162,7 +161,7 @@ func (o *Options) check() error {
 
 func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
 	known := lists.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID })
-	unknown := sets.Minus(ids, known)
+	unknown := lists.Without(ids, known)
 	if len(unknown) == 0 {
 		return nil
 	}

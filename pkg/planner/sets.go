@@ -5,11 +5,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/goals"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -175,13 +175,10 @@ func (r *Result) join(other *Result) {
 	r.LeaderChanges, r.Capped = r.LeaderChanges+other.LeaderChanges, r.Capped || other.Capped
 	r.Bytes.Value, r.Bytes.Known = r.Bytes.Value+other.Bytes.Value, r.Bytes.Known && other.Bytes.Known
 	r.Goals = mergeStandings(r.Goals, other.Goals)
-	r.Notes, r.Warnings = appendNew(r.Notes, other.Notes), appendNew(r.Warnings, other.Warnings)
+	r.Notes = append(r.Notes, lists.Without(other.Notes, r.Notes)...)
+	r.Warnings = append(r.Warnings, lists.Without(other.Warnings, r.Warnings)...)
 	r.Unfixed = append(r.Unfixed, other.Unfixed...)
 	slices.SortStableFunc(r.Unfixed, func(a, b Unfixed) int { return cmp.Compare(a.Topic, b.Topic) })
-}
-
-func appendNew(lines, more []string) []string {
-	return append(lines, sets.Filter(more, func(line string) bool { return !slices.Contains(lines, line) })...)
 }
 
 // mergeStandings keeps the worse standing on each goal. A goal is skipped only where both skip it.

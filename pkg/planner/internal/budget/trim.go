@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 
@@ -58,8 +58,8 @@ func newTrimmer(m *model.Model) *trimmer {
 			r := &route{partition: p, size: size, now: slices.Clone(m.Origin(p)), planned: slices.Clone(m.Replicas(p))}
 			r.findStep(m)
 			t.routes = append(t.routes, r)
-			t.count(r, sets.Minus(r.planned, r.now), -1)
-			t.count(r, sets.Minus(r.now, r.planned), 1)
+			t.count(r, lists.Without(r.planned, r.now), -1)
+			t.count(r, lists.Without(r.now, r.planned), 1)
 		}
 	}
 	return t
@@ -91,13 +91,13 @@ func (t *trimmer) take(r *route) {
 	t.left.Add(-len(r.add), r.size)
 	t.count(r, r.drop, -1)
 	t.count(r, r.add, 1)
-	r.now = append(sets.Minus(r.now, r.drop), r.add...)
+	r.now = append(lists.Without(r.now, r.drop), r.add...)
 	r.findStep(t.m)
 }
 
 // takeUrgent takes the steps up to one level of urgency, for the partitions with the fewest copies in sync first.
 func (t *trimmer) takeUrgent(level urgency) {
-	due, inSync := sets.Filter(t.routes, func(r *route) bool { return r.urgency <= level }), map[*route]int{}
+	due, inSync := lists.Filter(t.routes, func(r *route) bool { return r.urgency <= level }), map[*route]int{}
 	for _, r := range due {
 		inSync[r] = t.m.CopiesInSync(r.partition)
 	}
@@ -117,7 +117,7 @@ func (t *trimmer) redirect(r *route) bool {
 		if t.hasRoom(r, full) {
 			continue
 		}
-		others := sets.Minus(slices.Concat(r.now, r.add), append([]int32{full}, r.drop...))
+		others := lists.Without(slices.Concat(r.now, r.add), append([]int32{full}, r.drop...))
 		b, found := t.alternative(r, others)
 		// A worse rack spread is accepted only to restore a missing copy.
 		if !found || (r.urgency != restoring && t.m.InRackOf(others, b) > t.m.InRackOf(others, full)) {
@@ -198,7 +198,7 @@ func (t *trimmer) reportRest(report *model.Report) {
 		case t.affordable(r):
 			full = append(full, r.add[0])
 		case caps(m).Covers(r.cost()):
-			later.Add(len(sets.Minus(r.planned, r.now)), r.size)
+			later.Add(len(lists.Without(r.planned, r.now)), r.size)
 		case required && caps(m).Moves > 0:
 			report.Capped, report.Unfixed[p] = true, "its move alone is more than max-moves or max-bytes allows; raise the cap"
 		default:
@@ -252,12 +252,12 @@ type route struct {
 func (r *route) cost() Cost { return Cost{int64(len(r.add)), int64(len(r.add)) * r.size} }
 
 func (r *route) findStep(m *model.Model) {
-	going, coming := sets.Minus(r.now, r.planned), sets.Minus(r.planned, r.now)
+	going, coming := lists.Without(r.now, r.planned), lists.Without(r.planned, r.now)
 	// Kafka must lose every unusable replica in one move. Dropping a surplus replica copies nothing.
-	r.drop = sets.Filter(going, func(b int32) bool { return m.Unusable(r.partition, b) })
+	r.drop = lists.Filter(going, func(b int32) bool { return m.Unusable(r.partition, b) })
 	r.add = nil
 	for len(r.now)-len(r.drop) > len(r.planned) {
-		r.drop = append(r.drop, firstToDrop(m, sets.Minus(r.now, r.drop), sets.Minus(going, r.drop)))
+		r.drop = append(r.drop, firstToDrop(m, lists.Without(r.now, r.drop), lists.Without(going, r.drop)))
 	}
 	size := min(len(r.now), len(r.planned))
 	switch {
@@ -273,8 +273,8 @@ func (r *route) findStep(m *model.Model) {
 		r.findSwap(m, going, coming)
 		return
 	}
-	for kept := sets.Minus(r.now, r.drop); len(kept) < size; {
-		b := m.LeastCrowded(kept, sets.Minus(coming, r.add))
+	for kept := lists.Without(r.now, r.drop); len(kept) < size; {
+		b := m.LeastCrowded(kept, lists.Without(coming, r.add))
 		kept, r.add = append(kept, b), append(r.add, b)
 	}
 }
@@ -291,7 +291,7 @@ func firstToDrop(m *model.Model, replicas, brokers []int32) int32 {
 func (r *route) findSwap(m *model.Model, going, coming []int32) {
 	var best int32
 	for _, from := range going {
-		rest := sets.Minus(r.now, []int32{from})
+		rest := lists.Without(r.now, []int32{from})
 		to := m.LeastCrowded(rest, coming)
 		if gain := m.InRackOf(rest, from) - m.InRackOf(rest, to); r.drop == nil || gain > best {
 			r.drop, r.add, best = []int32{from}, []int32{to}, gain

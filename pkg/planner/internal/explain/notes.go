@@ -7,7 +7,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -65,20 +64,20 @@ func noteBrokers(m *model.Model, r *model.Report) {
 			brokersAre(ids), words.IDs(ids))
 	}
 	demoted := m.IDsWhere(func(b int32) bool { return b < m.Candidates && m.Brokers[b].Demoted })
-	if ids := sets.Minus(demoted, m.Options.DemoteBrokers); len(ids) > 0 {
+	if ids := lists.Without(demoted, m.Options.DemoteBrokers); len(ids) > 0 {
 		r.Note("%s demoted; to undo that, run kbal brokers --release %s", brokersAre(ids), words.IDs(ids))
 	}
 	tell(r.Note, "%s cordoned, which counts as removed: Kafka takes no replica list that names a cordoned broker",
 		m.IDsIn(model.Cordoned), brokersAre)
-	named := sets.Filter(m.IDsIn(model.Down), func(id int32) bool { return slices.Contains(m.Options.Brokers, id) })
+	named := lists.Filter(m.IDsIn(model.Down), func(id int32) bool { return slices.Contains(m.Options.Brokers, id) })
 	tell(r.Note, "%s named in --brokers but down, and left out", named, brokersAre)
 }
 
 func noteLeftAlone(m *model.Model, r *model.Report) {
-	deleted := sets.Filter(m.Snapshot.Topics, func(t cluster.Topic) bool { return t.Deleting })
+	deleted := lists.Filter(m.Snapshot.Topics, func(t cluster.Topic) bool { return t.Deleting })
 	deleting := lists.Map(deleted, func(t cluster.Topic) string { return t.Name })
 	manual := m.Where(func(p int32) bool { return m.Manual[m.Partitions[p].Topic] })
-	leaderless := sets.Filter(r.Leaderless, func(p int32) bool { return r.Unfixed[p] == "" })
+	leaderless := lists.Filter(r.Leaderless, func(p int32) bool { return r.Unfixed[p] == "" })
 	tell(r.Note, "left out because of a pending deletion: %s", deleting, model.QuoteTopics)
 	tell(r.Note, "left in place as manual: %s", manual, m.NameTopics)
 	tell(r.Note, "already moving, so left alone and counted at the target: %s", r.Moving, m.NamePartitions)

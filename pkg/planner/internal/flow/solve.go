@@ -3,7 +3,6 @@ package flow
 import (
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
@@ -203,7 +202,7 @@ func (sv *solver) leastSquares() bands {
 		if span, _ := sv.totalsOf(left); span.Hi-span.Lo > 1 && !sv.stopped() {
 			sv.setThreshold(span.Hi - 1)
 			sv.build()
-			class = sets.Filter(left, sv.seenBrokers.has)
+			class = lists.Filter(left, sv.seenBrokers.has)
 		}
 		band, sum := sv.totalsOf(class)
 		for _, b := range class {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
@@ -236,7 +235,7 @@ func (l *List) Refusal() error {
 }
 
 func (l *List) refuse(missed *entry, v verdict) error {
-	hard := sets.Filter(l.entries, func(e *entry) bool { return e.Hard && e != missed })
+	hard := lists.Filter(l.entries, func(e *entry) bool { return e.Hard && e != missed })
 	others := lists.Map(hard, func(e *entry) string { return e.Name })
 	hint := "for the best effort, use --hard-goals " + cmp.Or(strings.Join(others, ","), "none")
 	if own := missed.objective().hint; own != "" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
 	"github.com/kbal/kbal/pkg/planner/internal/lists"
@@ -115,7 +114,7 @@ func (o *Optimizer) targets(wanted func(search.Term) bool) []*search.Target {
 			terms = append(terms, e.objective().terms...)
 		}
 	}
-	return lists.Map(sets.Filter(terms, wanted), func(term search.Term) *search.Target {
+	return lists.Map(lists.Filter(terms, wanted), func(term search.Term) *search.Target {
 		o.learnt[term] = cmp.Or(o.learnt[term], &search.Target{Term: term})
 		return o.learnt[term]
 	})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
@@ -17,7 +16,10 @@ import (
 
 // Apply freezes partitions and marks replicas as pinned or lost. It leaves the layout compact.
 func Apply(m *model.Model, report *model.Report) error {
-	skipped := sets.Of(m.Options.Skip)
+	skipped := map[cluster.PartitionID]bool{}
+	for _, id := range m.Options.Skip {
+		skipped[id] = true
+	}
 	brokers := lists.Map(m.Brokers, func(b layout.Broker) *cluster.Broker { return m.Snapshot.Broker(b.ID) })
 	for p := range int32(len(m.Partitions)) {
 		source := m.Source(p)
@@ -154,7 +156,7 @@ func holdForRepair(m *model.Model, p int32) {
 
 // survivors returns the original replicas that may stay.
 func survivors(m *model.Model, p int32) []int32 {
-	return sets.Filter(m.Origin(p), func(b int32) bool { return b < m.Candidates && m.HoldOn(p, b) != layout.Lost })
+	return lists.Filter(m.Origin(p), func(b int32) bool { return b < m.Candidates && m.HoldOn(p, b) != layout.Lost })
 }
 
 func splitBySync(m *model.Model, p int32, brokers []int32) (inSync, lagging []int32) {
@@ -178,7 +180,7 @@ func dropLagging(m *model.Model, p int32) {
 func bestSpreadAdmits(m *model.Model, b int32, kept, survivors []int32, rf int) bool {
 	kept = slices.Clone(kept)
 	for len(kept) < rf {
-		next := m.LeastCrowded(kept, sets.Minus(survivors, kept))
+		next := m.LeastCrowded(kept, lists.Without(survivors, kept))
 		if m.InRackOf(kept, b) == m.InRackOf(kept, next) {
 			return true
 		}

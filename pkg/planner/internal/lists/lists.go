@@ -1,5 +1,7 @@
-// Package lists has the operations on slices that the standard library and package sets lack.
+// Package lists has the operations on slices that the standard library lacks. None changes its arguments.
 package lists
+
+import "slices"
 
 // Map returns the result of a function for each item.
 func Map[T, U any](items []T, of func(T) U) []U {
@@ -8,6 +10,21 @@ func Map[T, U any](items []T, of func(T) U) []U {
 		results[i] = of(items[i])
 	}
 	return results
+}
+
+// Filter returns the items that pass the test, or nil if none does.
+func Filter[T any](items []T, test func(T) bool) (passed []T) {
+	for _, item := range items {
+		if test(item) {
+			passed = append(passed, item)
+		}
+	}
+	return passed
+}
+
+// Without returns the items that others lacks.
+func Without[T comparable](items, others []T) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
 }
 
 // Split returns the items that pass the test, and the rest.

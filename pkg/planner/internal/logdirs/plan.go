@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -159,7 +158,7 @@ func improve(m *model.Model, d *Broker, wanted []Goal, effort float64) {
 		ceiling := budget.Ceiling(load, d.open, func(i int32) float64 { return max(d.Dirs[i].Limit, d.Dirs[i].Held) })
 		targets = append(targets, &search.Target{Term: ceiling})
 	}
-	wanted = sets.Filter(wanted, func(goal Goal) bool { return goal == Even || !d.oneVolume })
+	wanted = lists.Filter(wanted, func(goal Goal) bool { return goal == Even || !d.oneVolume })
 	for _, goal := range wanted {
 		targets = append(targets, &search.Target{Term: d.LoadTerm(goal, &m.Options, load)})
 	}

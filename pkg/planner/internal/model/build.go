@@ -6,7 +6,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/glob"
@@ -56,7 +55,7 @@ func addBrokers(m *Model) error {
 
 // checkRacks refuses racks on only some candidates, and clears the racks where they are not to count.
 func checkRacks(o *Options, candidates []cluster.Broker) error {
-	rackless := sets.Filter(candidates, func(b cluster.Broker) bool { return b.Rack == "" })
+	rackless := lists.Filter(candidates, func(b cluster.Broker) bool { return b.Rack == "" })
 	without := lists.Map(rackless, func(b cluster.Broker) int32 { return b.ID })
 	if len(without) == 0 && !o.IgnoreRacks {
 		return nil

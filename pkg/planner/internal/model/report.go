@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
@@ -45,7 +44,7 @@ func (m *Model) DescribeBroker(b int32) string {
 
 // NameBrokers returns "broker 4" or "brokers 4 and 5" for brokers of the layout, which may repeat.
 func (m *Model) NameBrokers(brokers []int32) string {
-	return words.Brokers(sets.Sorted(m.IDs(brokers)))
+	return words.Brokers(slices.Compact(slices.Sorted(slices.Values(m.IDs(brokers)))))
 }
 
 // NamePartitions returns "partition orders-3" or "partitions orders-3 and orders-4".
