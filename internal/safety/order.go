@@ -20,16 +20,17 @@ type Schedule struct {
 // Stuck is a move that does not fit.
 type Stuck struct {
 	cluster.PartitionID
+	// Index is the move's place in the plan.
+	Index int
 	// Disk is the one without room, as full as it would be with every stuck move.
 	Disk *Disk
-	// Urgent says that the move replaces a lost replica, or one on a broker that the plan empties.
-	Urgent bool
 }
 
 // contender is a move that competes for room.
 type contender struct {
 	Move
-	id cluster.PartitionID
+	change
+	// An urgent move replaces a lost replica, or one on a broker that the plan empties.
 	// makesRoom says that the move frees a disk on which others wait.
 	urgent, makesRoom bool
 }
@@ -49,7 +50,7 @@ func Order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan) Schedule
 
 func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFirst bool) Schedule {
 	r := NewRoom(s, limits)
-	if !r.sized() {
+	if !r.Sized() {
 		return Schedule{}
 	}
 	waiting := r.contenders(s, r.finishRunning(s, plan.Partitions), plan.Intent.Removed)
@@ -75,14 +76,14 @@ func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFi
 				fits := rank(c) <= lowest && r.overfilled(r.place(c.Adds)) == nil
 				if fits {
 					r.finish(c.Move)
-					schedule.Turns[c.id] = len(schedule.Turns) + 1
+					schedule.Turns[c.target.PartitionID] = len(schedule.Turns) + 1
 				}
 				return fits
 			})
 		}
 	}
 	for _, c := range waiting {
-		schedule.Stuck = append(schedule.Stuck, Stuck{c.id, r.overfilled(r.place(c.Adds)), c.urgent})
+		schedule.Stuck = append(schedule.Stuck, Stuck{c.target.PartitionID, c.index, r.overfilled(r.place(c.Adds))})
 	}
 	for _, c := range waiting {
 		r.take(r.place(c.Adds))
@@ -90,7 +91,8 @@ func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFi
 	return schedule
 }
 
-func (r *Room) sized() bool {
+// Sized reports whether the size of any disk is known.
+func (r *Room) Sized() bool {
 	for _, b := range r.brokers {
 		for _, disk := range b.dirs {
 			if disk != nil {
@@ -108,6 +110,7 @@ func (r *Room) sized() bool {
 type change struct {
 	partition *cluster.Partition
 	target    *reassignment.Target
+	index     int
 }
 
 // finishRunning accounts for the reassignments under way, and returns the targets that have yet to start.
@@ -118,9 +121,9 @@ func (r *Room) finishRunning(s *cluster.Snapshot, targets []reassignment.Target)
 		switch p := s.Partition(t.PartitionID); {
 		case p == nil:
 		case !p.Moving():
-			changes = append(changes, change{p, t})
+			changes = append(changes, change{p, t, i})
 		case !slices.Equal(p.Target(), t.Replicas):
-			changes, planned[p] = append(changes, change{p, t}), true
+			changes, planned[p] = append(changes, change{p, t, i}), true
 		}
 	}
 	for i := range s.Partitions {
@@ -166,7 +169,7 @@ func (r *Room) contenders(s *cluster.Snapshot, changes []change, emptied []int32
 		}
 		urgent := RestoresCopy(s, p, target.Replicas) ||
 			slices.ContainsFunc(m.Drops, func(c Copy) bool { return slices.Contains(emptied, c.Broker) })
-		contenders = append(contenders, contender{m, p.PartitionID, urgent, slices.ContainsFunc(m.Drops, onTightDisk)})
+		contenders = append(contenders, contender{m, changes[i], urgent, slices.ContainsFunc(m.Drops, onTightDisk)})
 	}
 	return contenders
 }

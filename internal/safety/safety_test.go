@@ -127,7 +127,7 @@ func TestOrderPutsARepairFirstUnlessThatBlocksThePlan(t *testing.T) {
 		t.Errorf("where all fits only with the repair last, got %+v", got)
 	}
 	plan.Partitions = planOf(to(2, 2), to(0, 2)).Partitions
-	if got := safety.Order(s, own, plan); got.Turns[id(2)] != 1 || len(got.Stuck) != 1 || got.Stuck[0].Urgent {
+	if got := safety.Order(s, own, plan); got.Turns[id(2)] != 1 || len(got.Stuck) != 1 {
 		t.Errorf("where only one move fits, got %+v", got)
 	}
 }

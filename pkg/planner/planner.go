@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/budget"
 	"github.com/kbal/kbal/pkg/planner/internal/explain"
@@ -42,32 +41,6 @@ func PlanContext(ctx context.Context, s *cluster.Snapshot, options Options) (*Re
 		return nil, err
 	}
 	return result, nil
-}
-
-// planWithinDisks returns a plan whose moves have an order in which every copy fits its disk. The steps go by each
-// broker's total at the end, so they can plan a copy that fits at no moment, or in no single directory. Planning
-// then starts again without those copies. Urgent ones are given up last, since they may fit once the others are gone.
-func planWithinDisks(ctx context.Context, s *cluster.Snapshot, options Options) (*Result, error) {
-	if err := options.prepare(s); err != nil {
-		return nil, err
-	}
-	noRoom := map[model.Replica]bool{}
-	for {
-		result, err := planBySets(ctx, s, &options, noRoom)
-		if err != nil {
-			return nil, err
-		}
-		stuck := safety.Order(s, options.internal(nil).DiskLimits(), result.Plan).Stuck
-		if stuck == nil {
-			return result, nil
-		}
-		onlyUrgent := !slices.ContainsFunc(stuck, func(move safety.Stuck) bool { return !move.Urgent })
-		for _, move := range stuck {
-			if onlyUrgent || !move.Urgent {
-				noRoom[model.Replica{PartitionID: move.PartitionID, Broker: move.Disk.Broker}] = true
-			}
-		}
-	}
 }
 
 // Standings is [StandingsContext] without a way to cancel it.
@@ -165,11 +138,15 @@ func plan(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model
 		return nil, j.refusal
 	}
 	m.Compact()
-	explain.Notes(m, j.report)
 	dirs, err := logdirs.Plan(m, j.report, j.goals.OfLogDirs())
 	if err != nil {
 		return nil, err
 	}
+	if remaining := withdrawStuck(m, j.report, dirs); remaining != nil {
+		dirs = remaining
+		j.settleOrder(optimizer)
+	}
+	explain.Notes(m, j.report)
 	standings, err := j.goals.JudgePlan(dirs.Brokers)
 	if err != nil {
 		return nil, err
@@ -208,6 +185,17 @@ func (j *job) arrange(optimizer *goals.Optimizer) {
 	}
 	if !optimizer.OrdersFollowers && !m.Stop() {
 		place.Followers(m)
+	}
+}
+
+// settleOrder chooses leaders and followers again, once moves have been taken back.
+func (j *job) settleOrder(optimizer *goals.Optimizer) {
+	if j.options.Strategy != Balance {
+		return
+	}
+	place.Leaders(j.model, j.goals.Counts())
+	if optimizer.Reorder(); !optimizer.OrdersFollowers && !j.model.Stop() {
+		place.Followers(j.model)
 	}
 }
 

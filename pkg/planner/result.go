@@ -65,40 +65,49 @@ type Standing struct {
 	Reason string `json:"reason,omitzero"`
 }
 
+// writePlan returns the plan for the layout, and the layout's index of each of its partitions.
+func writePlan(m *model.Model, report *model.Report, dirs *logdirs.Result) (listed []int32, plan *reassignment.Plan) {
+	listed = m.Where(func(p int32) bool { return m.Changed(p) || report.Listed[p] != "" })
+	plan = &reassignment.Plan{Partitions: make([]reassignment.Target, len(listed)), Intent: reassignment.Intent{
+		ClusterID: m.Snapshot.ClusterID, Removed: m.Options.RemoveBrokers, ReplicationFactor: m.Options.ReplicationFactor,
+	}}
+	for i, p := range listed {
+		plan.Partitions[i] = reassignment.Target{
+			PartitionID: m.Source(p).PartitionID, TopicID: m.TopicOf(p).ID,
+			Replicas: m.IDs(m.Replicas(p)), From: m.IDs(m.Origin(p)),
+		}
+	}
+	for _, placed := range dirs.Placed {
+		i, _ := slices.BinarySearch(listed, placed.Partition)
+		target := &plan.Partitions[i]
+		if target.LogDirs == nil {
+			target.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(target.Replicas))
+		}
+		target.LogDirs[slices.Index(target.Replicas, placed.Broker)] = placed.Path
+	}
+	return listed, plan
+}
+
 func (j *job) result(dirs *logdirs.Result, standings []goals.Standing) *Result {
 	m, report := j.model, j.report
 	reasons := explain.NewReasons(m, j.goals.Counts(), j.topicBounds, j.goals.OnlyDefaults())
-	o, listed := &m.Options, m.Where(func(p int32) bool { return m.Changed(p) || report.Listed[p] != "" })
+	listed, plan := writePlan(m, report, dirs)
 	r := &Result{
-		Strategy: Strategy(o.Strategy), Reasons: make([]string, len(listed)),
-		Plan: &reassignment.Plan{Partitions: make([]reassignment.Target, len(listed)), Intent: reassignment.Intent{
-			ClusterID: m.Snapshot.ClusterID, Removed: o.RemoveBrokers, ReplicationFactor: o.ReplicationFactor,
-		}},
+		Strategy: Strategy(m.Options.Strategy), Plan: plan, Reasons: make([]string, len(listed)),
 		DirMoves: int(dirs.Cost.Moves), Bytes: cluster.Optional[int64]{Value: dirs.Cost.Bytes, Known: m.SizesKnown},
 		Capped: report.Capped, Goals: publicStandings(standings), Notes: report.Notes, Warnings: report.Warnings,
 		Unfixed: listUnfixed(m, report.Unfixed, dirs.Stranded),
 	}
 	for i, p := range listed {
-		replicas, origin, moves := m.Replicas(p), m.Origin(p), m.Moves(p)
-		r.Plan.Partitions[i] = reassignment.Target{
-			PartitionID: m.Source(p).PartitionID, Replicas: m.IDs(replicas), From: m.IDs(origin), TopicID: m.TopicOf(p).ID,
-		}
 		if r.Reasons[i] = report.Listed[p]; m.Changed(p) {
 			r.Reasons[i] = reasons.Of(p)
 		}
+		moves := m.Moves(p)
 		r.Moves += moves
 		r.Bytes.Value += int64(moves) * m.Partitions[p].Size
-		if replicas[0] != origin[0] {
+		if m.Replicas(p)[0] != m.Origin(p)[0] {
 			r.LeaderChanges++
 		}
-	}
-	for _, placed := range dirs.Placed {
-		i, _ := slices.BinarySearch(listed, placed.Partition)
-		target := &r.Plan.Partitions[i]
-		if target.LogDirs == nil {
-			target.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(target.Replicas))
-		}
-		target.LogDirs[slices.Index(target.Replicas, placed.Broker)] = placed.Path
 	}
 	return r
 }

@@ -55,8 +55,7 @@ func newTrimmer(m *model.Model) *trimmer {
 		size := m.Partitions[p].Size
 		t.meanSize += float64(size) / float64(len(m.Partitions))
 		if m.Moves(p) > 0 || len(m.Replicas(p)) != len(m.Origin(p)) {
-			r := &route{partition: p, size: size, now: slices.Clone(m.Origin(p)), planned: slices.Clone(m.Replicas(p))}
-			r.findStep(m)
+			r := newRoute(m, p)
 			t.routes = append(t.routes, r)
 			t.count(r, lists.Without(r.planned, r.now), -1)
 			t.count(r, lists.Without(r.now, r.planned), 1)
@@ -247,6 +246,19 @@ type route struct {
 	// The next step drops and adds these brokers.
 	drop, add []int32
 	urgency   urgency
+}
+
+func newRoute(m *model.Model, p int32) *route {
+	r := &route{partition: p, size: m.Partitions[p].Size}
+	r.now, r.planned = slices.Clone(m.Origin(p)), slices.Clone(m.Replicas(p))
+	r.findStep(m)
+	return r
+}
+
+// OnlyEvens reports whether the partition's move serves nothing but the balance.
+func OnlyEvens(m *model.Model, p int32) bool {
+	inDrainedDir := func(id int32) bool { return slices.Contains(m.Options.DrainLogDirs[id], m.Source(p).LogDirOn(id)) }
+	return newRoute(m, p).urgency >= evening && !slices.ContainsFunc(m.Source(p).Replicas, inDrainedDir)
 }
 
 func (r *route) cost() Cost { return Cost{int64(len(r.add)), int64(len(r.add)) * r.size} }

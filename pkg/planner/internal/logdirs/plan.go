@@ -91,6 +91,31 @@ func Plan(m *model.Model, report *model.Report, wanted []Goal) (*Result, error) 
 			result.Stranded = append(result.Stranded, stranded...)
 		}
 	}
+	result.record(m, report)
+	return result, nil
+}
+
+// Without returns the same choices for a layout in which the withdrawn partitions are back where they were.
+func (result *Result) Without(m *model.Model, report *model.Report, withdrawn map[int32]bool) *Result {
+	chosen := map[[2]int32]string{}
+	for _, placed := range result.Placed {
+		chosen[[2]int32{placed.Partition, placed.Broker}] = placed.Path
+	}
+	maps.DeleteFunc(report.Listed, func(p int32, _ string) bool { return withdrawn[p] })
+	rest := &Result{Brokers: Survey(m), Stranded: result.Stranded}
+	for _, d := range rest.Brokers {
+		for i, r := range d.replicas {
+			if path, ok := chosen[[2]int32{r.p, d.ID}]; ok && !withdrawn[r.p] {
+				d.replicas[i].to = int32(slices.IndexFunc(d.Dirs, func(dir Dir) bool { return dir.Path == path }))
+			}
+		}
+	}
+	rest.record(m, report)
+	return rest
+}
+
+// record lists the replicas that change directory, as far as the caps allow.
+func (result *Result) record(m *model.Model, report *model.Report) {
 	result.Cost = trim(m, report, result.Brokers)
 	for _, d := range result.Brokers {
 		for _, r := range d.replicas {
@@ -104,7 +129,6 @@ func Plan(m *model.Model, report *model.Report, wanted []Goal) (*Result, error) 
 			}
 		}
 	}
-	return result, nil
 }
 
 // placeByRoom sends new replicas, and those of drained directories, to the directory with the most room, largest
