@@ -26,12 +26,13 @@ linters:
         # These know nothing of the rest, so config imports no engine.
         basics:
           list-mode: lax
-          files: ["**/internal/text/**", "**/internal/fault/**", "**/internal/secret/**", "**/internal/clock/**", "**/internal/hook/**", "**/internal/config/**", "**/pkg/cluster/**", "!$test"]
+          files: ["**/internal/text/**", "**/internal/fault/**", "**/internal/lists/**", "**/internal/secret/**", "**/internal/clock/**", "**/internal/hook/**", "**/internal/config/**", "**/pkg/cluster/**", "!$test"]
           deny: &project
             - {pkg: github.com/kbal/kbal, desc: "it is not in a lower layer; see docs/architecture.md"}
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
         # Applying a plan needs the volumes, so they lie below pkg/reassignment.
@@ -42,6 +43,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/cluster
@@ -53,6 +55,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/cluster
@@ -65,6 +68,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/cluster
@@ -78,6 +82,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/
@@ -90,6 +95,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/cluster
@@ -104,6 +110,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/cluster
@@ -119,6 +126,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/
@@ -127,6 +135,7 @@ linters:
             - github.com/kbal/kbal/internal/state
             - github.com/kbal/kbal/internal/executor
             - github.com/kbal/kbal/internal/load
+            - github.com/kbal/kbal/internal/config
         # The detector asks the executor whether a move has stalled.
         auto:
           list-mode: lax
@@ -135,6 +144,7 @@ linters:
           allow:
             - github.com/kbal/kbal/internal/text
             - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
             - github.com/kbal/kbal/pkg/
@@ -143,6 +153,7 @@ linters:
             - github.com/kbal/kbal/internal/hook
             - github.com/kbal/kbal/internal/executor$
             - github.com/kbal/kbal/internal/auto
+            - github.com/kbal/kbal/internal/config
         # Ops may import every engine.
         ops:
           files: ["**/internal/ops/**", "!$test"]

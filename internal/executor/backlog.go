@@ -10,7 +10,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -62,7 +62,7 @@ func classOf(s *cluster.Snapshot, mv *journal.Move, makesRoom bool) queue.Class 
 		return queue.Ordinary
 	}
 	switch repairs := safety.RestoresCopy(s, p, mv.Replicas); {
-	case sets.Minus(mv.Replicas, mv.From) != nil && len(mv.From) < int(s.Topic(mv.Topic).MinISR.Or(1)):
+	case lists.Without(mv.Replicas, mv.From) != nil && len(mv.From) < int(s.Topic(mv.Topic).MinISR.Or(1)):
 		return queue.UnderMinISR
 	case repairs && safety.CountInSync(s, p, p.Original()) <= 1:
 		return queue.LastCopy

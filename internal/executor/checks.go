@@ -9,8 +9,8 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -56,14 +56,14 @@ func checkNames(s *cluster.Snapshot, plan *reassignment.Plan, mayHaveRun bool) e
 		if poll.Find(s, t) == nil {
 			return missingPartition(s, t)
 		}
-		unknown = append(unknown, sets.Filter(t.Replicas, func(id int32) bool { return s.Broker(id) == nil })...)
+		unknown = append(unknown, lists.Filter(t.Replicas, func(id int32) bool { return s.Broker(id) == nil })...)
 	}
 	if unknown == nil {
 		return nil
 	}
-	live := sets.Filter(sets.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID }), s.Alive)
+	live := lists.Filter(lists.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID }), s.Alive)
 	return fault.Refuse("the plan names %s, which the cluster does not have or cannot reach",
-		words.Brokers(sets.Sorted(unknown))).
+		words.Brokers(lists.Distinct(unknown))).
 		WithHint("the live brokers are %s; mend the plan, or plan again", words.List(live))
 }
 
@@ -148,8 +148,8 @@ func checkLogDirs(s *cluster.Snapshot, open []openMove) error {
 			if c.Dir == "" || b == nil || b.LogDirs == nil || unusable(b.LogDir(c.Dir)) == "" {
 				continue
 			}
-			dirs := sets.Filter(b.LogDirs, func(dir cluster.LogDir) bool { return unusable(&dir) == "" })
-			usable := sets.Map(dirs, func(dir cluster.LogDir) string { return dir.Path })
+			dirs := lists.Filter(b.LogDirs, func(dir cluster.LogDir) bool { return unusable(&dir) == "" })
+			usable := lists.Map(dirs, func(dir cluster.LogDir) string { return dir.Path })
 			return fault.Refuse("the plan sends %s to %q on broker %d, %s",
 				mv.PartitionID, c.Dir, b.ID, unusable(b.LogDir(c.Dir))).
 				WithHint("its usable log directories are %s; name one of them, or %q", words.List(usable), reassignment.AnyLogDir)
@@ -191,7 +191,7 @@ func checkFactors(open []openMove, intended int) error {
 }
 
 func checkOthers(d *draft) error {
-	ours := sets.Of(sets.Map(d.record.InFlight, func(i int) cluster.PartitionID { return d.Moves[i].PartitionID }))
+	ours := lists.Set(lists.Map(d.record.InFlight, func(i int) cluster.PartitionID { return d.Moves[i].PartitionID }))
 	var others []cluster.PartitionID
 	for i := range d.seen.Partitions {
 		if p := &d.seen.Partitions[i]; p.Moving() && !ours[p.PartitionID] && d.running[p.PartitionID].Move == nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
@@ -151,7 +151,7 @@ func (d *draft) moveFor(target reassignment.Target, p *cluster.Partition) journa
 		if mv.From = own.From; !slices.Equal(own.Replicas, target.Replicas) {
 			mv.Supersedes = own.Replicas
 		}
-	case poll.MovingTo(p, target.Replicas) && !sets.Equal(target.From, p.Original()):
+	case poll.MovingTo(p, target.Replicas) && !lists.SameItems(target.From, p.Original()):
 		mv.From = p.Original()
 	case target.From == nil || !slices.Equal(p.Target(), target.Replicas):
 		mv.From = p.Target()
@@ -242,6 +242,6 @@ func (d *draft) rights() (needs admin.Needs) {
 			needs.Throttle = needs.Throttle || (d.record.Rate != units.NoLimit && mv.Copies() != nil)
 		}
 	}
-	needs.Topics = sets.Sorted(needs.Topics)
+	needs.Topics = lists.Distinct(needs.Topics)
 	return needs
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -200,7 +200,7 @@ type elections struct {
 // dueElections examines the topics of a plan, and those that are still owed an election. After a cancel, only the
 // plan's partitions that have arrived count.
 func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Record, owed []string) (due elections) {
-	topics, arrived := sets.Of(owed), map[cluster.PartitionID]bool{}
+	topics, arrived := lists.Set(owed), map[cluster.PartitionID]bool{}
 	for i := range plan.Moves {
 		switch mv := &plan.Moves[i]; {
 		case poll.Recreated(s.Topic(mv.Topic), mv.TopicID):

@@ -19,8 +19,8 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
@@ -213,7 +213,7 @@ func (e *Executor) Standing(ctx context.Context) (s Standing, err error) {
 func (e *Executor) History(ctx context.Context) ([]Change, error) {
 	records, err := e.records().History(ctx)
 	records = records[:min(len(records), journal.HistoryLength)]
-	return sets.Map(records, func(r *journal.Record) Change { return r.Change }), err
+	return lists.Map(records, func(r *journal.Record) Change { return r.Change }), err
 }
 
 // Change returns the change with this id, pending or ended.
@@ -250,7 +250,7 @@ func (e *Executor) Remaining(ctx context.Context) (queued, running []reassignmen
 	if err != nil || pending == nil {
 		return nil, nil, err
 	}
-	inFlight := sets.Of(pending.InFlight)
+	inFlight := lists.Set(pending.InFlight)
 	for i := range plan.Moves {
 		switch mv := &plan.Moves[i]; {
 		case inFlight[i]:

@@ -10,8 +10,8 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -103,7 +103,7 @@ func (f *flight) replicaOn(broker int32) admin.Replica {
 
 func (f *flight) startsFrom(replicas []int32) bool {
 	return slices.Equal(replicas, f.From) || slices.Equal(replicas, f.Replicas) ||
-		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || sets.Equal(replicas, f.From)))
+		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || lists.SameItems(replicas, f.From)))
 }
 
 // hasArrived reports whether the move is done. A replica that is to be in a named directory must be seen there,

@@ -13,9 +13,9 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
@@ -314,18 +314,18 @@ func (l *loop) updateRoster(ctx context.Context, plan *journal.Plan) error {
 }
 
 func rosterChanges(s *cluster.Snapshot, plan *journal.Plan, known roster.Roster) (added, released roster.Roster) {
-	added.Drained = sets.Filter(sets.Minus(plan.Intent.Removed, known.Drained), func(id int32) bool {
+	added.Drained = lists.Filter(lists.Without(plan.Intent.Removed, known.Drained), func(id int32) bool {
 		return !slices.ContainsFunc(s.Partitions, func(p cluster.Partition) bool { return slices.Contains(p.Replicas, id) })
 	})
-	added.Demoted = sets.Minus(plan.Intent.Demoted, known.Demoted)
-	released.Drained = sets.Filter(known.Drained, func(id int32) bool {
+	added.Demoted = lists.Without(plan.Intent.Demoted, known.Demoted)
+	released.Drained = lists.Filter(known.Drained, func(id int32) bool {
 		return slices.ContainsFunc(plan.Moves, func(mv journal.Move) bool {
 			return slices.Contains(mv.Replicas, id) && !slices.Contains(mv.From, id)
 		})
 	})
-	released.Demoted = sets.Filter(sets.Minus(known.Demoted, plan.Intent.Demoted), func(id int32) bool {
+	released.Demoted = lists.Filter(lists.Without(known.Demoted, plan.Intent.Demoted), func(id int32) bool {
 		return slices.ContainsFunc(plan.Moves, func(mv journal.Move) bool {
-			return mv.Replicas[0] == id && mv.From[0] != id && sets.Minus(mv.Replicas, known.Demoted) != nil
+			return mv.Replicas[0] == id && mv.From[0] != id && lists.Without(mv.Replicas, known.Demoted) != nil
 		})
 	})
 	return added, released

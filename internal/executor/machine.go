@@ -11,9 +11,9 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -99,9 +99,9 @@ func (m *machine) query() []string {
 	if m.seen == nil || m.closing.begun() || m.throttler.NeedsAllTopics {
 		return nil
 	}
-	claimed := sets.Map(m.journal.Lists, func(c *journal.ListClaim) string { return c.Topic })
-	topics := slices.Concat(m.backlog.dueTopics(m.seen.At), sets.Map(m.window.flights, (*flight).topic), claimed)
-	return append([]string{}, sets.Sorted(topics)...)
+	claimed := lists.Map(m.journal.Lists, func(c *journal.ListClaim) string { return c.Topic })
+	topics := slices.Concat(m.backlog.dueTopics(m.seen.At), lists.Map(m.window.flights, (*flight).topic), claimed)
+	return append([]string{}, lists.Distinct(topics)...)
 }
 
 // extraQuery returns the topics to observe before the next poll, because moves wait for that to start.
@@ -109,8 +109,8 @@ func (m *machine) extraQuery() (topics []string, needed bool) {
 	if m.throttler.NeedsAllTopics || (m.closing.begun() && !m.seen.AllTopics()) {
 		return nil, true
 	}
-	unobserved := sets.Filter(m.window.flights, func(f *flight) bool { return f.phase == selected })
-	return sets.Sorted(sets.Map(unobserved, (*flight).topic)), unobserved != nil
+	unobserved := lists.Filter(m.window.flights, func(f *flight) bool { return f.phase == selected })
+	return lists.Distinct(lists.Map(unobserved, (*flight).topic)), unobserved != nil
 }
 
 // decide returns the actions that bring the cluster closer to the plan. The first observation must cover all topics.
@@ -155,7 +155,7 @@ func (m *machine) follow() *step {
 // load sorts the plan's unfinished moves into the window and the backlog.
 func (m *machine) load() {
 	m.began = m.seen.At
-	inFlight, undoing := sets.Of(m.change.InFlight), sets.Of(m.change.Undoing)
+	inFlight, undoing := lists.Set(m.change.InFlight), lists.Set(m.change.Undoing)
 	var queued []int
 	for i := range m.plan.Moves {
 		mv := &m.plan.Moves[i]
@@ -186,7 +186,7 @@ func (m *machine) load() {
 			f.gauge.stall.Stall, f.gauge.outrun = stall, stall.Kind == journal.Outrun
 		}
 	}
-	needsLost := func(f *flight) bool { return len(sets.Minus(f.Replicas, m.task.lost)) < len(f.Replicas) }
+	needsLost := func(f *flight) bool { return len(lists.Without(f.Replicas, m.task.lost)) < len(f.Replicas) }
 	if m.task.trim && m.window.abandon(m.began, needsLost) {
 		m.change.Trimmed = true
 	}
@@ -226,7 +226,7 @@ func (m *machine) reconcileThrottles(s *step) (busy bool) {
 	case m.closing.begun():
 		mode = throttle.Restore
 	}
-	result := m.throttler.Reconcile(s.Observation, sets.Map(m.window.flights, (*flight).need), mode)
+	result := m.throttler.Reconcile(s.Observation, lists.Map(m.window.flights, (*flight).need), mode)
 	for _, note := range result.Notes {
 		m.log.tellOnce(note, Note, note)
 	}
@@ -259,7 +259,7 @@ func (m *machine) reportStalls() {
 			news.add(s.PartitionID, s.Cause)
 		}
 	}
-	for _, f := range sets.Filter(m.window.flights, (*flight).stalled) {
+	for _, f := range lists.Filter(m.window.flights, (*flight).stalled) {
 		add(&f.gauge.stall)
 	}
 	for _, w := range m.backlog.waits {

@@ -12,7 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -27,7 +27,7 @@ const (
 )
 
 func downAmong(s *cluster.Snapshot, brokers []int32) []int32 {
-	return sets.Filter(brokers, func(id int32) bool { return !s.Alive(id) })
+	return lists.Filter(brokers, func(id int32) bool { return !s.Alive(id) })
 }
 
 func downText(brokers []int32) string {
@@ -37,25 +37,25 @@ func downText(brokers []int32) string {
 // requiredBrokers returns the brokers that must be up for the move to end. Some versions of Kafka also wait for the
 // replicas that stay.
 func requiredBrokers(mv *journal.Move) []int32 {
-	if !sets.Equal(mv.From, mv.Replicas) {
+	if !lists.SameItems(mv.From, mv.Replicas) {
 		return mv.Replicas
 	}
-	return sets.Map(mv.Copies(), func(c journal.Copy) int32 { return c.Broker })
+	return lists.Map(mv.Copies(), func(c journal.Copy) int32 { return c.Broker })
 }
 
 // startObstacle returns why the move cannot start safely now, or "".
 func startObstacle(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) string {
-	adding := sets.Minus(mv.Replicas, p.Replicas)
-	lagging := sets.Filter(sets.Minus(mv.Replicas, adding), func(id int32) bool { return !safety.InSync(s, p, id) })
+	adding := lists.Without(mv.Replicas, p.Replicas)
+	lagging := lists.Filter(lists.Without(mv.Replicas, adding), func(id int32) bool { return !safety.InSync(s, p, id) })
 	switch down := downAmong(s, requiredBrokers(mv)); {
 	case p.Leaderless():
 		return "it has no leader"
 	case down != nil:
 		return downText(down)
-	case sets.Equal(p.Replicas, mv.Replicas):
+	case lists.SameItems(p.Replicas, mv.Replicas):
 	case len(mv.Replicas)-len(lagging) < min(safety.CountInSync(s, p, p.Replicas), len(mv.Replicas)):
 		return "it would lose an in-sync copy while it is out of sync on " + words.Brokers(lagging)
-	case adding == nil && lagging != nil && sets.Minus(p.ELR, mv.Replicas) != nil && safety.HealthOf(s, p).UnderMinISR:
+	case adding == nil && lagging != nil && lists.Without(p.ELR, mv.Replicas) != nil && safety.HealthOf(s, p).UnderMinISR:
 		return "it would lose an eligible leader while it is under min.insync.replicas"
 	}
 	return ""
@@ -67,7 +67,7 @@ func blockage(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) strin
 	if down == nil && !slices.ContainsFunc(p.Adding, func(id int32) bool { return !p.InSync(id) }) {
 		down = downAmong(s, requiredBrokers(mv))
 	}
-	failed := sets.Filter(mv.Replicas, func(id int32) bool { return safety.OnFailedDisk(s, p, id) })
+	failed := lists.Filter(mv.Replicas, func(id int32) bool { return safety.OnFailedDisk(s, p, id) })
 	switch {
 	case p.Leaderless():
 		return "its leader is gone, so there is nothing to copy from"
@@ -187,7 +187,7 @@ func stallCause(f *flight, throttled bool, rate units.Rate) (journal.StallKind, 
 // explainOutrun sets the cause of the stalls that producers are to blame for. What in-sync followers fetch also counts
 // against a leader's throttle, so the suggested rate is twice the total on the busiest lane.
 func explainOutrun(flights []*flight, rate units.Rate) {
-	outrun := sets.Filter(flights, func(f *flight) bool { return f.gauge.outrun && f.gauge.written > 0 })
+	outrun := lists.Filter(flights, func(f *flight) bool { return f.gauge.outrun && f.gauge.written > 0 })
 	load := map[queue.Lane]float64{}
 	for _, f := range outrun {
 		load[queue.Lane{Broker: f.Source, Direction: queue.Out}] += f.gauge.written * float64(f.gauge.followers)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -69,7 +69,7 @@ type Placement struct {
 
 // placements compares moves with the cluster. The record is blank for a plan that kbal has not run.
 func placements(seen *poll.Observation, moves []journal.Move, r *journal.Record) []Placement {
-	stalls, undoing := map[cluster.PartitionID]string{}, sets.Of(r.Undoing)
+	stalls, undoing := map[cluster.PartitionID]string{}, lists.Set(r.Undoing)
 	for _, stall := range r.Stalls {
 		stalls[stall.PartitionID] = stall.Cause
 	}
@@ -101,7 +101,7 @@ func pendingPlacements(seen *poll.Observation, plan *journal.Plan, pending *jour
 	for i, mv := range plan.Moves {
 		unchanged[mv.PartitionID], dropped[mv.PartitionID] = mv.Unchanged(), pending.Dropped.Has(i)
 	}
-	return sets.Filter(placements(seen, plan.Moves, pending), func(at Placement) bool {
+	return lists.Filter(placements(seen, plan.Moves, pending), func(at Placement) bool {
 		return !unchanged[at.PartitionID] && (at.Stage != Queued || !dropped[at.PartitionID])
 	})
 }
@@ -115,7 +115,7 @@ func stageOf(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) Sta
 	case poll.RestsAt(p, mv.Replicas), mv.From == nil && !p.Moving(),
 		slices.Equal(p.Target(), mv.From), slices.Equal(p.Replicas, mv.Supersedes):
 		return Queued
-	case poll.RestsAt(p, slices.Concat(mv.Replicas, sets.Sorted(sets.Minus(mv.From, mv.Replicas)))):
+	case poll.RestsAt(p, slices.Concat(mv.Replicas, lists.Distinct(lists.Without(mv.From, mv.Replicas)))):
 		// The controller has just ended the move, and the broker that answered still lists the old and new replicas.
 		return Running
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -45,7 +45,7 @@ type Remnant struct {
 // Err returns nil if the plan is done.
 func (v *Verdict) Err() error {
 	running, queued, n := v.Counts[Running], v.Counts[Queued], v.Counts[Diverged]
-	switch diverged := sets.Filter(v.Partitions, func(at Placement) bool { return at.Stage == Diverged }); {
+	switch diverged := lists.Filter(v.Partitions, func(at Placement) bool { return at.Stage == Diverged }); {
 	case diverged != nil:
 		return fault.Escalate("%s %s diverged from the plan: %s",
 			words.Count(n, "partition"), words.Choose(n, "has", "have"), words.List(diverged)).
@@ -106,7 +106,7 @@ func (v *verifier) findEnded(ctx context.Context, plan *reassignment.Plan) (err 
 	case plan == nil:
 		return fault.Refuse("%w", ErrNothingPending).WithHint("name the plan's file")
 	}
-	moves := sets.Map(plan.Partitions, func(t reassignment.Target) journal.Move { return journal.Move{Target: t} })
+	moves := lists.Map(plan.Partitions, func(t reassignment.Target) journal.Move { return journal.Move{Target: t} })
 	v.plan = &journal.Plan{Intent: plan.Intent, Moves: moves}
 	return nil
 }
@@ -215,10 +215,10 @@ func adoptThrottles(
 
 // remnants returns what is left on the brokers that a plan was asked to empty, and the others that it has emptied.
 func remnants(s *cluster.Snapshot, plan *journal.Plan) (all []Remnant) {
-	asked := sets.Of(plan.Intent.Removed)
+	asked := lists.Set(plan.Intent.Removed)
 	sources := maps.Clone(asked)
 	for i := range plan.Moves {
-		for _, broker := range sets.Minus(plan.Moves[i].From, plan.Moves[i].Replicas) {
+		for _, broker := range lists.Without(plan.Moves[i].From, plan.Moves[i].Replicas) {
 			sources[broker] = true
 		}
 	}

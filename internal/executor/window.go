@@ -7,8 +7,8 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -46,7 +46,7 @@ func (w *window) has(id cluster.PartitionID) bool { return w.byID[id] != nil }
 // record writes the moves that Kafka may have into the pending change, and marks the journal dirty if they differ.
 func (w *window) record(j *journal.Journal) {
 	indexes := func(matches func(*flight) bool) []int {
-		return sets.Sorted(sets.Map(sets.Filter(w.flights, matches), func(f *flight) int { return f.index }))
+		return lists.Distinct(lists.Map(lists.Filter(w.flights, matches), func(f *flight) int { return f.index }))
 	}
 	inFlight, undoing := indexes((*flight).sent), indexes((*flight).undoing)
 	if change := j.Pending; !slices.Equal(inFlight, change.InFlight) || !slices.Equal(undoing, change.Undoing) {
@@ -132,7 +132,7 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 		w.requeue(s, f, cause)
 		return
 	}
-	f.leaders, f.followers = nil, sets.Minus(f.Replicas, p.Replicas)
+	f.leaders, f.followers = nil, lists.Without(f.Replicas, p.Replicas)
 	if f.followers != nil {
 		f.leaders = p.Replicas
 	}
@@ -184,10 +184,10 @@ func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
 		w.arrive(s, f)
 	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !cancelled:
 		w.finish(s.At, f, false)
-	case sets.Equal(p.Replicas, f.From) && !p.Leaderless() && f.refusals < maxRefusals:
+	case lists.SameItems(p.Replicas, f.From) && !p.Leaderless() && f.refusals < maxRefusals:
 		f.leaders, f.followers = nil, nil
 		s.targets[f.PartitionID] = f.From
-	case sets.Equal(p.Replicas, f.From):
+	case lists.SameItems(p.Replicas, f.From):
 		w.giveUp(s, f, fmt.Sprintf(
 			"back on its first brokers, but while one is down Kafka refuses their first order, [%s]", words.IDs(f.From)))
 	case f.unexpected.Exceeds(mismatchLimit, s.At):

@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -192,7 +192,7 @@ func parseAssignment(data []byte) (*report, error) {
 		p := &r.partitions[i]
 		p.PartitionID, p.Replicas = t.PartitionID, t.Replicas
 		if slices.ContainsFunc(t.LogDirs, func(dir string) bool { return dir != reassignment.AnyLogDir }) {
-			p.LogDirs = sets.Map(t.Replicas, t.LogDirOn)
+			p.LogDirs = lists.Map(t.Replicas, t.LogDirOn)
 		}
 	}
 	return r, nil

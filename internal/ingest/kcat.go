@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -179,7 +179,7 @@ func parseKcatJSON(data []byte) (*report, error) {
 	if !ok {
 		return nil, fault.Refuse(`an entry of "brokers" lacks "id"`)
 	}
-	r.brokers = sets.Map(brokers, func(id int32) cluster.Broker { return cluster.Broker{ID: id} })
+	r.brokers = lists.Map(brokers, func(id int32) cluster.Broker { return cluster.Broker{ID: id} })
 	for _, topic := range doc.Topics {
 		r.addKcatTopic(topic.Name, len(topic.Partitions))
 		for _, p := range topic.Partitions {

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -29,7 +29,7 @@ func findPlan(s *scanner) (*reassignment.Plan, error) {
 	if s.heading != bareBlock {
 		return nil, s.missingDocument()
 	}
-	plans := sets.Filter(s.documents, func(doc document) bool {
+	plans := lists.Filter(s.documents, func(doc document) bool {
 		return doc.block != currentBlock && (doc.shape == assignmentShape || doc.shape == brokerlessSnapshot)
 	})
 	switch len(plans) {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -73,7 +73,7 @@ func (all reports) has(forms ...form) bool {
 }
 
 func (all reports) sources() string {
-	return words.List(slices.Compact(sets.Map(all, func(r *report) string { return r.source })))
+	return words.List(slices.Compact(lists.Map(all, func(r *report) string { return r.source })))
 }
 
 // firstWith returns the first report that lists a partition. One of them must.
@@ -131,6 +131,6 @@ func splitPartitionName(name string) (cluster.PartitionID, bool) {
 	return cluster.PartitionID{Topic: name[:hyphen], Number: int32(number)}, true
 }
 
-func subset(part, whole []int32) bool { return sets.Minus(part, whole) == nil }
+func subset(part, whole []int32) bool { return lists.Without(part, whole) == nil }
 
 func sameMembers(a, b []int32) bool { return subset(a, b) && subset(b, a) }

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -199,7 +199,7 @@ func fitModel(points []observation) *CPUModel {
 func fit(points []observation, mean observation) (weights [inputs]float64, r2 float64, poor string) {
 	// An input that is always zero, such as followers' bytes without replication, has no weight to find.
 	all := []int{baseInput, leaderInput, followerInput, consumerInput}
-	present := sets.Filter(all, func(input int) bool { return mean.inputs[input] > 0 })
+	present := lists.Filter(all, func(input int) bool { return mean.inputs[input] > 0 })
 	// There are at most four inputs, so fitting every subset is a cheap way to find the best fit with no negative weight.
 	residual := math.Inf(1)
 	for subset := 1; subset < 1<<len(present); subset++ {
@@ -241,7 +241,7 @@ func designMatrix(points []observation, mean observation, chosen []int) *mat.Den
 
 // solve fits the chosen inputs, and reports whether no weight came out negative.
 func solve(points []observation, mean observation, chosen []int) (weights [inputs]float64, ok bool) {
-	y := mat.NewVecDense(len(points), sets.Map(points, func(p observation) float64 { return p.cores }))
+	y := mat.NewVecDense(len(points), lists.Map(points, func(p observation) float64 { return p.cores }))
 	var scaled mat.VecDense
 	if scaled.SolveVec(designMatrix(points, mean, chosen), y) != nil {
 		return weights, false

@@ -10,8 +10,8 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -58,7 +58,7 @@ func (s *Session) Check(ctx context.Context) (*CheckResult, error) {
 
 // Err returns the error for a cluster with a critical anomaly, or nil.
 func (r *CheckResult) Err() error {
-	return needsPerson(sets.Filter(r.Anomalies, func(a detector.Anomaly) bool { return a.Severity == detector.Critical }))
+	return needsPerson(lists.Filter(r.Anomalies, func(a detector.Anomaly) bool { return a.Severity == detector.Critical }))
 }
 
 func needsPerson(critical []detector.Anomaly) error {

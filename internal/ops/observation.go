@@ -14,8 +14,8 @@ import (
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/hook"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/words"
@@ -179,7 +179,7 @@ func (o *observation) slowBrokers(ctx context.Context, s *Session) ([]detector.A
 	}
 	slow, warnings, err := metricAnomalies(ctx, s, o.Snapshot)
 	o.notes = append(o.notes, warnings...)
-	return sets.Map(slow, func(a load.Anomaly) detector.Anomaly {
+	return lists.Map(slow, func(a load.Anomaly) detector.Anomaly {
 		return detector.Anomaly{
 			Kind: detector.SlowBroker, Subject: fmt.Sprintf("%d/%s", a.Broker, a.Metric), Severity: detector.Warning,
 			Brokers: []int32{a.Broker}, Message: a.String(), Hint: a.Hint(), Source: metricSource,

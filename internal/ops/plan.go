@@ -9,8 +9,8 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/sets"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -206,7 +206,7 @@ func copySeconds(s *cluster.Snapshot, plan *reassignment.Plan, rate units.Rate) 
 	bytes := map[queue.Lane]int64{}
 	for _, target := range plan.Partitions {
 		p := s.Partition(target.PartitionID)
-		for _, broker := range sets.Minus(target.Replicas, p.Replicas) {
+		for _, broker := range lists.Without(target.Replicas, p.Replicas) {
 			for _, lane := range queue.LanesOf(p.Leader.Or(p.Replicas[0]), journal.Copy{Broker: broker}) {
 				bytes[lane] += p.SizeBytes.Value
 				slowest.Include(lane, bytes[lane], rate)

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/goals"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Goal is something that a plan sets out to reach. [ParseGoals] returns the

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 )
 
@@ -92,17 +92,17 @@ func (j *Journal) Owed() []string {
 			unreached = append(unreached, c.Broker)
 		}
 	}
-	topics := sets.Map(j.Lists, func(c *ListClaim) string { return c.Topic })
+	topics := lists.Map(j.Lists, func(c *ListClaim) string { return c.Topic })
 	var owed []string
 	add := func(count int, format, subject string) {
 		if count > 0 {
 			owed = append(owed, fmt.Sprintf(format, subject))
 		}
 	}
-	add(len(unreached), "restoring the throttle of %s", words.Brokers(sets.Sorted(unreached)))
+	add(len(unreached), "restoring the throttle of %s", words.Brokers(lists.Distinct(unreached)))
 	add(len(shared), "restoring the throttle of %s, which someone else's moves still need",
-		words.Brokers(sets.Sorted(shared)))
-	add(len(topics), "removing kbal's throttled replicas from %s", words.List(sets.Sorted(topics)))
+		words.Brokers(lists.Distinct(shared)))
+	add(len(topics), "removing kbal's throttled replicas from %s", words.List(lists.Distinct(topics)))
 	add(len(j.Elections), "electing the preferred leaders of %s, where they are down or out of sync",
 		words.List(j.Elections))
 	return owed

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -35,7 +35,7 @@ type Observation struct {
 func Observe(s *cluster.Snapshot, topics []string) *Observation {
 	o := &Observation{Snapshot: s, dirMoves: map[admin.Replica]cluster.DirMove{}}
 	if topics != nil {
-		o.topics = sets.Of(topics)
+		o.topics = lists.Set(topics)
 	}
 	for _, d := range s.DirMoves {
 		o.dirMoves[admin.Replica{PartitionID: d.PartitionID, Broker: d.Broker}] = d

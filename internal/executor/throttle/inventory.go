@@ -9,7 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -43,7 +43,7 @@ func listsIn(s *cluster.Snapshot) iter.Seq2[journal.ListID, []string] {
 // movesUnder returns the moving partitions that a list entry throttles.
 func movesUnder(s *cluster.Snapshot, topic, entry string) []cluster.Partition {
 	if entry == wildcard {
-		return sets.Filter(s.PartitionsOf(topic), func(p cluster.Partition) bool { return p.Moving() })
+		return lists.Filter(s.PartitionsOf(topic), func(p cluster.Partition) bool { return p.Moving() })
 	}
 	number, _, ok := parseEntry(entry)
 	if p := s.Partition(cluster.PartitionID{Topic: topic, Number: number}); ok && p != nil && p.Moving() {
@@ -67,7 +67,7 @@ func demandOf(s *cluster.Snapshot, counts func(cluster.PartitionID) bool) *deman
 		for _, entry := range entries {
 			for _, p := range movesUnder(s, id.Topic, entry) {
 				if len(p.Adding) > 0 && counts(p.PartitionID) {
-					maps.Copy(d.rates, sets.Of(replicationRates(p.Replicas...)))
+					maps.Copy(d.rates, lists.Set(replicationRates(p.Replicas...)))
 				}
 			}
 		}
@@ -107,7 +107,7 @@ func Settings(s *cluster.Snapshot) []Setting {
 		all = append(all, Setting{Broker: cluster.Known(id.Broker), Key: id.Key, Value: value, Needed: needs.rates[id]})
 	}
 	for id, entries := range listsIn(s) {
-		idle := sets.Filter(entries, func(entry string) bool { return movesUnder(s, id.Topic, entry) == nil })
+		idle := lists.Filter(entries, func(entry string) bool { return movesUnder(s, id.Topic, entry) == nil })
 		value := s.Topic(id.Topic).Configs[id.Key]
 		all = append(all, Setting{Topic: id.Topic, Key: id.Key, Value: value, Needed: len(idle) < len(entries), Idle: idle})
 	}
@@ -143,7 +143,7 @@ func Adopt(j *journal.Journal, s *cluster.Snapshot, partitions map[cluster.Parti
 			number, broker, ok := parseEntry(entry)
 			if ok && partitions[cluster.PartitionID{Topic: id.Topic, Number: number}] {
 				own = append(own, entry)
-				maps.Copy(rates, sets.Of(replicationRates(broker)))
+				maps.Copy(rates, lists.Set(replicationRates(broker)))
 			}
 		}
 		found = (own != nil && adoptEntries(j, id, s.Topic(id.Topic).ID, own)) || found
@@ -161,13 +161,13 @@ func adoptEntries(j *journal.Journal, id journal.ListID, topicID string, entries
 	if i < 0 {
 		i, j.Lists = len(j.Lists), append(j.Lists, &journal.ListClaim{ListID: id, TopicID: topicID})
 	}
-	entries = without(sets.Sorted(entries), j.Lists[i].Entries)
+	entries = without(lists.Distinct(entries), j.Lists[i].Entries)
 	j.Lists[i].Entries = append(j.Lists[i].Entries, entries...)
 	return entries != nil
 }
 
 func adoptRates(j *journal.Journal, s *cluster.Snapshot, matches func(id journal.RateID, value string) bool) bool {
-	claimed := sets.Of(sets.Map(j.Rates, func(c *journal.RateClaim) journal.RateID { return c.RateID }))
+	claimed := lists.Set(lists.Map(j.Rates, func(c *journal.RateClaim) journal.RateID { return c.RateID }))
 	before := len(j.Rates)
 	for id, value := range ratesIn(s) {
 		if value != "" && !claimed[id] && matches(id, value) {
@@ -181,9 +181,9 @@ func adoptRates(j *journal.Journal, s *cluster.Snapshot, matches func(id journal
 func AdoptEarlierRun(j *journal.Journal, s *cluster.Snapshot, moves []journal.Move) bool {
 	listed := map[journal.ListID]map[string]bool{}
 	for id, entries := range listsIn(s) {
-		listed[id] = sets.Of(entries)
+		listed[id] = lists.Set(entries)
 	}
-	lists := func(mv *journal.Move, key string, brokers []int32) bool {
+	isListed := func(mv *journal.Move, key string, brokers []int32) bool {
 		have := listed[journal.ListID{Topic: mv.Topic, Key: key}]
 		return have != nil && brokers != nil &&
 			!slices.ContainsFunc(entriesFor(mv.Number, brokers), func(entry string) bool { return !have[entry] })
@@ -193,8 +193,8 @@ func AdoptEarlierRun(j *journal.Journal, s *cluster.Snapshot, moves []journal.Mo
 		mv := &moves[i]
 		p := s.Partition(mv.PartitionID)
 		// The lists hold all the entries of a move just before it starts.
-		prepared := lists(mv, admin.LeaderReplicas, mv.From) &&
-			lists(mv, admin.FollowerReplicas, sets.Minus(mv.Replicas, mv.From))
+		prepared := isListed(mv, admin.LeaderReplicas, mv.From) &&
+			isListed(mv, admin.FollowerReplicas, lists.Without(mv.Replicas, mv.From))
 		begun := prepared || poll.MovingTo(p, mv.Replicas) || (poll.RestsAt(p, mv.Replicas) && !mv.Unchanged())
 		ran, touched[mv.PartitionID] = ran || begun, begun || poll.RestsAt(p, mv.Replicas)
 		for _, broker := range slices.Concat(mv.From, mv.Replicas) {
@@ -205,8 +205,8 @@ func AdoptEarlierRun(j *journal.Journal, s *cluster.Snapshot, moves []journal.Mo
 		return false
 	}
 	// That run left the same rate on the brokers whose moves it had finished.
-	adopted := sets.Filter(j.Rates, func(c *journal.RateClaim) bool { return c.Adopted })
-	values := sets.Of(sets.Map(adopted, func(c *journal.RateClaim) string { return c.Wrote[0] }))
+	adopted := lists.Filter(j.Rates, func(c *journal.RateClaim) bool { return c.Adopted })
+	values := lists.Set(lists.Map(adopted, func(c *journal.RateClaim) string { return c.Wrote[0] }))
 	adoptRates(j, s, func(id journal.RateID, value string) bool { return brokers[id.Broker] && values[value] })
 	return true
 }

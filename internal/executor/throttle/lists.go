@@ -10,7 +10,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -18,7 +18,7 @@ import (
 const wildcard = "*"
 
 func entriesFor(partition int32, brokers []int32) []string {
-	return sets.Map(brokers, func(b int32) string { return strconv.Itoa(int(partition)) + ":" + strconv.Itoa(int(b)) })
+	return lists.Map(brokers, func(b int32) string { return strconv.Itoa(int(partition)) + ":" + strconv.Itoa(int(b)) })
 }
 
 // parseEntry reads "partition:broker".
@@ -41,8 +41,8 @@ func splitList(value string) (entries []string, broken bool) {
 }
 
 func without(entries, others []string) []string {
-	skip := sets.Of(others)
-	return sets.Filter(entries, func(entry string) bool { return !skip[entry] })
+	skip := lists.Set(others)
+	return lists.Filter(entries, func(entry string) bool { return !skip[entry] })
 }
 
 // listState is what this run has done to a list.
@@ -87,7 +87,7 @@ func (l *listState) update(p *pass, id journal.ListID, topic *cluster.Topic, wan
 	}
 	value, isSet := topic.Configs[id.Key]
 	entries, broken := splitList(value)
-	want, have := sets.Of(wanted), sets.Of(entries)
+	want, have := lists.Set(wanted), lists.Set(entries)
 	maps.DeleteFunc(l.placed, func(entry string, _ bool) bool { return !want[entry] })
 	maps.DeleteFunc(l.missed, func(entry string, _ time.Time) bool { return !want[entry] })
 	l.busy = false
@@ -104,7 +104,7 @@ func (l *listState) update(p *pass, id journal.ListID, topic *cluster.Topic, wan
 		}
 		l.claim = &journal.ListClaim{ListID: id, TopicID: topic.ID, WasEmpty: empty}
 	}
-	claimed := sets.Of(l.claim.Entries)
+	claimed := lists.Set(l.claim.Entries)
 	for _, entry := range l.adding {
 		if !claimed[entry] && !have[entry] {
 			l.claim.Entries, claimed[entry], p.journal.Dirty = append(l.claim.Entries, entry), true, true

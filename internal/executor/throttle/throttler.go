@@ -14,7 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -160,7 +160,7 @@ func (t *Throttler) Reconcile(seen *poll.Observation, needs []Need, mode Mode) R
 // ratesOf returns the rates that a move needs on live brokers.
 func (t *Throttler) ratesOf(seen *poll.Observation, need Need) []journal.RateID {
 	ids := replicationRates(slices.Concat(need.Leaders, need.Followers)...)
-	ids = append(ids, sets.Map(need.DirBrokers, logDirRate)...)
+	ids = append(ids, lists.Map(need.DirBrokers, logDirRate)...)
 	return slices.DeleteFunc(ids, func(id journal.RateID) bool {
 		return !seen.Alive(id.Broker) || t.rateOf(id) == units.NoLimit
 	})

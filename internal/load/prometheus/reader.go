@@ -13,7 +13,7 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
-	"github.com/kbal/kbal/internal/executor/sets"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -61,7 +61,7 @@ func (r *reader) warn(format string, args ...any) {
 
 // finish returns the warnings, after adding the one about series that match no broker.
 func (r *reader) finish() []string {
-	if values := sets.Map(slices.Sorted(maps.Keys(r.unmatched)), strconv.Quote); len(values) > 0 {
+	if values := lists.Map(slices.Sorted(maps.Keys(r.unmatched)), strconv.Quote); len(values) > 0 {
 		r.warn("Prometheus series with %s %s match no broker and are left out; "+
 			"set prometheus.labels, broker-label, broker-pattern or brokers", r.options.BrokerLabel, words.List(values))
 	}
@@ -161,7 +161,7 @@ func (r *reader) require(ctx context.Context, q query, g grid) answer {
 		}
 		return a
 	}
-	if bad := sets.Sorted(a.notNumbers); len(bad) > 0 {
+	if bad := lists.Distinct(a.notNumbers); len(bad) > 0 {
 		r.warn("Prometheus answers the %s query with NaN or another unusable value for %s", q.key, words.Brokers(bad))
 	}
 	if len(a.series) == 0 && len(a.notNumbers) == 0 && len(r.unmatched) == 0 {

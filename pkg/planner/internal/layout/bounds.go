@@ -1,6 +1,6 @@
 package layout
 
-import "github.com/kbal/kbal/pkg/planner/internal/lists"
+import "github.com/kbal/kbal/internal/lists"
 
 // Range is the whole numbers from Lo to Hi, both included.
 type Range struct{ Lo, Hi int32 }

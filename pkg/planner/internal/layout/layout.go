@@ -9,7 +9,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
+	"github.com/kbal/kbal/internal/lists"
 )
 
 // Unlimited is the ByteLimit of a broker whose capacity is unknown.

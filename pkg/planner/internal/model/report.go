@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Report collects what the steps have to say about a plan, beyond the layout.

@@ -5,9 +5,9 @@ package place
 import (
 	"slices"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/flow"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 )
 

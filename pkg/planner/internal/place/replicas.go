@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/flow"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
 	"github.com/kbal/kbal/pkg/planner/internal/share"
 )

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
+	"github.com/kbal/kbal/internal/lists"
 )
 
 // These values come from a prototype of the search, which reached the expected figures of testdata/cases with them.

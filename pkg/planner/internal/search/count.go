@@ -1,8 +1,8 @@
 package search
 
 import (
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // Counted says what a [CountTerm] counts on each broker, and in which groups.

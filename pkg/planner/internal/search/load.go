@@ -3,8 +3,8 @@ package search
 import (
 	"slices"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/planner/internal/layout"
-	"github.com/kbal/kbal/pkg/planner/internal/lists"
 )
 
 // PartitionLoad is the load that one partition puts on its leader, and on each follower.
