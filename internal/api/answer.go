@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/jsondoc"
@@ -60,7 +61,7 @@ func statusOf(err error) int {
 		return http.StatusUnauthorized
 	case is(errForeign):
 		return http.StatusForbidden
-	case is(errNoRoute, executor.ErrUnknownChange):
+	case is(errNoRoute, journal.ErrUnknownChange):
 		return http.StatusNotFound
 	case is(errMethod):
 		return http.StatusMethodNotAllowed

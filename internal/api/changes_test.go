@@ -6,7 +6,8 @@ import (
 	"testing"
 
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -67,7 +68,7 @@ func TestARunningChangeIsSteeredAndCancelled(t *testing.T) {
 	f.want(http.StatusConflict, "POST /v1/throttle?rate=1MB", "")
 	started := f.want(http.StatusAccepted, "POST /v1/rebalance?dry-run=false", "")
 	f.await("moves", func() bool {
-		return decode[executor.Change](t, f.send("GET "+started.header.Get("Location"), "")).Progress.Running == 4
+		return decode[journal.Change](t, f.send("GET "+started.header.Get("Location"), "")).Progress.Running == 4
 	})
 	f.want(http.StatusConflict, "POST /v1/remove-brokers?brokers=1&dry-run=false", "", "change 1")
 	f.want(http.StatusConflict, "POST /v1/execute?dry-run=false", started.body)
@@ -82,7 +83,7 @@ func TestARunningChangeIsSteeredAndCancelled(t *testing.T) {
 	f.want(http.StatusOK, "POST /v1/resume", "{}", `"paused": false`)
 
 	f.want(http.StatusOK, "POST /v1/cancel", "", `"state": "cancelled"`)
-	if after, left := f.layout(), executor.Throttles(f.model.State()); after != before || len(left) > 0 {
+	if after, left := f.layout(), throttle.Settings(f.model.State()); after != before || len(left) > 0 {
 		t.Errorf("the layout is %s, was %s; throttles left: %v", after, before, left)
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -150,7 +150,7 @@ func (f *fixture) finish(started reply) {
 	f.await("the change to end", func() bool {
 		f.model.Advance(10 * time.Second)
 		polled := f.want(http.StatusOK, "GET "+started.header.Get("Location"), "")
-		return decode[executor.Change](f.T, polled).State == executor.Done
+		return decode[journal.Change](f.T, polled).State == journal.Done
 	})
 }
 

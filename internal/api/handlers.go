@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
 	"github.com/kbal/kbal/internal/ops"
@@ -35,7 +35,7 @@ func getAnomalies(ctx context.Context, c *call) (answer, error) { return ok(c.se
 func getChange(ctx context.Context, c *call) (answer, error) {
 	id, err := strconv.Atoi(c.id)
 	if err != nil {
-		return answer{}, fault.Refuse("%w: %q", executor.ErrUnknownChange, c.id).WithHint("/v1/state lists the changes")
+		return answer{}, fault.Refuse("%w: %q", journal.ErrUnknownChange, c.id).WithHint("/v1/state lists the changes")
 	}
 	return ok(c.session.Change(ctx, id))
 }
@@ -52,11 +52,11 @@ func getOpenAPI(context.Context, *call) (answer, error) {
 // outcome answers a request for a plan or a change. It has the plan's keys at its top level, so /v1/execute,
 // kbal execute and Kafka's tool accept it as a plan.
 type outcome struct {
-	DryRun    bool             `json:"dry_run"`
-	Change    *executor.Change `json:"change,omitzero"`
-	Summary   *ops.Proposal    `json:"summary,omitzero"`
-	Rehearsal *ops.Rehearsal   `json:"rehearsal,omitzero"`
-	Plan      jsontext.Value   `json:",embed"` //nolint:staticcheck // json v2 has this option.
+	DryRun    bool            `json:"dry_run"`
+	Change    *journal.Change `json:"change,omitzero"`
+	Summary   *ops.Proposal   `json:"summary,omitzero"`
+	Rehearsal *ops.Rehearsal  `json:"rehearsal,omitzero"`
+	Plan      jsontext.Value  `json:",embed"` //nolint:staticcheck // json v2 has this option.
 }
 
 func (o outcome) with(plan *reassignment.Plan) (answer, error) {
@@ -127,7 +127,7 @@ func postPlan(ctx context.Context, c *call) (answer, error) {
 }
 
 // launch starts a change, and returns nil if the plan has nothing to do.
-func launch(ctx context.Context, c *call, plan *reassignment.Plan) (*executor.Change, error) {
+func launch(ctx context.Context, c *call, plan *reassignment.Plan) (*journal.Change, error) {
 	c.execute.Plan, c.execute.Reason = plan, c.route
 	change, err := c.server.service.Launch(ctx, c.session, c.execute)
 	if err != nil || change.ID == 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 )
 
@@ -50,7 +50,7 @@ func addChangeMetrics(ctx context.Context, registry *prometheus.Registry, sessio
 		gauge("state_readable", readable, 0)
 		return
 	}
-	pending := cmp.Or(standing.Pending, &executor.Change{})
+	pending := cmp.Or(standing.Pending, &journal.Change{})
 	progress := pending.Progress
 	gauge("state_readable", readable, 1)
 	gauge("change_id", "The id of the pending change, or 0.", float64(pending.ID))

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -89,8 +89,8 @@ func TestDescriptionMatchesTheAnswers(t *testing.T) {
 		"Target":     keysOf(reflect.TypeFor[reassignment.Target]()),
 		"Outcome":    append(keysOf(reflect.TypeFor[outcome]()), plan...),
 		"Summary":    keysOf(reflect.TypeFor[ops.Proposal]()),
-		"Change":     keysOf(reflect.TypeFor[executor.Change]()),
-		"Progress":   keysOf(reflect.TypeFor[executor.Progress]()),
+		"Change":     keysOf(reflect.TypeFor[journal.Change]()),
+		"Progress":   keysOf(reflect.TypeFor[journal.Progress]()),
 		"State":      keysOf(reflect.TypeFor[ops.Status]()),
 		"Load":       keysOf(reflect.TypeFor[ops.BrokerReport]()),
 		"Partitions": keysOf(reflect.TypeFor[ops.Description]()),

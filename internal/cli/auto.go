@@ -10,6 +10,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/internal/text/jsondoc"
@@ -127,7 +128,7 @@ func autoRequest(a *app, s *ops.Session, dryRun bool) ops.AutoRequest {
 			a.err.Warnings(step.Warnings)
 		},
 		Progress: render.NewProgress(a.err),
-		Finished: func(change executor.Change) { render.Ending(a.err, change, s.Clock.Now()) },
+		Finished: func(change journal.Change) { render.Ending(a.err, change, s.Clock.Now()) },
 	}
 }
 

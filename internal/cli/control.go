@@ -9,6 +9,7 @@ import (
 
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
@@ -81,7 +82,7 @@ func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error
 	if err != nil {
 		return err
 	}
-	return show(a, change, func(p *render.Printer, c executor.Change) {
+	return show(a, change, func(p *render.Printer, c journal.Change) {
 		p.Line("The throttle of change %d is now %s.", c.ID, rate)
 	})
 }
@@ -164,7 +165,7 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 			return err
 		}
 		if idle {
-			return show(a, executor.Change{}, render.Cancellation)
+			return show(a, journal.Change{}, render.Cancellation)
 		}
 		if err := announce(ctx, a, s); err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kbal/kbal/internal/cli/render"
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
@@ -62,7 +62,7 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 		case o.dryRun:
 			return rehearse(ctx, a, s, o.request)
 		case idle:
-			return showEnd(a, s, executor.Change{State: executor.Done}, nil)
+			return showEnd(a, s, journal.Change{State: journal.Done}, nil)
 		}
 		return runChange(ctx, a, s, o)
 	})
@@ -135,7 +135,7 @@ func runChange(ctx context.Context, a *app, s *ops.Session, o executeOptions) er
 	return showEnd(a, s, change, err)
 }
 
-func showEnd(a *app, s *ops.Session, change executor.Change, err error) error {
+func showEnd(a *app, s *ops.Session, change journal.Change, err error) error {
 	if err == nil {
 		render.Ending(a.err, change, s.Clock.Now())
 	}

@@ -40,13 +40,13 @@ type canceller struct {
 	asked int
 }
 
-func (c *canceller) cancel(ctx context.Context) (Change, error) {
+func (c *canceller) cancel(ctx context.Context) (journal.Change, error) {
 	if c.Plan != nil && !c.All {
 		if len(c.Plan.Partitions) == 0 {
-			return Change{}, c.holdAndUnpause(ctx)
+			return journal.Change{}, c.holdAndUnpause(ctx)
 		}
 		if err := c.checkPlan(ctx); err != nil {
-			return Change{}, err
+			return journal.Change{}, err
 		}
 	}
 	c.deadline = c.Clock.Now().Add(cancelWait)
@@ -60,7 +60,7 @@ func (c *canceller) cancel(ctx context.Context) (Change, error) {
 			err = c.holdAndUnpause(ctx)
 		}
 		if err != nil {
-			return Change{}, err
+			return journal.Change{}, err
 		}
 		if c.asked != 0 && !c.All && (pending == nil || pending.ID != c.asked) {
 			return c.endedElsewhere(ctx)
@@ -70,11 +70,11 @@ func (c *canceller) cancel(ctx context.Context) (Change, error) {
 			return change, err
 		}
 		if !c.Clock.Now().Before(c.deadline) {
-			return Change{}, fault.Suspend("the cancel is not through after a minute: %w", err).
+			return journal.Change{}, fault.Suspend("the cancel is not through after a minute: %w", err).
 				WithHint("watch it with kbal status; if that run hangs, end it and run kbal cancel again")
 		}
 		if err := c.Clock.Sleep(ctx, c.Settings.Poll/2); err != nil {
-			return Change{}, err
+			return journal.Change{}, err
 		}
 	}
 }
@@ -93,7 +93,7 @@ func (c *canceller) covers(pending *journal.Record) bool {
 }
 
 // endedElsewhere returns the cancelled change after another process has ended it.
-func (c *canceller) endedElsewhere(ctx context.Context) (Change, error) {
+func (c *canceller) endedElsewhere(ctx context.Context) (journal.Change, error) {
 	r, err := c.records().Ended(ctx, c.asked)
 	if err == nil && r.GaveUp {
 		err = fault.Escalate("change %d has ended, but some of its partitions are neither as they were nor as planned", r.ID).
@@ -137,20 +137,20 @@ func (c *canceller) holdAndUnpause(ctx context.Context) error {
 }
 
 // cancelUnderLock does the work in this process. It returns state.ErrLocked if another run holds the lock.
-func (c *canceller) cancelUnderLock(ctx context.Context) (change Change, err error) {
+func (c *canceller) cancelUnderLock(ctx context.Context) (change journal.Change, err error) {
 	lock, release, err := c.Lock(ctx, state.Holder("cancel"))
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	defer release()
 	j, _, err := c.records().Open(ctx, lock)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	t := task{RunOptions: RunOptions{Deadline: c.deadline}, preserve: c.PreserveThrottles}
 	switch {
 	case j.Pending != nil && j.Pending.ID != c.asked:
-		return Change{}, state.Locked("it has just begun a change")
+		return journal.Change{}, state.Locked("it has just begun a change")
 	case j.Pending != nil:
 		if change, err = run(ctx, c.Executor, lock, t); err != nil || !c.All {
 			return change, err
@@ -182,9 +182,9 @@ func (c *canceller) takeOver(ctx context.Context, lock state.Lock, j *journal.Jo
 	if err != nil {
 		return err
 	}
-	plan, origin := c.Plan, Person
+	plan, origin := c.Plan, journal.Person
 	if c.All {
-		plan, origin = runningMoves(poll.Observe(s, nil), cmp.Or(c.Plan, &reassignment.Plan{})), Other
+		plan, origin = runningMoves(poll.Observe(s, nil), cmp.Or(c.Plan, &reassignment.Plan{})), journal.Other
 	}
 	earlier, err := c.records().LastRun(ctx, plan.Fingerprint())
 	if err != nil {
@@ -192,7 +192,7 @@ func (c *canceller) takeOver(ctx context.Context, lock state.Lock, j *journal.Jo
 	}
 	d := newDraft(s, plan, nil, nil)
 	r := &d.record
-	r.State, r.Origin, r.Undoing, r.Foreign = Cancelling, origin, r.InFlight, true
+	r.State, r.Origin, r.Undoing, r.Foreign = journal.Cancelling, origin, r.InFlight, true
 	if (earlier == nil || r.InFlight != nil) && !c.PreserveThrottles {
 		err = adoptThrottles(ctx, c.Executor, lock, j, s, d.Moves)
 	}

@@ -38,45 +38,45 @@ func (e *Executor) Lock(ctx context.Context, holder string) (state.Lock, func(),
 
 // Begin checks a plan and records it as the pending change, or resumes that change if it has the same plan.
 // It changes nothing in the cluster. A plan with nothing to move is not recorded: see Settle.
-func (e *Executor) Begin(ctx context.Context, lock state.Lock, r Request) (Change, error) {
-	r.Origin = cmp.Or(r.Origin, Person)
+func (e *Executor) Begin(ctx context.Context, lock state.Lock, r Request) (journal.Change, error) {
+	r.Origin = cmp.Or(r.Origin, journal.Person)
 	if r.Plan != nil && len(r.Plan.Partitions) == 0 {
-		return Change{State: Done}, nil
+		return journal.Change{State: journal.Done}, nil
 	}
 	j, pendingPlan, err := e.records().Open(ctx, lock)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	controls, err := journal.LoadControls(ctx, e.Store)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	pending := j.Pending
 	if _, ok := controls.For(journal.Cancel, pending); ok {
-		pending.State = Cancelling
+		pending.State = journal.Cancelling
 	}
 	switch {
 	case pending == nil && r.Plan == nil:
-		return Change{}, fault.Refuse("%w", ErrNothingPending).
+		return journal.Change{}, fault.Refuse("%w", ErrNothingPending).
 			WithHint("make a plan with kbal plan > reassign.json, and name it: kbal execute reassign.json")
-	case pending == nil, r.Plan != nil && pending.State == Cancelling:
+	case pending == nil, r.Plan != nil && pending.State == journal.Cancelling:
 	case r.Plan == nil || r.Plan.Fingerprint() == pending.Fingerprint:
 		return resume(ctx, e, lock, j, r)
 	case !r.Replace:
-		return Change{}, fault.Refuse("%w: %s", ErrPending, progressText(pending)).
+		return journal.Change{}, fault.Refuse("%w: %s", ErrPending, progressText(pending)).
 			WithHint("finish it with kbal execute (and no file), stop it with kbal cancel, or add --replace")
 	}
 	return beginNew(ctx, e, lock, j, pendingPlan, r)
 }
 
 // Run carries the pending change to its end. If none is pending, it does the clean-up that is owed.
-func (e *Executor) Run(ctx context.Context, lock state.Lock, o RunOptions) (Change, error) {
+func (e *Executor) Run(ctx context.Context, lock state.Lock, o RunOptions) (journal.Change, error) {
 	return run(ctx, e, lock, task{RunOptions: o})
 }
 
 // Trim drops the pending change's queued moves, and cancels those whose target names a lost broker.
 // Its other moves in flight continue, and the change is pending for as long as they do.
-func (e *Executor) Trim(ctx context.Context, lock state.Lock, lost []int32) (Change, error) {
+func (e *Executor) Trim(ctx context.Context, lock state.Lock, lost []int32) (journal.Change, error) {
 	return run(ctx, e, lock, task{maintenance: true, trim: true, lost: lost})
 }
 
@@ -101,23 +101,23 @@ func (e *Executor) Verify(ctx context.Context, plan *reassignment.Plan, preserve
 
 // Cancel stops moves and restores replica order and throttles. If another run holds the lock, that run does the work.
 // The change that Cancel returns has id 0 if nothing was running.
-func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (Change, error) {
+func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (journal.Change, error) {
 	return (&canceller{Executor: e, CancelRequest: r}).cancel(ctx)
 }
 
 // SetRate changes the throttle of the pending change. It writes the new rate itself unless another run holds the lock.
-func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (Change, error) {
+func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change, error) {
 	j, err := e.records().Peek(ctx)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	if j.Pending == nil {
-		return Change{}, fault.Refuse("%w, so there is no throttle to change", ErrNothingPending).WithHint(
+		return journal.Change{}, fault.Refuse("%w, so there is no throttle to change", ErrNothingPending).WithHint(
 			"give a new change its rate with kbal execute --throttle %s; kbal throttle lists the cluster's throttles", rate)
 	}
 	control := journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate)}
 	if err := e.records().Send(ctx, journal.SetRate, control); err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	lock, release, err := e.Lock(ctx, state.Holder("throttle"))
 	if errors.Is(err, state.ErrLocked) {
@@ -125,7 +125,7 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (Change, error)
 		return j.Pending.Change, nil
 	}
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	defer release()
 	return run(ctx, e, lock, task{maintenance: true})
@@ -170,7 +170,7 @@ func (e *Executor) Elect(
 }
 
 // ClearThrottles removes the throttles that no move needs, whoever set them, and returns them.
-func (e *Executor) ClearThrottles(ctx context.Context, lock state.Lock) ([]Throttle, error) {
+func (e *Executor) ClearThrottles(ctx context.Context, lock state.Lock) ([]throttle.Setting, error) {
 	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
 	if err != nil {
 		return nil, err

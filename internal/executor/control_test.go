@@ -55,7 +55,7 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	})
 	change := w.mustExecute(plan)
 	standing := w.standing()
-	if change.State != executor.Cancelled || w.model.Record().Elapsed > 117*time.Second ||
+	if change.State != journal.Cancelled || w.model.Record().Elapsed > 117*time.Second ||
 		standing.Paused || !strings.Contains(standing.HoldReason(), "after a cancel") {
 		t.Errorf("change %+v, standing %+v", change, standing)
 	}
@@ -75,7 +75,7 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 func TestCancelGivesUpOnARunThatDoesNotAnswer(t *testing.T) {
 	w := simple(t, 1)
 	w.executeFor(time.Second, executor.Request{Plan: w.plan("t", on(4, 2, 3))})
-	_, err := w.locked(func(state.Lock) (executor.Change, error) {
+	_, err := w.locked(func(state.Lock) (journal.Change, error) {
 		return w.Cancel(t.Context(), executor.CancelRequest{})
 	})
 	w.wantFault(err, fault.Unfinished, "after a minute")
@@ -98,8 +98,8 @@ func TestCancelAllStopsEveryonesMoves(t *testing.T) {
 
 func TestOnlyCtrlCHoldsTheChange(t *testing.T) {
 	for cause, want := range map[error]journal.State{
-		fault.ErrInterrupted:     executor.Held,
-		errors.New("terminated"): executor.Pending,
+		fault.ErrInterrupted:     journal.Held,
+		errors.New("terminated"): journal.Pending,
 	} {
 		w := simple(t, 1)
 		plan := w.plan("t", on(4, 2, 3))
@@ -108,7 +108,7 @@ func TestOnlyCtrlCHoldsTheChange(t *testing.T) {
 		_, err := w.executeIn(ctx, executor.Request{Plan: plan}, executor.RunOptions{})
 		w.wantFault(err, fault.Unfinished, "kbal execute")
 		standing := w.standing()
-		if standing.Pending.State != want || (standing.HoldReason() != "") != (want == executor.Held) {
+		if standing.Pending.State != want || (standing.HoldReason() != "") != (want == journal.Held) {
 			t.Errorf("after %v: %s, hold %q", cause, standing.Pending.State, standing.HoldReason())
 		}
 		w.mustExecute(nil)
@@ -125,7 +125,7 @@ func TestAnUnattendedRunEndsWhenPaused(t *testing.T) {
 	w.wantFault(err, fault.Unfinished, "paused, with 1 partition queued")
 	w.wantThrottles(nil)
 	// A person's run waits for the end of the pause, which does not count as a stall.
-	if change := w.mustExecute(nil); change.State != executor.Done || w.model.Record().Elapsed < time.Hour {
+	if change := w.mustExecute(nil); change.State != journal.Done || w.model.Record().Elapsed < time.Hour {
 		t.Errorf("change %+v", change)
 	}
 }
@@ -167,14 +167,14 @@ func TestTrimMakesWayForARepair(t *testing.T) {
 	w.Settings.PerBroker = 2
 	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2), on(5, 3, 2))})
 	w.model.StopBroker(4)
-	change, err := w.locked(func(lock state.Lock) (executor.Change, error) { return w.Trim(t.Context(), lock, on(4)) })
+	change, err := w.locked(func(lock state.Lock) (journal.Change, error) { return w.Trim(t.Context(), lock, on(4)) })
 	w.must(err)
 	w.wantAt(id("t", 0), on(1, 2, 3))
 	queued, running, err := w.Remaining(t.Context())
 	if w.must(err); change.Progress.Dropped != 3 || queued != nil || len(running) != 1 {
 		t.Errorf("progress %+v, queued %v, running %v", change.Progress, queued, running)
 	}
-	if change := w.mustExecute(nil); change.State != executor.Replaced {
+	if change := w.mustExecute(nil); change.State != journal.Replaced {
 		t.Errorf("the change is %s", change.State)
 	}
 	w.wantAlwaysThrottled()
@@ -187,7 +187,7 @@ func TestRollbackNamesWhatHasChangedSince(t *testing.T) {
 	_, err := w.Rollback(t.Context(), 0)
 	w.wantFault(err, fault.Refused, "kbal cancel")
 	w.mustExecute(nil)
-	_, err = w.request(executor.Request{Plan: w.plan("t", nil, on(1, 2, 3, 5)), Origin: executor.Auto})
+	_, err = w.request(executor.Request{Plan: w.plan("t", nil, on(1, 2, 3, 5)), Origin: journal.Auto})
 	w.must(err)
 	back, err := w.Rollback(t.Context(), 0)
 	w.must(err)

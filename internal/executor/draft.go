@@ -25,8 +25,8 @@ type Request struct {
 	// Plan is normalized. Nil means the pending change.
 	Plan *reassignment.Plan
 	// Origin defaults to Person.
-	Origin  Origin
-	Purpose Purpose
+	Origin  journal.Origin
+	Purpose journal.Purpose
 	Reason  string
 	Lost    []int32
 	// If a rate is nil, a new change takes it from the settings, and a resumed change keeps its own.
@@ -44,19 +44,19 @@ func progressText(r *journal.Record) string {
 	return fmt.Sprintf("change %d has %d of %s done", r.ID, p.Done, words.Count(p.Partitions, "partition"))
 }
 
-func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, r Request) (Change, error) {
+func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, r Request) (journal.Change, error) {
 	change := j.Pending
-	if r.Origin == Person {
+	if r.Origin == journal.Person {
 		change.LastGain = e.Clock.Now().UTC()
-		if change.State == Held {
-			change.State = Pending
+		if change.State == journal.Held {
+			change.State = journal.Pending
 		}
 	}
 	change.LogDirRate = cmp.Or((*int64)(r.LogDirRate), change.LogDirRate)
 	if r.Rate != nil {
 		change.SetRate(*r.Rate)
 		if err := e.Store.Delete(ctx, journal.SetRate); err != nil {
-			return Change{}, err
+			return journal.Change{}, err
 		}
 	}
 	return change.Change, journal.Save(ctx, lock, j)
@@ -64,31 +64,31 @@ func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journa
 
 func beginNew(
 	ctx context.Context, e *Executor, lock state.Lock, j *journal.Journal, pendingPlan *journal.Plan, r Request,
-) (Change, error) {
+) (journal.Change, error) {
 	s, err := e.Cluster.Snapshot(ctx, admin.Everything)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	earlier, err := e.records().LastRun(ctx, r.Plan.Fingerprint())
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	replaced := j.Pending
 	d, unrecorded := newDraft(s, r.Plan, replaced, pendingPlan), earlier == nil && replaced == nil
 	change := &d.record
 	if err := check(d, r, e.Settings, unrecorded && change.Progress.Running+change.Progress.Done > 0); err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	if replaced != nil {
 		d.inherit(replaced)
 	} else if change.Progress.Done == change.Progress.Partitions {
-		return Change{State: Done}, nil
+		return journal.Change{State: journal.Done}, nil
 	}
 	change.Origin, change.Purpose, change.Reason, change.Lost = r.Origin, r.Purpose, r.Reason, r.Lost
 	change.SetRate(*cmp.Or(r.Rate, &e.Settings.Rate))
 	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, e.Settings.LogDirRate))
 	if err := e.Cluster.CheckRights(ctx, d.rights()); err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	for _, warning := range warnings(s, d.unfinished()) {
 		e.tell(Warning, "%s", warning)
@@ -120,11 +120,11 @@ type runningMove struct {
 func newDraft(s *cluster.Snapshot, plan *reassignment.Plan, old *journal.Record, oldPlan *journal.Plan) *draft {
 	d := &draft{seen: s, running: map[cluster.PartitionID]runningMove{}}
 	d.Intent, d.Moves = plan.Intent, make([]journal.Move, 0, len(plan.Partitions))
-	d.record.State, d.record.Fingerprint = Pending, plan.Fingerprint()
+	d.record.State, d.record.Fingerprint = journal.Pending, plan.Fingerprint()
 	if old != nil {
 		for _, i := range old.InFlight {
 			mv := &oldPlan.Moves[i]
-			d.running[mv.PartitionID] = runningMove{mv, i, old.State == Cancelling || slices.Contains(old.Undoing, i)}
+			d.running[mv.PartitionID] = runningMove{mv, i, old.State == journal.Cancelling || slices.Contains(old.Undoing, i)}
 		}
 	}
 	seen := poll.Observe(s, nil)

@@ -90,7 +90,7 @@ func (m *machine) ending(s *step, throttlesBusy bool) *ending {
 			starting = true
 		}
 	}
-	switch cancelled := m.change.State == Cancelling; {
+	switch cancelled := m.change.State == journal.Cancelling; {
 	case m.log.denied() && (stopping || stuck != nil):
 		return &ending{err: m.log.halt}
 	case !m.task.maintenance && (!cancelled || stopping):
@@ -146,18 +146,18 @@ func (m *machine) outcome() *ending {
 	switch {
 	case m.journal.Pending == nil:
 	case queued > 0 && m.tally.done == 0 && m.log.denied():
-		end.state = Failed
+		end.state = journal.Failed
 	case queued > 0 && end.err == nil && !m.task.maintenance:
 		end.err = fault.Suspend("%w, with %s queued", ErrPaused, words.Count(queued, "partition")).WithHint("kbal resume")
 	case queued > 0:
-	case m.change.State == Cancelling:
-		end.state = Cancelled
+	case m.change.State == journal.Cancelling:
+		end.state = journal.Cancelled
 	case m.change.Trimmed:
-		end.state = Replaced
+		end.state = journal.Replaced
 	case m.change.GaveUp:
-		end.state = Failed
+		end.state = journal.Failed
 	default:
-		end.state = Done
+		end.state = journal.Done
 	}
 	if queued == 0 && len(m.tally.givenUp) > 0 {
 		end.err = fault.Escalate("some moves were given up: %s", m.tally.givenUp.summary()).
@@ -204,7 +204,7 @@ func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Recor
 	for i := range plan.Moves {
 		switch mv := &plan.Moves[i]; {
 		case poll.Recreated(s.Topic(mv.Topic), mv.TopicID):
-		case change.State != Cancelling:
+		case change.State != journal.Cancelling:
 			topics[mv.Topic] = true
 		case change.Arrived.Has(i):
 			arrived[mv.PartitionID] = true

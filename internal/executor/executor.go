@@ -19,7 +19,6 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
-	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
@@ -43,7 +42,6 @@ var (
 	ErrPending        = errors.New("another change is pending")
 	ErrOthersMoving   = errors.New("moves outside this plan are running")
 	ErrNothingPending = errors.New("no change is pending")
-	ErrUnknownChange  = journal.ErrUnknownChange
 	// ErrOutOfTime ends a run at its deadline.
 	ErrOutOfTime = errors.New("out of time")
 	// ErrPaused ends an unattended run that is paused.
@@ -53,39 +51,6 @@ var (
 	// ErrYielded ends a run that another process has asked to release the lock.
 	ErrYielded = errors.New("this run made way")
 )
-
-type (
-	// Change is one execution of a plan.
-	Change = journal.Change
-	// Progress counts a change's partitions and bytes.
-	Progress = journal.Progress
-	// Origin says who started a change.
-	Origin = journal.Origin
-	// Purpose says why auto began a change.
-	Purpose = journal.Purpose
-	// Throttle is a rate on a broker or a list on a topic.
-	Throttle = throttle.Setting
-)
-
-// The origins, purposes and states of a change. Package journal describes them.
-const (
-	Person     = journal.Person
-	Auto       = journal.Auto
-	Other      = journal.Other
-	Repair     = journal.Repair
-	ChangeRF   = journal.ChangeRF
-	Rebalance  = journal.Rebalance
-	Pending    = journal.Pending
-	Held       = journal.Held
-	Cancelling = journal.Cancelling
-	Done       = journal.Done
-	Cancelled  = journal.Cancelled
-	Replaced   = journal.Replaced
-	Failed     = journal.Failed
-)
-
-// Throttles lists the throttles in a snapshot of all topics.
-func Throttles(s *cluster.Snapshot) []Throttle { return throttle.Settings(s) }
 
 // Settings are the limits of a run.
 type Settings struct {
@@ -115,7 +80,7 @@ type BrokerSettings struct {
 
 // RateOf returns the rate that a new change at this throttle gives a lane.
 func (s *Settings) RateOf(lane queue.Lane, rate units.Rate) units.Rate {
-	return s.rateFor(&journal.Record{Change: Change{Rate: rate}, LogDirRate: (*int64)(s.LogDirRate)}, lane.Rate())
+	return s.rateFor(&journal.Record{Change: journal.Change{Rate: rate}, LogDirRate: (*int64)(s.LogDirRate)}, lane.Rate())
 }
 
 // rateFor returns the value that a change wants for one rate of a broker.
@@ -155,7 +120,7 @@ type Event struct {
 	At       time.Time
 	Kind     EventKind
 	Text     string
-	Progress Progress
+	Progress journal.Progress
 	// Adopted marks the warning that kbal took over throttles of which it had no record.
 	Adopted bool
 }
@@ -204,23 +169,23 @@ func (e *Executor) Standing(ctx context.Context) (s Standing, err error) {
 		s.Pending.SetRate(units.Rate(c.BytesPerSec))
 	}
 	if _, ok := controls.For(journal.Cancel, j.Pending); ok {
-		s.Pending.State = Cancelling
+		s.Pending.State = journal.Cancelling
 	}
 	return s, err
 }
 
 // History returns the last changes that have ended, newest first.
-func (e *Executor) History(ctx context.Context) ([]Change, error) {
+func (e *Executor) History(ctx context.Context) ([]journal.Change, error) {
 	records, err := e.records().History(ctx)
 	records = records[:min(len(records), journal.HistoryLength)]
-	return lists.Map(records, func(r *journal.Record) Change { return r.Change }), err
+	return lists.Map(records, func(r *journal.Record) journal.Change { return r.Change }), err
 }
 
 // Change returns the change with this id, pending or ended.
-func (e *Executor) Change(ctx context.Context, id int) (Change, error) {
+func (e *Executor) Change(ctx context.Context, id int) (journal.Change, error) {
 	standing, err := e.Standing(ctx)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	if standing.Pending != nil && standing.Pending.ID == id {
 		return *standing.Pending, nil
@@ -231,7 +196,7 @@ func (e *Executor) Change(ctx context.Context, id int) (Change, error) {
 
 // Observe returns the state of the pending change's moves in a snapshot of all topics.
 // It also updates the change's progress, because Kafka goes on copying while no kbal runs.
-func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *Change) ([]Placement, error) {
+func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *journal.Change) ([]Placement, error) {
 	pending, plan, err := e.records().PeekPending(ctx)
 	if err != nil || pending == nil || pending.ID != change.ID {
 		return nil, err

@@ -126,7 +126,7 @@ func TestTheHistoryIsBounded(t *testing.T) {
 	w := simple(t, 1)
 	w.mustExecute(w.plan("t", on(3, 2, 1)))
 	for i := range 24 {
-		_, err := w.request(executor.Request{Plan: w.plan("t", [][]int32{{2, 3, 1}, {3, 2, 1}}[i%2]), Origin: executor.Auto})
+		_, err := w.request(executor.Request{Plan: w.plan("t", [][]int32{{2, 3, 1}, {3, 2, 1}}[i%2]), Origin: journal.Auto})
 		w.must(err)
 	}
 	history, err := w.History(t.Context())
@@ -147,7 +147,7 @@ func fixtureWorld(t *testing.T, store state.Store) (*world, map[string]string) {
 	w.mustExecute(w.plan("t", nil, nil, on(3, 2, 1)))
 	w.cancel(nil)
 	plan := w.plan("t", on(4, 3, 2), on(5, 3, 2), nil)
-	w.executeFor(3*time.Second, executor.Request{Plan: plan, Origin: executor.Auto, Reason: "balance"})
+	w.executeFor(3*time.Second, executor.Request{Plan: plan, Origin: journal.Auto, Reason: "balance"})
 	_, err := w.SetRate(t.Context(), 2*mb)
 	w.must(errors.Join(err, w.Pause(t.Context(), time.Minute), w.Yield(t.Context(), "a repair")))
 	return w, before
@@ -180,11 +180,11 @@ func TestStateOfVersionOneOpens(t *testing.T) {
 }
 
 func TestAStoredChangeWithoutAPurposeGetsItFromItsReason(t *testing.T) {
-	for fields, want := range map[string]executor.Purpose{
-		`"origin":"auto","reason":"repair of broker 3"`:                   executor.Repair,
-		`"origin":"auto","reason":"change of replication factor"`:         executor.ChangeRF,
-		`"origin":"auto","reason":"rebalance"`:                            executor.Rebalance,
-		`"origin":"auto","purpose":"repair","reason":"change of wording"`: executor.Repair,
+	for fields, want := range map[string]journal.Purpose{
+		`"origin":"auto","reason":"repair of broker 3"`:                   journal.Repair,
+		`"origin":"auto","reason":"change of replication factor"`:         journal.ChangeRF,
+		`"origin":"auto","reason":"rebalance"`:                            journal.Rebalance,
+		`"origin":"auto","purpose":"repair","reason":"change of wording"`: journal.Repair,
 		`"origin":"person","reason":"repair of broker 3"`:                 "",
 	} {
 		w := simple(t, 1)

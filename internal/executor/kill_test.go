@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -219,7 +220,7 @@ func (s *schedule) retry(command func() error) {
 }
 
 func (s *schedule) run(cancels bool) {
-	_, err := s.locked(func(lock state.Lock) (executor.Change, error) {
+	_, err := s.locked(func(lock state.Lock) (journal.Change, error) {
 		return s.Begin(s.Context(), lock, executor.Request{Plan: s.plan})
 	})
 	s.must(err)
@@ -244,7 +245,7 @@ func (s *schedule) run(cancels bool) {
 	// What was owed to a broker that was down is settled once it is back.
 	s.model.Advance(2 * time.Minute)
 	s.retry(func() error {
-		_, err := s.locked(func(lock state.Lock) (executor.Change, error) {
+		_, err := s.locked(func(lock state.Lock) (journal.Change, error) {
 			return s.Run(s.Context(), lock, executor.RunOptions{})
 		})
 		return err

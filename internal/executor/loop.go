@@ -42,7 +42,7 @@ type RunOptions struct {
 	// Unattended ends a paused run with ErrPaused once nothing is in flight. Other runs wait for the end of the pause.
 	Unattended bool
 	// Watch is called between polls, every WatchEvery. If it returns true, the run ends with ErrStopped.
-	Watch      func(ctx context.Context, c Change) (stop bool)
+	Watch      func(ctx context.Context, c journal.Change) (stop bool)
 	WatchEvery time.Duration
 }
 
@@ -57,14 +57,14 @@ type loop struct {
 	watchedAt time.Time
 }
 
-func run(ctx context.Context, e *Executor, lock state.Lock, t task) (Change, error) {
+func run(ctx context.Context, e *Executor, lock state.Lock, t task) (journal.Change, error) {
 	j, plan, err := e.records().Open(ctx, lock)
 	if err != nil || (j.Pending == nil && j.Owed() == nil && t.completed == nil) {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	controls, err := journal.LoadControls(ctx, e.Store)
 	if err != nil {
-		return Change{}, err
+		return journal.Change{}, err
 	}
 	m := newMachine(e.Settings, j, plan, t)
 	l := &loop{Executor: e, lock: lock, m: m, yieldedAt: controls[journal.Yield].At, watchedAt: e.Clock.Now()}
@@ -253,8 +253,9 @@ func (l *loop) suspend(ctx context.Context, cause error, hint string) error {
 func (l *loop) interrupted(ctx context.Context) error {
 	cause := fmt.Errorf("%w by a signal", ErrStopped)
 	hint := "kbal execute or kbal auto carries the change on, and kbal cancel stops it"
-	if errors.Is(context.Cause(ctx), fault.ErrInterrupted) && l.m.change.State == Pending && !l.m.task.maintenance {
-		l.m.change.State = Held
+	byPerson := errors.Is(context.Cause(ctx), fault.ErrInterrupted)
+	if byPerson && l.m.change.State == journal.Pending && !l.m.task.maintenance {
+		l.m.change.State = journal.Held
 		cause, hint = fault.ErrInterrupted, "it is held, also from kbal auto, until kbal execute or kbal cancel"
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveGrace)
@@ -270,7 +271,7 @@ func (l *loop) conclude(ctx context.Context, final journal.State) error {
 		return l.updateRoster(ctx, m.task.completed)
 	case final == "":
 		return journal.Save(ctx, l.lock, m.journal)
-	case final == Done && m.change.Origin == Person:
+	case final == journal.Done && m.change.Origin == journal.Person:
 		if err := l.updateRoster(ctx, m.plan); err != nil {
 			return err
 		}

@@ -199,16 +199,16 @@ func (m *machine) obey(controls journal.Controls) {
 		pending.Capped, m.journal.Dirty, m.tally.samples = true, true, nil
 		m.log.tell(Note, "the throttle is now %s", pending.Rate)
 	}
-	if c, ok := controls.For(journal.Cancel, pending); ok && pending.State != Cancelling && m.remaining() > 0 {
-		pending.State, m.task.preserve = Cancelling, c.PreserveThrottles
+	if c, ok := controls.For(journal.Cancel, pending); ok && pending.State != journal.Cancelling && m.remaining() > 0 {
+		pending.State, m.task.preserve = journal.Cancelling, c.PreserveThrottles
 		m.log.tell(Note, "cancelling change %d", pending.ID)
 	}
-	if m.change.State == Cancelling {
+	if m.change.State == journal.Cancelling {
 		m.window.abandon(m.seen.At, func(*flight) bool { return true })
 	}
 	paused := controls.Active(journal.Pause, m.seen.At)
 	switch {
-	case paused == m.paused || m.task.maintenance || m.remaining() == 0 || m.change.State == Cancelling:
+	case paused == m.paused || m.task.maintenance || m.remaining() == 0 || m.change.State == journal.Cancelling:
 	case paused:
 		m.log.tell(Note, "paused: no new move starts until kbal resume, and those in flight finish")
 	default:

@@ -96,14 +96,15 @@ func (t *tally) rate(now time.Time) (bytesPerSec float64, steady bool) {
 }
 
 // currentProgress returns the progress of the pending change as an observation of all topics shows it.
-func currentProgress(settings Settings, seen *poll.Observation, plan *journal.Plan, pending *journal.Record) Progress {
-	saved, active := pending.Progress, seen.At.Sub(pending.SavedAt) < saveEvery+2*settings.Poll && pending.State != Held
-	m := newMachine(settings, &journal.Journal{Pending: pending}, plan, task{maintenance: true})
+func currentProgress(set Settings, seen *poll.Observation, plan *journal.Plan, change *journal.Record) journal.Progress {
+	saved := change.Progress
+	active := seen.At.Sub(change.SavedAt) < saveEvery+2*set.Poll && change.State != journal.Held
+	m := newMachine(set, &journal.Journal{Pending: change}, plan, task{maintenance: true})
 	m.observe(seen)
 	m.follow()
 	if active {
 		// Only the run that is under way knows the measured rate, and whether it is paused.
-		pending.Progress.BytesPerSec, pending.Progress.SecondsLeft = saved.BytesPerSec, saved.SecondsLeft
+		change.Progress.BytesPerSec, change.Progress.SecondsLeft = saved.BytesPerSec, saved.SecondsLeft
 	}
-	return pending.Progress
+	return change.Progress
 }

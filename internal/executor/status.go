@@ -17,8 +17,8 @@ import (
 
 // Standing is what is pending, paused and owed.
 type Standing struct {
-	Pending *Change `json:"pending"`
-	Paused  bool    `json:"paused"`
+	Pending *journal.Change `json:"pending"`
+	Paused  bool            `json:"paused"`
 	// PausedUntil is zero for a pause that lasts until kbal resume.
 	PausedUntil time.Time `json:"paused_until,omitzero"`
 	// HeldUntil is the end of the hour after a cancel, and zero once that is over.
@@ -36,7 +36,7 @@ func (s Standing) HoldReason() string {
 		return "paused until " + s.PausedUntil.Format(time.RFC3339)
 	case !s.HeldUntil.IsZero():
 		return fmt.Sprintf("held after a cancel until %s, or kbal resume", s.HeldUntil.Format(time.RFC3339))
-	case s.Pending != nil && s.Pending.State == Held:
+	case s.Pending != nil && s.Pending.State == journal.Held:
 		return fmt.Sprintf("change %d was interrupted, and is held until kbal execute or kbal cancel", s.Pending.ID)
 	}
 	return ""
@@ -124,7 +124,7 @@ func stageOf(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) Sta
 
 // Rollback is the plan that undoes a change.
 type Rollback struct {
-	Change Change
+	Change journal.Change
 	// Plan returns the partitions that reached their target to their original replicas, in their original order.
 	Plan *reassignment.Plan
 	// Changed are the partitions that are left out because they have moved again since. Gone are those that were deleted.
@@ -136,7 +136,7 @@ func changeToUndo(ctx context.Context, store journal.Store, id int) (*journal.Re
 	if err != nil {
 		return nil, err
 	}
-	if pending := j.Pending; pending != nil && (pending.ID == id || (id == 0 && pending.Origin == Person)) {
+	if pending := j.Pending; pending != nil && (pending.ID == id || (id == 0 && pending.Origin == journal.Person)) {
 		return nil, fault.Refuse("change %d has not ended", pending.ID).
 			WithHint("stop it with kbal cancel, then run kbal rollback again")
 	}
@@ -145,7 +145,7 @@ func changeToUndo(ctx context.Context, store journal.Store, id int) (*journal.Re
 	}
 	r, err := store.Last(ctx, journal.ByPerson)
 	if err == nil && r == nil {
-		err = fault.Refuse("%w: the history in %s has none that a person started", ErrUnknownChange, store).
+		err = fault.Refuse("%w: the history in %s has none that a person started", journal.ErrUnknownChange, store).
 			WithHint("kbal status lists the changes; kbal rollback ID takes any of them")
 	}
 	return r, err

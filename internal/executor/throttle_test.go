@@ -9,6 +9,8 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
@@ -52,7 +54,7 @@ func TestEarlierThrottlesSurvive(t *testing.T) {
 			})
 			change, err := w.execute(plan)
 			w.wantFault(err, fault.Failed, "Alter")
-			if change.State != executor.Failed || w.standing().Pending != nil {
+			if change.State != journal.Failed || w.standing().Pending != nil {
 				w.Errorf("the change is %s", change.State)
 			}
 		},
@@ -244,10 +246,10 @@ func TestClearRemovesWhatNoMoveNeeds(t *testing.T) {
 	w.setRate(4, admin.FollowerRate, "1000")
 	w.setRate(5, admin.FollowerRate, "1000")
 	w.reassign(id("t", 0), 4, 2, 3)
-	var cleared []executor.Throttle
-	_, err := w.locked(func(lock state.Lock) (_ executor.Change, err error) {
+	var cleared []throttle.Setting
+	_, err := w.locked(func(lock state.Lock) (_ journal.Change, err error) {
 		cleared, err = w.ClearThrottles(t.Context(), lock)
-		return executor.Change{}, err
+		return journal.Change{}, err
 	})
 	w.must(err)
 	w.wantThrottles(map[string]string{"t " + admin.FollowerReplicas: "0:4", "4 " + admin.FollowerRate: "1000"})

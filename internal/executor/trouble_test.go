@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 )
@@ -155,7 +156,7 @@ func TestAPartitionThatSomeoneElseChangesIsGivenUp(t *testing.T) {
 	w.wantFault(err, fault.NeedsPerson, "t-2: changed by someone else")
 	w.wantAt(id("t", 2), on(1, 2, 6))
 	w.wantThrottles(nil)
-	if change.State != executor.Failed || change.Progress.Done != 2 {
+	if change.State != journal.Failed || change.Progress.Done != 2 {
 		t.Errorf("change %+v", change)
 	}
 	w.wantFault(w.verify(plan).Err(), fault.NeedsPerson, "1 partition has diverged", "t-2")
@@ -179,13 +180,13 @@ func TestLeadersFollowTheirReplicas(t *testing.T) {
 	plan := w.plan("t", on(3, 1), nil)
 	w.executeFor(time.Second, executor.Request{Plan: plan})
 	w.model.Advance(time.Minute)
-	_, _ = w.locked(func(state.Lock) (executor.Change, error) {
+	_, _ = w.locked(func(state.Lock) (journal.Change, error) {
 		verdict := w.verify(plan)
 		if at := verdict.Partitions[0]; at.Stage != executor.Arrived || at.LeaderInPlace {
 			t.Errorf("before the election: %+v", at)
 		}
 		w.wantFault(verdict.Err(), fault.Unfinished, "holds the lock")
-		return executor.Change{}, nil
+		return journal.Change{}, nil
 	})
 	if at := w.verify(plan).Partitions[0]; !at.LeaderInPlace {
 		t.Errorf("after the election: %+v", at)

@@ -22,9 +22,9 @@ import (
 // Verdict says how far a plan has come.
 type Verdict struct {
 	// Change is the last change that ran the plan, or nil.
-	Change     *Change       `json:"change"`
-	Counts     map[Stage]int `json:"counts"`
-	Partitions []Placement   `json:"partitions"`
+	Change     *journal.Change `json:"change"`
+	Counts     map[Stage]int   `json:"counts"`
+	Partitions []Placement     `json:"partitions"`
 	// Drained lists the brokers that the plan is to empty, once nothing is running or queued.
 	Drained []Remnant `json:"drained"`
 	// Partial says that the principal may not describe some topics, so Drained may miss their partitions.

@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
@@ -98,17 +99,17 @@ func joined(plans ...*reassignment.Plan) *reassignment.Plan {
 }
 
 // locked calls do with the lock held.
-func (w *world) locked(do func(state.Lock) (executor.Change, error)) (executor.Change, error) {
+func (w *world) locked(do func(state.Lock) (journal.Change, error)) (journal.Change, error) {
 	lock, release, err := w.Lock(w.Context(), "test")
 	if err != nil {
-		return executor.Change{}, err
+		return journal.Change{}, err
 	}
 	defer release()
 	return do(lock)
 }
 
-func (w *world) executeIn(ctx context.Context, r executor.Request, o executor.RunOptions) (executor.Change, error) {
-	return w.locked(func(lock state.Lock) (executor.Change, error) {
+func (w *world) executeIn(ctx context.Context, r executor.Request, o executor.RunOptions) (journal.Change, error) {
+	return w.locked(func(lock state.Lock) (journal.Change, error) {
 		change, err := w.Begin(ctx, lock, r)
 		if err != nil {
 			return change, err
@@ -120,16 +121,16 @@ func (w *world) executeIn(ctx context.Context, r executor.Request, o executor.Ru
 	})
 }
 
-func (w *world) request(r executor.Request) (executor.Change, error) {
+func (w *world) request(r executor.Request) (journal.Change, error) {
 	// A run that would never end fails its test rather than hang it.
 	return w.executeIn(w.Context(), r, executor.RunOptions{Deadline: w.model.Now().Add(6 * time.Hour)})
 }
 
-func (w *world) execute(plan *reassignment.Plan) (executor.Change, error) {
+func (w *world) execute(plan *reassignment.Plan) (journal.Change, error) {
 	return w.request(executor.Request{Plan: plan})
 }
 
-func (w *world) mustExecute(plan *reassignment.Plan) executor.Change {
+func (w *world) mustExecute(plan *reassignment.Plan) journal.Change {
 	w.Helper()
 	change, err := w.execute(plan)
 	if err != nil {
@@ -152,7 +153,7 @@ func (w *world) verify(plan *reassignment.Plan) *executor.Verdict {
 	return verdict
 }
 
-func (w *world) cancel(plan *reassignment.Plan) executor.Change {
+func (w *world) cancel(plan *reassignment.Plan) journal.Change {
 	w.Helper()
 	change, err := w.Cancel(w.Context(), executor.CancelRequest{Plan: plan})
 	w.must(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/metrics"
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 )
@@ -32,7 +33,7 @@ type AutoRequest struct {
 	Acting func(step healer.Step, address string)
 	// Progress gets what the executor reports, and Finished each change that the run brings to its end.
 	Progress func(executor.Event)
-	Finished func(executor.Change)
+	Finished func(journal.Change)
 }
 
 // AutoResult is what a run did, and the cluster as it last saw it.

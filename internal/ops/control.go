@@ -7,6 +7,8 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -36,19 +38,19 @@ type CancelRequest struct {
 
 // Cancel stops moves, and returns once replica order and throttles are restored.
 // The change has id 0 if nothing was running.
-func (s *Session) Cancel(ctx context.Context, r CancelRequest) (executor.Change, error) {
+func (s *Session) Cancel(ctx context.Context, r CancelRequest) (journal.Change, error) {
 	e, err := s.Executor(ctx, r.Report)
 	if err != nil {
-		return executor.Change{}, err
+		return journal.Change{}, err
 	}
 	return e.Cancel(ctx, r.CancelRequest)
 }
 
 // SetThrottle changes the rate of the pending change.
-func (s *Session) SetThrottle(ctx context.Context, rate units.Rate) (executor.Change, error) {
+func (s *Session) SetThrottle(ctx context.Context, rate units.Rate) (journal.Change, error) {
 	e, err := s.Executor(ctx, nil)
 	if err != nil {
-		return executor.Change{}, err
+		return journal.Change{}, err
 	}
 	return e.SetRate(ctx, rate)
 }
@@ -73,10 +75,10 @@ func (s *Session) Resume(ctx context.Context) error {
 
 // Throttles is every throttle in a cluster.
 type Throttles struct {
-	Pending   *executor.Change    `json:"pending"`
-	Throttles []executor.Throttle `json:"throttles"`
+	Pending   *journal.Change    `json:"pending"`
+	Throttles []throttle.Setting `json:"throttles"`
 	// Cleared are the settings that were removed, or whose idle entries were.
-	Cleared []executor.Throttle `json:"cleared,omitzero"`
+	Cleared []throttle.Setting `json:"cleared,omitzero"`
 	// Unread are the brokers whose settings could not be read.
 	Unread []int32 `json:"unread_brokers"`
 }
@@ -106,11 +108,11 @@ func (s *Session) Throttles(ctx context.Context, clearIdle bool) (*Throttles, er
 			result.Unread = append(result.Unread, b.ID)
 		}
 	}
-	result.Throttles = executor.Throttles(snapshot)
+	result.Throttles = throttle.Settings(snapshot)
 	return result, nil
 }
 
-func (s *Session) clearThrottles(ctx context.Context) ([]executor.Throttle, error) {
+func (s *Session) clearThrottles(ctx context.Context) ([]throttle.Setting, error) {
 	e, err := s.Executor(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -121,7 +123,7 @@ func (s *Session) clearThrottles(ctx context.Context) ([]executor.Throttle, erro
 	}
 	defer release()
 	cleared, err := e.ClearThrottles(ctx, lock)
-	return append([]executor.Throttle{}, cleared...), err
+	return append([]throttle.Setting{}, cleared...), err
 }
 
 // A status shows these in place of executor.Arrived and executor.Running.
@@ -139,7 +141,7 @@ type Status struct {
 	OthersMoving int `json:"others_moving"`
 	// QueuedRF lists the declared changes of replication factor that auto has yet to make.
 	QueuedRF []healer.QueuedRF `json:"queued_replication_factors"`
-	History  []executor.Change `json:"history"`
+	History  []journal.Change  `json:"history"`
 }
 
 // Standing returns what is pending, paused and owed, from the state alone.
@@ -195,10 +197,10 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 }
 
 // Change returns one change, pending or ended.
-func (s *Session) Change(ctx context.Context, id int) (executor.Change, error) {
+func (s *Session) Change(ctx context.Context, id int) (journal.Change, error) {
 	e, err := s.Executor(ctx, nil)
 	if err != nil {
-		return executor.Change{}, err
+		return journal.Change{}, err
 	}
 	return e.Change(ctx, id)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/words"
@@ -71,7 +72,7 @@ type ExecuteRequest struct {
 
 // Run is a change that has been checked and recorded. It holds the lock until Finish or Leave.
 type Run struct {
-	Change executor.Change
+	Change journal.Change
 
 	executor *executor.Executor
 	request  ExecuteRequest
@@ -101,7 +102,7 @@ func (s *Session) Start(ctx context.Context, request ExecuteRequest) (*Run, erro
 }
 
 // Finish carries the change to its end, and releases the lock.
-func (r *Run) Finish(ctx context.Context) (executor.Change, error) {
+func (r *Run) Finish(ctx context.Context) (journal.Change, error) {
 	defer r.release()
 	if r.Change.ID == 0 {
 		return r.Change, r.executor.Settle(ctx, r.lock, r.request.Plan)
@@ -109,10 +110,10 @@ func (r *Run) Finish(ctx context.Context) (executor.Change, error) {
 	change, err := r.executor.Run(ctx, r.lock, r.options)
 	done := fmt.Sprintf("%d of %s done", change.Progress.Done, words.Count(change.Progress.Partitions, "partition"))
 	switch {
-	case err == nil && change.State == executor.Cancelled:
+	case err == nil && change.State == journal.Cancelled:
 		err = fault.Suspend("change %d was cancelled with %s", change.ID, done).
 			WithHint("kbal rollback prints the plan that undoes those")
-	case err == nil && change.State == executor.Failed:
+	case err == nil && change.State == journal.Failed:
 		err = fault.Escalate("change %d has ended with %s; an earlier run gave up the others", change.ID, done).
 			WithHint("see where they are with kbal verify, then plan again")
 	}
@@ -123,10 +124,10 @@ func (r *Run) Finish(ctx context.Context) (executor.Change, error) {
 func (r *Run) Leave() { r.release() }
 
 // Execute runs a plan to its end.
-func (s *Session) Execute(ctx context.Context, request ExecuteRequest) (executor.Change, error) {
+func (s *Session) Execute(ctx context.Context, request ExecuteRequest) (journal.Change, error) {
 	run, err := s.Start(ctx, request)
 	if err != nil {
-		return executor.Change{}, err
+		return journal.Change{}, err
 	}
 	return run.Finish(ctx)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -75,7 +76,7 @@ func (p *pass) cleanUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(standing.Owed) > 0 || (standing.Pending != nil && standing.Pending.State == executor.Cancelling) {
+	if len(standing.Owed) > 0 || (standing.Pending != nil && standing.Pending.State == journal.Cancelling) {
 		options := executor.RunOptions{Unattended: true, Deadline: p.Clock.Now().Add(time.Minute)}
 		if _, err := e.Run(ctx, p.lock, options); err != nil {
 			p.Log.Warn("cannot finish the clean-up after an earlier change: " + err.Error())
@@ -135,7 +136,7 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 	default:
 		// Only a rebalance waits for other people's moves.
 		_, err = e.Begin(ctx, p.lock, executor.Request{
-			Plan: step.Plan, Origin: executor.Auto, Purpose: executor.Purpose(step.Action), Reason: step.Reason,
+			Plan: step.Plan, Origin: journal.Auto, Purpose: journal.Purpose(step.Action), Reason: step.Reason,
 			Lost: step.Lost, Replace: step.Action == healer.Repair, Additional: step.Action != healer.Rebalance,
 		})
 	}
@@ -144,7 +145,7 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 
 // watch observes the cluster during a change, and stops the executor if the healer wants another step.
 // The executor obeys a pause or a cancel by itself.
-func (p *pass) watch(ctx context.Context, _ executor.Change) (stop bool) {
+func (p *pass) watch(ctx context.Context, _ journal.Change) (stop bool) {
 	decision, err := p.evaluate(ctx, false)
 	if err != nil {
 		if ctx.Err() == nil {

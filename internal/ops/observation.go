@@ -14,6 +14,8 @@ import (
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
@@ -98,12 +100,12 @@ func (o *observation) readPending(ctx context.Context, s *Session) ([]reassignme
 	if change == nil {
 		return nil, nil
 	}
-	o.Pending = &healer.Pending{ID: change.ID, Lost: change.Lost, Held: change.State == executor.Held}
+	o.Pending = &healer.Pending{ID: change.ID, Lost: change.Lost, Held: change.State == journal.Held}
 	o.Stalls = map[cluster.PartitionID]string{}
 	for _, stall := range change.Stalls {
 		o.Stalls[stall.PartitionID] = stall.Cause
 	}
-	if change.Origin == executor.Auto {
+	if change.Origin == journal.Auto {
 		o.Pending.Action = healer.Action(change.Purpose)
 	}
 	o.notes = append(o.notes, fmt.Sprintf("change %d is %s; see kbal status", change.ID, change.State))
@@ -114,7 +116,7 @@ func (o *observation) readPending(ctx context.Context, s *Session) ([]reassignme
 func strayThrottles(snapshot *cluster.Snapshot) []detector.Anomaly {
 	var brokers []int32
 	var places []string
-	for _, t := range executor.Throttles(snapshot) {
+	for _, t := range throttle.Settings(snapshot) {
 		switch topic := fmt.Sprintf("topic %q", t.Topic); {
 		case t.Needed:
 		case t.Broker.Known && !slices.Contains(brokers, t.Broker.Value):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/metrics"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/words"
@@ -77,12 +78,12 @@ func (v *Service) every(interval time.Duration, name string, job func(context.Co
 }
 
 // Launch checks and records a change under a request's own settings, and runs it in the background.
-func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest) (executor.Change, error) {
+func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest) (journal.Change, error) {
 	request.Report = v.auto.Progress
 	deadline := s.Clock.Now().Add(lockWait)
 	for {
 		if err := v.RefusePending(ctx); err != nil {
-			return executor.Change{}, err
+			return journal.Change{}, err
 		}
 		run, err := s.Start(ctx, request)
 		if err == nil {
@@ -90,10 +91,10 @@ func (v *Service) Launch(ctx context.Context, s *Session, request ExecuteRequest
 			return run.Change, nil
 		}
 		if !errors.Is(err, state.ErrLocked) || s.Clock.Now().After(deadline) {
-			return executor.Change{}, err
+			return journal.Change{}, err
 		}
 		if err := s.Clock.Sleep(ctx, lockRetry); err != nil {
-			return executor.Change{}, err
+			return journal.Change{}, err
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -88,13 +89,13 @@ func TestCommandOutputs(t *testing.T) {
 
 	// kfake moves nothing, so a pause keeps the change pending.
 	succeed(t, "pause")
-	run("execute", shapeFor[executor.Change](), "--force", "--max-runtime", "1s", plan)
+	run("execute", shapeFor[journal.Change](), "--force", "--max-runtime", "1s", plan)
 	run("status", shapeFor[ops.Status]())
 	run("verify", shapeFor[executor.Verdict](), plan)
-	run("throttle 20MB", shapeFor[executor.Change]())
+	run("throttle 20MB", shapeFor[journal.Change]())
 	run("state copy", shapeFor[ops.CopyStateResult](), "--to", filepath.Join(home, "copy"))
 	run("execute --detach", untyped(), "--max-runtime", "1m")
-	run("cancel", shapeFor[executor.Change]())
+	run("cancel", shapeFor[journal.Change]())
 	found["kbal rollback"] = planShape().observe(t, succeed(t, "rollback"))
 	eventually(t, "the background process to free the lock", func() bool {
 		return kbal(t.Context(), "state", "copy", "--force", "--to", filepath.Join(home, "copy")).exit == 0

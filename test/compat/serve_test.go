@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 )
 
@@ -104,14 +104,14 @@ func TestRoutesAndMetrics(t *testing.T) {
 	}
 	call("POST /v1/execute?force=true", planShape().with(".rehearsal", shapeFor[ops.Rehearsal]()), shrinkingPlan)
 	call("POST /v1/pause", shapeFor[ops.Status](), "")
-	started := planShape().with(".change", shapeFor[executor.Change]())
+	started := planShape().with(".change", shapeFor[journal.Change]())
 	call("POST /v1/execute?force=true&dry-run=false", started, shrinkingPlan)
 	s.call("POST /v1/rebalance?dry-run=false", "")
 	s.call("POST /v1/rebalance?no-such-parameter=1", "")
 	call("GET /v1/state", shapeFor[ops.Status](), "")
-	call("GET /v1/changes/1", shapeFor[executor.Change](), "")
-	call("POST /v1/throttle?rate=20MB", shapeFor[executor.Change](), "")
-	call("POST /v1/cancel", shapeFor[executor.Change](), "")
+	call("GET /v1/changes/1", shapeFor[journal.Change](), "")
+	call("POST /v1/throttle?rate=20MB", shapeFor[journal.Change](), "")
+	call("POST /v1/cancel", shapeFor[journal.Change](), "")
 	call("POST /v1/resume", shapeFor[ops.Status](), "")
 
 	checkList(t, "json-routes", found.entries())

@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -417,8 +418,8 @@ func TestDryRunChangesAndRemembersNothing(t *testing.T) {
 }
 
 func TestActionsThatBeginAChangeAreTheExecutorsPurposes(t *testing.T) {
-	for action, purpose := range map[healer.Action]executor.Purpose{
-		healer.Repair: executor.Repair, healer.ChangeRF: executor.ChangeRF, healer.Rebalance: executor.Rebalance,
+	for action, purpose := range map[healer.Action]journal.Purpose{
+		healer.Repair: journal.Repair, healer.ChangeRF: journal.ChangeRF, healer.Rebalance: journal.Rebalance,
 	} {
 		if healer.Action(purpose) != action {
 			t.Errorf("a change begun by %q is stored as %q", action, purpose)

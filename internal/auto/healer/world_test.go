@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/state"
@@ -190,7 +191,7 @@ func (w *world) wantHealthy() {
 			w.t.Fatalf("not whole: %+v", p)
 		}
 	}
-	if throttles := executor.Throttles(s); len(throttles) > 0 {
+	if throttles := throttle.Settings(s); len(throttles) > 0 {
 		w.t.Fatalf("throttles are left: %v", throttles)
 	}
 	if r := w.Record(); len(r.Retargeted)+len(r.MovedLeaderless)+len(r.Lost) > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 )
@@ -38,7 +39,7 @@ func NewProgress(p *Printer) func(executor.Event) {
 	}
 }
 
-func progressBar(p executor.Progress) string {
+func progressBar(p journal.Progress) string {
 	share := float64(p.Done) / float64(max(p.Partitions, 1))
 	if total := p.BytesCopied + p.BytesLeft; total > 0 {
 		share = float64(p.BytesCopied) / float64(total)
@@ -46,7 +47,7 @@ func progressBar(p executor.Progress) string {
 	return fmt.Sprintf("%s %3d%%", blocks(int(share*progressBarWidth), progressBarWidth), int(100*share))
 }
 
-func moveCounts(p executor.Progress) string {
+func moveCounts(p journal.Progress) string {
 	text := fmt.Sprintf("%d of %s done, %d running, %d queued", p.Done, partitions(p.Partitions), p.Running, p.Queued)
 	if p.Stalled > 0 {
 		text += fmt.Sprintf(", %d stalled", p.Stalled)
@@ -57,7 +58,7 @@ func moveCounts(p executor.Progress) string {
 	return text
 }
 
-func byteCounts(p executor.Progress) string {
+func byteCounts(p journal.Progress) string {
 	if p.Bytes == 0 {
 		return ""
 	}
@@ -88,7 +89,7 @@ func throttleText(rate units.Rate) string {
 }
 
 // Beginning prints what a run is about to do.
-func Beginning(p *Printer, c executor.Change, now time.Time) {
+func Beginning(p *Printer, c journal.Change, now time.Time) {
 	left := c.Progress.Queued + c.Progress.Running
 	text := fmt.Sprintf("change %d: %s", c.ID, partitions(c.Progress.Partitions))
 	if left < c.Progress.Partitions || c.Progress.Running > 0 {
@@ -101,14 +102,14 @@ func Beginning(p *Printer, c executor.Change, now time.Time) {
 }
 
 // Ending prints how a change has ended.
-func Ending(p *Printer, c executor.Change, now time.Time) {
+func Ending(p *Printer, c journal.Change, now time.Time) {
 	done := c.Progress
 	if c.ID == 0 {
 		p.Event(now, good("nothing to move: "), Text("the cluster matches the plan"))
 		return
 	}
 	label := fmt.Sprintf("change %d %s: ", c.ID, c.State)
-	if c.State != executor.Done {
+	if c.State != journal.Done {
 		p.Event(now, caution(label), Text(fmt.Sprintf("%d of %s done", done.Done, partitions(done.Partitions))))
 		return
 	}
@@ -124,11 +125,11 @@ func Ending(p *Printer, c executor.Change, now time.Time) {
 }
 
 // Cancellation prints what a cancel has done.
-func Cancellation(p *Printer, c executor.Change) {
+func Cancellation(p *Printer, c journal.Change) {
 	switch done := c.Progress.Done; {
 	case c.ID == 0:
 		p.Line("Nothing was running.")
-	case c.State != executor.Cancelled:
+	case c.State != journal.Cancelled:
 		p.Line("Change %d ended before it could be cancelled. To undo it: kbal rollback %d", c.ID, c.ID)
 	case done == 0:
 		p.Line("Change %d is cancelled, and no partition has moved.", c.ID)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
@@ -105,20 +105,20 @@ func Throttles(p *Printer, t *ops.Throttles) {
 	if len(t.Unread) > 0 {
 		p.Line("The settings of %s could not be read.", words.Brokers(t.Unread))
 	}
-	idle := func(t executor.Throttle) bool { return !t.Needed || t.Idle != nil }
+	idle := func(t throttle.Setting) bool { return !t.Needed || t.Idle != nil }
 	if t.Pending == nil && slices.ContainsFunc(t.Throttles, idle) {
 		p.Line("To remove what no move needs: kbal throttle --clear")
 	}
 }
 
-func throttleOwner(t executor.Throttle) string {
+func throttleOwner(t throttle.Setting) string {
 	if t.Broker.Known {
 		return fmt.Sprintf("broker %d", t.Broker.Value)
 	}
 	return "topic " + t.Topic
 }
 
-func throttleValue(p *Printer, t executor.Throttle) string {
+func throttleValue(p *Printer, t throttle.Setting) string {
 	const widest = 24
 	if rate, err := strconv.ParseInt(t.Value, 10, 64); err == nil && t.Broker.Known {
 		return units.Speed(float64(rate))
@@ -129,7 +129,7 @@ func throttleValue(p *Printer, t executor.Throttle) string {
 	return t.Value
 }
 
-func throttleUse(t executor.Throttle) Cell {
+func throttleUse(t throttle.Setting) Cell {
 	switch {
 	case !t.Needed:
 		return caution("by no move")

@@ -10,6 +10,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -31,7 +32,7 @@ func Status(p *Printer, s *ops.Status) {
 		}
 		stages := stageCounts(counts, ops.Assigned, ops.Reassigning, executor.Queued)
 		p.Line("%s.", strings.TrimSuffix(stages+"; "+byteCounts(c.Progress), "; "))
-		if c.State == executor.Held {
+		if c.State == journal.Held {
 			p.Line("It was interrupted: kbal execute carries it on, and kbal cancel stops it.")
 		}
 	}
@@ -76,9 +77,9 @@ func moment(p *Printer, t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-func starter(c executor.Change) string {
-	who := map[executor.Origin]string{
-		executor.Person: "a person", executor.Auto: "kbal auto", executor.Other: "another tool",
+func starter(c journal.Change) string {
+	who := map[journal.Origin]string{
+		journal.Person: "a person", journal.Auto: "kbal auto", journal.Other: "another tool",
 	}[c.Origin]
 	if c.Reason != "" {
 		who += " (" + c.Reason + ")"
@@ -145,11 +146,11 @@ var stageTones = map[executor.Stage]color.Attribute{
 	executor.Running: color.FgCyan, ops.Reassigning: color.FgCyan, executor.Gone: color.Faint,
 }
 
-func history(p *Printer, changes []executor.Change) {
+func history(p *Printer, changes []journal.Change) {
 	rows := make([][]Cell, len(changes))
 	for i, c := range changes {
 		tone := caution
-		if c.State == executor.Done {
+		if c.State == journal.Done {
 			tone = good
 		}
 		rows[i] = []Cell{
