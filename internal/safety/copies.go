@@ -3,6 +3,7 @@ package safety
 import (
 	"slices"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -32,13 +33,8 @@ func InSync(s *cluster.Snapshot, p *cluster.Partition, broker int32) bool {
 }
 
 // CountInSync returns how many of the brokers hold an in-sync replica of the partition.
-func CountInSync(s *cluster.Snapshot, p *cluster.Partition, brokers []int32) (n int) {
-	for _, id := range brokers {
-		if InSync(s, p, id) {
-			n++
-		}
-	}
-	return n
+func CountInSync(s *cluster.Snapshot, p *cluster.Partition, brokers []int32) int {
+	return lists.Count(brokers, func(id int32) bool { return InSync(s, p, id) })
 }
 
 // Health is what follows from a partition's in-sync copies.
@@ -67,8 +63,6 @@ func HealthOf(s *cluster.Snapshot, p *cluster.Partition) Health {
 // RestoresCopy reports whether a target replaces a lost replica of the partition.
 func RestoresCopy(s *cluster.Snapshot, p *cluster.Partition, target []int32) bool {
 	original := p.Original()
-	adds := slices.ContainsFunc(target, func(id int32) bool { return !slices.Contains(original, id) })
-	return adds && slices.ContainsFunc(original, func(id int32) bool {
-		return !slices.Contains(target, id) && Lost(s, p, id)
-	})
+	lost := func(id int32) bool { return Lost(s, p, id) }
+	return slices.ContainsFunc(lists.Without(original, target), lost) && lists.Without(target, original) != nil
 }

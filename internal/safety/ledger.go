@@ -16,10 +16,12 @@ const DeleteDelay = time.Minute
 // Ledger follows the disks while a plan runs, and says which of its moves may start.
 // A run's polls read only some partitions, so the ledger keeps its own account of what the disks hold.
 type Ledger struct {
-	limits       Limits
-	contents     volume.Contents
-	deletions    []deletion
-	moves        map[cluster.PartitionID]Move
+	limits    Limits
+	contents  volume.Contents
+	deletions []deletion
+	moves     map[cluster.PartitionID]Move
+	// placed holds each move's new copies, in the directories that they were last given.
+	placed       map[cluster.PartitionID][]Copy
 	reservations reservations
 	// room is the disks as of the last Observe, with the space that has been set aside since.
 	room *Room
@@ -31,13 +33,13 @@ type deletion struct {
 }
 
 // NewLedger takes a snapshot of all partitions, the plan's unfinished targets, and their turns in its [Schedule].
-func NewLedger(
-	s *cluster.Snapshot, limits Limits, targets []reassignment.Target, turns map[cluster.PartitionID]int,
-) *Ledger {
-	l := &Ledger{limits: limits, contents: tallyIfSized(s, limits), moves: map[cluster.PartitionID]Move{}}
+func NewLedger(s *cluster.Snapshot, limits Limits, targets []reassignment.Target, turns Turns) *Ledger {
+	l := &Ledger{limits: limits, contents: tallyIfSized(s, limits)}
+	l.moves, l.placed = map[cluster.PartitionID]Move{}, map[cluster.PartitionID][]Copy{}
 	for i := range targets {
 		if p := s.Partition(targets[i].PartitionID); p != nil {
-			l.moves[p.PartitionID] = MoveOf(p, &targets[i])
+			m := MoveOf(p, &targets[i])
+			l.moves[p.PartitionID], l.placed[p.PartitionID] = m, m.Adds
 		}
 	}
 	if len(turns) > 0 {
@@ -57,7 +59,7 @@ func (l *Ledger) Observe(brokers []cluster.Broker, now time.Time) {
 
 // Copying sets aside the space that a copy under way still needs. size is the partition's, as last seen.
 func (l *Ledger) Copying(id cluster.PartitionID, broker int32, size, copied int64) {
-	for _, c := range l.moves[id].Adds {
+	for _, c := range l.placed[id] {
 		if c.Broker == broker {
 			l.room.take([]Copy{{broker, c.Dir, max(c.Bytes, size), copied}})
 		}
@@ -67,35 +69,32 @@ func (l *Ledger) Copying(id cluster.PartitionID, broker int32, size, copied int6
 // Admit sets aside the space for a move, and returns its copies with their directories. If the move has to wait, it
 // returns the disk that is full, or whose room is kept for an earlier move. size stands in for an unknown one.
 func (l *Ledger) Admit(id cluster.PartitionID, size int64) (copies []Copy, full *Disk) {
-	m := l.moves[id]
-	for i := range m.Adds {
-		m.Adds[i].Bytes = cmp.Or(m.Adds[i].Bytes, size)
+	copies = l.room.place(l.moves[id].Adds)
+	for i := range copies {
+		copies[i].Bytes = cmp.Or(copies[i].Bytes, size)
 	}
-	m.Adds = l.room.place(m.Adds)
-	if full = l.room.overfilled(m.Adds); full == nil {
+	if full = l.room.overfilled(copies); full == nil {
 		full = l.reservations.blocking(id)
 	}
-	if full != nil {
-		return nil, full
+	if full == nil {
+		l.room.take(copies)
+		l.reservations.start(id)
+		l.placed[id] = copies
 	}
-	l.room.take(m.Adds)
-	l.reservations.start(id)
-	l.moves[id] = m
-	return m.Adds, nil
+	return copies, full
 }
 
 // End records that a move has arrived, or has been given up.
 func (l *Ledger) End(id cluster.PartitionID, arrived bool, now time.Time) {
-	if m := l.moves[id]; arrived {
-		for _, c := range m.Adds {
+	if arrived {
+		for _, c := range l.placed[id] {
 			l.contents.Dir(c.Broker, c.Dir).Bytes += c.Bytes
 		}
-		for _, c := range m.Drops {
+		for _, c := range l.moves[id].Drops {
 			l.deletions = append(l.deletions, deletion{c, now.Add(DeleteDelay)})
 		}
 	}
 	l.reservations.forget(id)
-	delete(l.moves, id)
 }
 
 // MakesRoom reports whether the move frees space on a broker for whose room other moves compete.

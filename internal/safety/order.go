@@ -10,12 +10,13 @@ import (
 
 // Schedule is an order of a plan's moves in which no disk passes the limit at any moment.
 type Schedule struct {
-	// Turns numbers, from 1, the moves that copy to a disk without room for all that is sent to it.
-	// The other moves may run at any time.
-	Turns map[cluster.PartitionID]int
+	Turns Turns
 	// Stuck lists the moves that fit at no point of the order. The plan can run only if there is none.
 	Stuck []Stuck
 }
+
+// Turns numbers, from 1, the moves to a disk without room for all that is sent to it. Others may run at any time.
+type Turns map[cluster.PartitionID]int
 
 // Stuck is a move that does not fit.
 type Stuck struct {
@@ -50,7 +51,7 @@ func Order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan) Schedule
 
 func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFirst bool) Schedule {
 	r := NewRoom(s, limits)
-	if !r.Sized() {
+	if !r.Sized {
 		return Schedule{}
 	}
 	waiting := r.contenders(s, r.finishRunning(s, plan.Partitions), plan.Intent.Removed)
@@ -68,7 +69,7 @@ func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFi
 	slices.SortStableFunc(waiting, func(a, b contender) int {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Adds[0].Bytes, a.Adds[0].Bytes))
 	})
-	schedule := Schedule{Turns: map[cluster.PartitionID]int{}}
+	schedule := Schedule{Turns: Turns{}}
 	for _, lowest := range []int{makesRoom, last} {
 		for before := -1; len(waiting) != before; {
 			before = len(waiting)
@@ -89,21 +90,6 @@ func order(s *cluster.Snapshot, limits Limits, plan *reassignment.Plan, urgentFi
 		r.take(r.place(c.Adds))
 	}
 	return schedule
-}
-
-// Sized reports whether the size of any disk is known.
-func (r *Room) Sized() bool {
-	for _, b := range r.brokers {
-		for _, disk := range b.dirs {
-			if disk != nil {
-				return true
-			}
-		}
-		if b.sum != nil {
-			return true
-		}
-	}
-	return false
 }
 
 // change is a partition and where it is to go.

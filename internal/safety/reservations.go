@@ -31,9 +31,7 @@ type claim struct {
 }
 
 // reserve replays the targets in the order of their turns.
-func reserve(
-	s *cluster.Snapshot, limits Limits, targets []reassignment.Target, turns map[cluster.PartitionID]int,
-) reservations {
+func reserve(s *cluster.Snapshot, limits Limits, targets []reassignment.Target, turns Turns) reservations {
 	room := NewRoom(s, limits)
 	res := reservations{room, map[cluster.PartitionID]reserved{}, map[*Disk][]claim{}, map[int32]bool{}}
 	changes := room.finishRunning(s, targets)

@@ -57,6 +57,8 @@ func (d *Disk) resize(total, held int64) {
 
 // Room is the space on the brokers' disks at one moment. A disk of unknown size is never full.
 type Room struct {
+	// Sized says that the size of some disk is known.
+	Sized    bool
 	maxUsage float64
 	brokers  map[int32]brokerDisks
 }
@@ -80,13 +82,16 @@ func NewRoom(s *cluster.Snapshot, limits Limits) *Room {
 
 // tallyIfSized spares the pass over all replicas where no disk has a known size.
 func tallyIfSized(s *cluster.Snapshot, limits Limits) volume.Contents {
-	for _, b := range s.Brokers {
-		reported := slices.ContainsFunc(b.LogDirs, func(d cluster.LogDir) bool { return d.TotalBytes.Value > 0 })
-		if own := limits.Capacities[b.ID]; reported || own.DiskBytes > 0 || own.LogDirBytes != nil {
-			return volume.Tally(s)
-		}
+	if slices.ContainsFunc(s.Brokers, func(b cluster.Broker) bool { return isSized(&b, limits) }) {
+		return volume.Tally(s)
 	}
 	return volume.Contents{}
+}
+
+func isSized(b *cluster.Broker, limits Limits) bool {
+	own := limits.Capacities[b.ID]
+	return own.DiskBytes > 0 || own.LogDirBytes != nil ||
+		slices.ContainsFunc(b.LogDirs, func(d cluster.LogDir) bool { return d.TotalBytes.Value > 0 })
 }
 
 // newRoom takes what the disks hold from contents, and which directories share one from evidence.
@@ -95,6 +100,7 @@ func newRoom(brokers []cluster.Broker, limits Limits, contents, evidence volume.
 	for i := range brokers {
 		b := &brokers[i]
 		r.brokers[b.ID] = measureBroker(b, limits.Capacities[b.ID], contents, evidence.Volumes(b))
+		r.Sized = r.Sized || isSized(b, limits)
 	}
 	return r
 }

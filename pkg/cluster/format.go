@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 )
 
@@ -116,10 +117,7 @@ func (s *Snapshot) Write(w io.Writer) error {
 	if s.Partial {
 		fmt.Fprint(out, `,"partial":true`)
 	}
-	brokers := make([]brokerJSON, len(s.Brokers))
-	for i, b := range s.Brokers {
-		brokers[i] = brokerJSON{ID: Known(b.ID), Alive: new(!b.Down), Broker: b}
-	}
+	brokers := lists.Map(s.Brokers, func(b Broker) brokerJSON { return brokerJSON{Known(b.ID), new(!b.Down), b} })
 	err := errors.Join(writeList(out, "brokers", brokers), writeList(out, "topics", s.Topics),
 		writeList(out, "partitions", s.Partitions))
 	if err == nil && len(s.DirMoves) > 0 {

@@ -10,6 +10,8 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"github.com/kbal/kbal/internal/lists"
 )
 
 // Snapshot is a cluster's brokers, topics and partitions.
@@ -98,11 +100,7 @@ func (s *Snapshot) Topic(name string) *Topic {
 
 // TopicNames returns the name of each topic, in the order of s.Topics.
 func (s *Snapshot) TopicNames() []string {
-	names := make([]string, len(s.Topics))
-	for i := range names {
-		names[i] = s.Topics[i].Name
-	}
-	return names
+	return lists.Map(s.Topics, func(t Topic) string { return t.Name })
 }
 
 // Partition returns the partition with this id, or nil.
