@@ -35,6 +35,7 @@ linters:
             - github.com/kbal/kbal/internal/lists
             - github.com/kbal/kbal/internal/secret
             - github.com/kbal/kbal/internal/clock
+            - github.com/kbal/kbal/internal/hook
         # Applying a plan needs the volumes, so they lie below pkg/reassignment.
         volume:
           list-mode: lax

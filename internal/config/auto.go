@@ -1,29 +1,33 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/mattn/go-shellwords"
-
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 )
 
-// Auto holds the settings for check and auto. See healer.Policy and detector.Settings.
+// Auto holds the settings for check and auto.
 type Auto struct {
-	Heal       []Scope       `key:"heal"`
+	Heal []Scope `key:"heal"`
+	// AlertAfter delays notifications about anomalies that a restart can cause. HealAfter is how long a broker or disk
+	// may be down before its replicas move.
 	AlertAfter time.Duration `key:"alert-after"`
 	HealAfter  time.Duration `key:"heal-after"`
 	Goals      []Goal        `key:"goals"`
 
+	// MaxMoves and MaxBytes limit one run, and CoolDown is the least time between two runs that rebalance. Windows, if
+	// set, limits when rebalances and changes of replication factor may run. RFLinger delays a declared change of
+	// replication factor, and RFBatch, unless 0, limits the topics changed in a run.
 	MaxRuntime    time.Duration `key:"max-runtime"`
 	MaxMoves      *int64        `key:"max-moves"`
 	MaxBytes      *units.Bytes  `key:"max-bytes"`
@@ -34,6 +38,7 @@ type Auto struct {
 	RFLinger      time.Duration `key:"rf-linger"`
 	RFBatch       int           `key:"rf-batch"`
 
+	// Imbalance is how far a broker may be from what a balance plan would give it. A MaxPartitionSize of 0 is no limit.
 	Imbalance        units.Share `key:"imbalance"`
 	MaxPartitionSize units.Bytes `key:"max-partition-size"`
 	Ignore           []Ignore    `key:"ignore"`
@@ -43,45 +48,35 @@ type Auto struct {
 	Textfile string     `key:"textfile"`
 }
 
-// Scope names something that auto may heal. See healer.Scope.
+// Scope is a group of anomalies that auto can be allowed to heal.
 type Scope string
 
-// UnmarshalText ignores case.
+// HealAll stands for every other scope, and HealNone for no scope.
+const (
+	HealBrokers Scope = "brokers"
+	HealDisks   Scope = "disks"
+	HealLeaders Scope = "leaders"
+	HealBalance Scope = "balance"
+	HealRF      Scope = "rf"
+	HealAll     Scope = "all"
+	HealNone    Scope = "none"
+)
+
+// Scopes lists what HealAll stands for.
+var Scopes = []Scope{HealBrokers, HealDisks, HealLeaders, HealBalance, HealRF}
+
+// UnmarshalText reads a scope's name, in any case.
 func (s *Scope) UnmarshalText(text []byte) error {
-	*s = Scope(bytes.ToLower(text))
+	*s = Scope(strings.ToLower(string(text)))
+	if *s != HealAll && *s != HealNone && !slices.Contains(Scopes, *s) {
+		return fault.Refuse("%q is nothing that auto can heal", *s).
+			WithHint("choose among brokers, disks, leaders, balance and rf, or write all or none")
+	}
 	return nil
 }
 
-// Window is the text of a maintenance window. See healer.Window.
-type Window string
-
-// Command is a program and its arguments.
-type Command []string
-
-// UnmarshalText splits a line into words as a shell would, and expands nothing.
-func (c *Command) UnmarshalText(text []byte) error {
-	parser := shellwords.NewParser()
-	parts, err := parser.Parse(string(text))
-	switch {
-	case err != nil || parser.Position >= 0:
-		return fault.Refuse("it has an open quote, or needs a shell").
-			WithHint("for pipes and redirections, write it as: sh -c '…'")
-	case len(parts) == 0:
-		return errors.New("it is empty")
-	}
-	*c = parts
-	return nil
-}
-
-// String leaves out the arguments, which may hold a secret.
-func (c Command) String() string {
-	if len(c) > 1 {
-		return c[0] + " …"
-	}
-	return strings.Join(c, "")
-}
-
-// Ignore is a rule for anomalies that are neither shown nor healed. See detector.Rule.
+// Ignore is a rule: the anomalies that agree with every field that it sets are neither shown nor healed.
+// Topic is a shell glob. It also keeps a topic's partitions out of the anomalies that count partitions.
 type Ignore struct {
 	Kind   string `key:"kind"`
 	Topic  string `key:"topic"`
@@ -91,15 +86,15 @@ type Ignore struct {
 // Detector is a command that reads a snapshot and prints anomalies.
 type Detector struct {
 	Name    string        `key:"name" required:"true"`
-	Command Command       `key:"command" required:"true"`
+	Command hook.Command  `key:"command" required:"true"`
 	Timeout time.Duration `key:"timeout"`
 }
 
 // Receiver is one place where notifications go.
 type Receiver struct {
-	Webhook secret.Text `key:"webhook"`
-	Slack   secret.Text `key:"slack"`
-	Command Command     `key:"command"`
+	Webhook secret.Text  `key:"webhook"`
+	Slack   secret.Text  `key:"slack"`
+	Command hook.Command `key:"command"`
 }
 
 // Zone returns the time zone of the maintenance windows.
@@ -115,12 +110,15 @@ func (a *Auto) Zone() (*time.Location, error) {
 	return zone, nil
 }
 
-// Validate checks the interval and the time zone.
+// Validate checks the interval, the scopes and the time zone.
 func (a *Auto) Validate() error {
 	if a.WatchInterval == 0 {
 		return errors.New("auto.watch-interval must be more than 0")
 	}
 	_, err := a.Zone()
+	if err == nil && len(a.Heal) > 1 && slices.Contains(a.Heal, HealNone) {
+		return errors.New("auto.heal: none cannot be listed with anything else")
+	}
 	return err
 }
 

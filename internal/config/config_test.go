@@ -13,6 +13,7 @@ import (
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/hook"
 )
 
 const example = `bootstrap-server: k1:9092,k2:9092
@@ -182,7 +183,7 @@ func TestLineIsSplitAndNothingExpanded(t *testing.T) {
 		`page "open`:              nil,
 		` `:                       nil,
 	} {
-		var got config.Command
+		var got hook.Command
 		if err := got.UnmarshalText([]byte(line)); (err != nil) != (want == nil) || !slices.Equal(got, want) {
 			t.Errorf("%s gives %q and %v, want %q", line, []string(got), err, want)
 		}

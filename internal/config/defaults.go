@@ -33,7 +33,7 @@ func Defaults() *Settings {
 			},
 		},
 		Auto: Auto{
-			Heal:          []Scope{"brokers", "disks", "leaders"},
+			Heal:          []Scope{HealBrokers, HealDisks, HealLeaders},
 			AlertAfter:    15 * time.Minute,
 			HealAfter:     30 * time.Minute,
 			WatchInterval: 30 * time.Second,

@@ -28,12 +28,16 @@ type Load struct {
 	BrokerSetsFile string      `key:"broker-sets-file"`
 }
 
-// Sampling sets the length and the number of the load windows. See load.Settings.
+// Sampling sets the length of a load window, how many are kept beside the one that is filling, and the fewest samples
+// of a partition that make a window count for it.
 type Sampling struct {
 	Window     time.Duration `key:"window"`
 	Windows    int           `key:"windows"`
 	MinSamples int           `key:"min-samples"`
 }
+
+// Horizon returns how far back the windows reach.
+func (s *Sampling) Horizon() time.Duration { return s.Window * time.Duration(s.Windows) }
 
 // Capacity is what a broker can carry. A zero figure is not set.
 type Capacity struct {
@@ -49,7 +53,7 @@ type BrokerSet struct {
 	Brokers []int32 `key:"brokers" required:"true"`
 }
 
-// Prometheus says where brokers' metrics are and how they are named. See prometheus.Options.
+// Prometheus says where brokers' metrics are and how they are named.
 type Prometheus struct {
 	// URL is a secret, since it may hold a password.
 	URL           secret.Text   `key:"url"`
@@ -76,7 +80,7 @@ type BrokerValue struct {
 	Value string `key:"value" required:"true"`
 }
 
-// Queries replaces default queries. See prometheus.Queries.
+// Queries replaces default queries. Package prometheus says what each must give.
 type Queries struct {
 	BytesIn            string `key:"bytes-in"`
 	BytesOut           string `key:"bytes-out"`

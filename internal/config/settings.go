@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 )
@@ -81,11 +82,7 @@ type Entry struct {
 
 // Entries lists every setting, and where it came from.
 func (s *Settings) Entries() []Entry {
-	var entries []Entry
-	for _, f := range s.fields() {
-		entries = append(entries, Entry{Key: f.key, Value: show(f.value), Origin: s.Origin(f.key)})
-	}
-	return entries
+	return lists.Map(s.fields(), func(f field) Entry { return Entry{f.key, show(f.value), s.Origin(f.key)} })
 }
 
 // Origin says where a key's value came from: a flag, a variable, the file, or "default".

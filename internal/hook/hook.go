@@ -10,6 +10,10 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/mattn/go-shellwords"
+
+	"github.com/kbal/kbal/internal/fault"
 )
 
 const (
@@ -20,6 +24,29 @@ const (
 
 // Command is a program and its arguments.
 type Command []string
+
+// UnmarshalText splits a line into words as a shell would, and expands nothing.
+func (c *Command) UnmarshalText(text []byte) error {
+	parser := shellwords.NewParser()
+	parts, err := parser.Parse(string(text))
+	switch {
+	case err != nil || parser.Position >= 0:
+		return fault.Refuse("it has an open quote, or needs a shell").
+			WithHint("for pipes and redirections, write it as: sh -c '…'")
+	case len(parts) == 0:
+		return errors.New("it is empty")
+	}
+	*c = parts
+	return nil
+}
+
+// String leaves out the arguments, which may hold a secret.
+func (c Command) String() string {
+	if len(c) > 1 {
+		return c[0] + " …"
+	}
+	return strings.Join(c, "")
+}
 
 // Run feeds input to the command and returns its output. An error omits the arguments, which may hold a secret.
 func (c Command) Run(ctx context.Context, input io.Reader, timeout time.Duration) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -66,8 +67,8 @@ func (c *busyCluster) Offsets(context.Context, *cluster.Snapshot) (map[cluster.P
 func (c *busyCluster) Commits(context.Context) (admin.Commits, error) { return c.commits, nil }
 
 func weekMonitor(b *testing.B, c *busyCluster) Monitor {
-	settings := Settings{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}
-	return Monitor{Settings: settings, Records: state.Dir(b.TempDir()), Clock: c}
+	settings := config.Sampling{Window: time.Hour, Windows: 7 * 24, MinSamples: 1}
+	return Monitor{Sampling: settings, Records: state.Dir(b.TempDir()), Clock: c}
 }
 
 func (c *busyCluster) sampleAfter(b *testing.B, m Monitor, d time.Duration) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -16,7 +17,7 @@ import (
 // Estimate collects what is known of one snapshot's load, for [Estimate.Apply].
 type Estimate struct {
 	snapshot *cluster.Snapshot
-	settings Settings
+	settings config.Sampling
 	// topics is nil until there is something to count, which in most runs there never is.
 	topics map[string]*topicEstimate
 	// sampled lists the periods that valid windows cover.

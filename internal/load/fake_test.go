@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -190,7 +191,8 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	c := newFake()
 	return &rig{fakeCluster: c, t: t, monitor: Monitor{
-		Settings: Settings{Window: 10 * time.Minute, Windows: 3, MinSamples: 3}, Records: new(state.Memory), Clock: c,
+		Sampling: config.Sampling{Window: 10 * time.Minute, Windows: 3, MinSamples: 3},
+		Records:  new(state.Memory), Clock: c,
 	}}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -23,27 +24,15 @@ const (
 	spotIntervals = 4
 )
 
-// Settings says how samples are grouped into windows.
-type Settings struct {
-	// Window is the length of a window. Windows is how many are kept beside the one that is filling.
-	Window  time.Duration
-	Windows int
-	// MinSamples is the fewest samples of a partition that make a window count for it.
-	MinSamples int
-}
-
-// Horizon returns how far back the windows reach.
-func (s Settings) Horizon() time.Duration { return s.Window * time.Duration(s.Windows) }
-
-// oldest returns the earliest start of a window that still reaches into the horizon.
-func (s Settings) oldest(now time.Time) time.Time { return now.Add(-s.Horizon() - s.Window) }
-
 // Monitor takes and reads one cluster's samples. Any number of monitors may share the records without a lock.
 type Monitor struct {
-	Settings
+	config.Sampling
 	Records state.Records
 	Clock   clock.Clock
 }
+
+// oldest returns the earliest start of a window that still reaches into the horizon.
+func (m Monitor) oldest(now time.Time) time.Time { return now.Add(-m.Horizon() - m.Window) }
 
 // Sampled is what one sample found.
 type Sampled struct {
@@ -174,7 +163,7 @@ func plus(a, b cluster.Optional[float64]) cluster.Optional[float64] {
 // FromWindows returns the load of the snapshot's partitions, from the stored windows.
 func (m Monitor) FromWindows(ctx context.Context, s *cluster.Snapshot) (*Estimate, error) {
 	now := m.Clock.Now()
-	e, until := &Estimate{snapshot: s, settings: m.Settings}, now
+	e, until := &Estimate{snapshot: s, settings: m.Sampling}, now
 	h, _, err := loadHead(ctx, m.Records)
 	if err := e.skipUnreadable(err); err != nil {
 		return nil, err
@@ -206,7 +195,7 @@ func (m Monitor) FromWindows(ctx context.Context, s *cluster.Snapshot) (*Estimat
 
 // Measure samples the cluster for the duration d and returns the load of the snapshot's partitions. It stores nothing.
 func (m Monitor) Measure(ctx context.Context, source Source, s *cluster.Snapshot, d time.Duration) (*Estimate, error) {
-	e := &Estimate{snapshot: s, settings: m.Settings, onTheSpot: true}
+	e := &Estimate{snapshot: s, settings: m.Sampling, onTheSpot: true}
 	intervals := max(1, min(spotIntervals, d/(2*MinInterval)))
 	var samples []*sample
 	start := m.Clock.Now()

@@ -134,8 +134,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if p.memory, err = loadMemory(ctx, p.Session, p.records()); err != nil {
 		return cmp.Or(lockErr, err)
 	}
-	targets := notifyTargets(p.Settings.Auto.Notify)
-	p.outbox = notify.Open(ctx, p.store, targets, notify.DefaultLimits, p.Clock.Now(), p.Log.Warn)
+	p.outbox = notify.Open(ctx, p.store, p.Settings.Auto.Notify, notify.DefaultLimits, p.Clock.Now(), p.Log.Warn)
 	defer p.outbox.Close()
 	if p.lock == nil {
 		decision, err := p.evaluate(ctx, true)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/safety/volume"
 	"github.com/kbal/kbal/internal/state/roster"
@@ -20,7 +21,7 @@ import (
 type BrokerReport struct {
 	ClusterID string        `json:"cluster_id,omitzero"`
 	Brokers   []BrokerState `json:"brokers"`
-	Coverage  Coverage      `json:"load_coverage"`
+	Coverage  load.Coverage `json:"load_coverage"`
 	Notes     []string      `json:"notes"`
 }
 
@@ -59,16 +60,16 @@ func (d LogDirState) Used() cluster.Optional[float64] {
 }
 
 // Overview returns all that is known of the cluster, its measured load included.
-func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, Coverage, error) {
+func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, load.Coverage, error) {
 	snapshot, err := s.Snapshot(ctx, admin.Everything)
 	if err != nil {
-		return nil, Coverage{}, err
+		return nil, load.Coverage{}, err
 	}
 	loaded, coverage, err := s.WithLoad(ctx, snapshot, 0)
 	if err != nil && ctx.Err() == nil {
 		// The stored load may be unreadable because the cluster is in trouble, which is when this report is needed.
 		s.Log.Warn(fmt.Sprintf("load is not shown: %v", err))
-		return snapshot, Coverage{Partitions: len(snapshot.Partitions)}, nil
+		return snapshot, load.Coverage{Partitions: len(snapshot.Partitions)}, nil
 	}
 	return loaded, coverage, err
 }
@@ -83,12 +84,12 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 	if err != nil {
 		s.Log.Warn(err.Error())
 	}
-	if err := s.capacityOptions(snapshot, &planner.Options{}); err != nil {
+	if err := capacityOptions(s, snapshot, &planner.Options{}); err != nil {
 		return nil, err
 	}
 	report := &BrokerReport{ClusterID: snapshot.ClusterID, Coverage: coverage}
-	keptEmpty := append(s.configuredEmpty(), remembered.Drained...)
-	room, contents := safety.NewRoom(snapshot, s.diskLimits(snapshot)), volume.Tally(snapshot)
+	keptEmpty := append(configuredEmpty(s.Settings), remembered.Drained...)
+	room, contents := safety.NewRoom(snapshot, diskLimits(s.Settings, snapshot)), volume.Tally(snapshot)
 	for i, usage := range snapshot.Usage() {
 		b := &snapshot.Brokers[i]
 		broker := BrokerState{
@@ -127,7 +128,7 @@ func (s *Session) heldBackNotes(snapshot *cluster.Snapshot, remembered roster.Ro
 		}
 	}
 	note(remembered.Drained, "kept empty since a drain", "to end that, run kbal brokers --release IDS")
-	note(s.configuredEmpty(), "kept empty by the config", "to end that, remove keep-empty there")
+	note(configuredEmpty(s.Settings), "kept empty by the config", "to end that, remove keep-empty there")
 	note(remembered.Demoted, "kept from leading since a demotion", "to end that, run kbal brokers --release IDS")
 	return notes
 }
@@ -146,7 +147,7 @@ func (s *Session) Release(ctx context.Context, ids []int32) error {
 	if err != nil {
 		return err
 	}
-	if err := s.refuseConfiguredEmpty(ids); err != nil {
+	if err := refuseConfiguredEmpty(s.Settings, ids); err != nil {
 		return err
 	}
 	held := slices.Concat(remembered.Drained, remembered.Demoted)

@@ -15,14 +15,14 @@ import (
 )
 
 // capacityOptions adds capacities and broker sets to a plan's options. A fault in their files holds up no repair.
-func (s *Session) capacityOptions(snapshot *cluster.Snapshot, o *planner.Options) error {
-	file, fileErr := s.capacityFile()
+func capacityOptions(s *Session, snapshot *cluster.Snapshot, o *planner.Options) error {
+	file, fileErr := capacityFile(s.Settings)
 	if file != nil {
-		fileErr = file.Covers(s.brokersNeedingCapacity(snapshot))
+		fileErr = file.Covers(brokersNeedingCapacity(s.Settings, snapshot))
 	}
-	sets, setsErr := s.brokerSets()
-	o.Capacities, o.BrokerSets = s.capacities(snapshot, file), sets
-	s.warnOfUnsizedDirs(snapshot, o.Capacities)
+	sets, setsErr := brokerSets(&s.Settings.Load)
+	o.Capacities, o.BrokerSets = capacities(s.Settings, snapshot, file), sets
+	warnOfUnsizedDirs(s, snapshot, o.Capacities)
 	err := cmp.Or(fileErr, setsErr)
 	if err != nil && o.Strategy == planner.Repair {
 		s.Log.Warn(fmt.Sprintf("%v; the repair goes ahead without that", err))
@@ -32,7 +32,7 @@ func (s *Session) capacityOptions(snapshot *cluster.Snapshot, o *planner.Options
 }
 
 // warnOfUnsizedDirs names the log directories that a capacity file passes over and Kafka gives no size for.
-func (s *Session) warnOfUnsizedDirs(snapshot *cluster.Snapshot, capacities map[int32]planner.Capacity) {
+func warnOfUnsizedDirs(s *Session, snapshot *cluster.Snapshot, capacities map[int32]planner.Capacity) {
 	var unsized []string
 	for _, b := range snapshot.Brokers {
 		for _, dir := range b.LogDirs {
@@ -49,40 +49,40 @@ func (s *Session) warnOfUnsizedDirs(snapshot *cluster.Snapshot, capacities map[i
 }
 
 // diskLimits returns the limits that a plan for these brokers would keep to.
-func (s *Session) diskLimits(snapshot *cluster.Snapshot) safety.Limits {
+func diskLimits(s *config.Settings, snapshot *cluster.Snapshot) safety.Limits {
 	// Planning reports a fault in the file. It must not keep anyone from stopping or finishing a change.
-	file, _ := s.capacityFile()
-	limits := safety.Limits{MaxUsage: float64(s.Settings.Planning.MaxDiskUsage), Capacities: map[int32]safety.Capacity{}}
-	for _, b := range s.Settings.Brokers {
+	file, _ := capacityFile(s)
+	limits := safety.Limits{MaxUsage: float64(s.Planning.MaxDiskUsage), Capacities: map[int32]safety.Capacity{}}
+	for _, b := range s.Brokers {
 		limits.Capacities[b.ID] = safety.Capacity{DiskBytes: int64(b.Disk)}
 	}
-	for id, c := range s.capacities(snapshot, file) {
+	for id, c := range capacities(s, snapshot, file) {
 		limits.Capacities[id] = safety.Capacity{DiskBytes: c.DiskBytes, LogDirBytes: c.LogDirBytes}
 	}
 	return limits
 }
 
 // capacityFile returns nil if none is configured.
-func (s *Session) capacityFile() (*capacity.File, error) {
-	if s.Settings.Load.CapacityFile == "" {
+func capacityFile(s *config.Settings) (*capacity.File, error) {
+	if s.Load.CapacityFile == "" {
 		return nil, nil
 	}
-	return capacity.Read(s.Settings.Load.CapacityFile)
+	return capacity.Read(s.Load.CapacityFile)
 }
 
 // brokersNeedingCapacity returns the live brokers of whose capacity the config says nothing.
-func (s *Session) brokersNeedingCapacity(snapshot *cluster.Snapshot) []int32 {
+func brokersNeedingCapacity(s *config.Settings, snapshot *cluster.Snapshot) []int32 {
 	var ids []int32
 	for _, b := range snapshot.Brokers {
-		if !b.Down && s.ownCapacity(b.ID) == (config.Capacity{}) && s.Settings.Load.Capacity == (config.Capacity{}) {
+		if !b.Down && ownCapacity(s, b.ID) == (config.Capacity{}) && s.Load.Capacity == (config.Capacity{}) {
 			ids = append(ids, b.ID)
 		}
 	}
 	return ids
 }
 
-func (s *Session) ownCapacity(id int32) config.Capacity {
-	for _, b := range s.Settings.Brokers {
+func ownCapacity(s *config.Settings, id int32) config.Capacity {
+	for _, b := range s.Brokers {
 		if b.ID == id {
 			return config.Capacity{Disk: b.Disk, NetworkIn: b.NetworkIn, NetworkOut: b.NetworkOut, Cores: b.Cores}
 		}
@@ -92,14 +92,14 @@ func (s *Session) ownCapacity(id int32) config.Capacity {
 
 // capacities takes each figure from the first that has it: the broker's own entry in
 // the config, the capacity file, and the config's "capacity".
-func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) map[int32]planner.Capacity {
-	usual, capacities := s.Settings.Load.Capacity, map[int32]planner.Capacity{}
+func capacities(s *config.Settings, snapshot *cluster.Snapshot, file *capacity.File) map[int32]planner.Capacity {
+	usual, capacities := s.Load.Capacity, map[int32]planner.Capacity{}
 	hasCores := usual.Cores > 0 ||
-		slices.ContainsFunc(s.Settings.Brokers, func(b config.Broker) bool { return b.Cores > 0 })
+		slices.ContainsFunc(s.Brokers, func(b config.Broker) bool { return b.Cores > 0 })
 	// Percentages and cores cannot be compared.
 	dropPercent := file != nil && !file.InCores && hasCores
 	for _, b := range snapshot.Brokers {
-		own, filed := s.ownCapacity(b.ID), file.Of(b.ID)
+		own, filed := ownCapacity(s, b.ID), file.Of(b.ID)
 		if dropPercent {
 			filed.CPU = 0
 		}
@@ -121,14 +121,14 @@ func (s *Session) capacities(snapshot *cluster.Snapshot, file *capacity.File) ma
 }
 
 // configuredCores returns the cores of the brokers for which they are given.
-func (s *Session) configuredCores(snapshot *cluster.Snapshot) map[int32]float64 {
+func configuredCores(s *config.Settings, snapshot *cluster.Snapshot) map[int32]float64 {
 	// A fault in the file is reported where capacities are needed.
-	file, _ := s.capacityFile()
+	file, _ := capacityFile(s)
 	if file != nil && !file.InCores {
 		file = nil
 	}
 	cores := map[int32]float64{}
-	for id, c := range s.capacities(snapshot, file) {
+	for id, c := range capacities(s, snapshot, file) {
 		if c.CPU > 0 {
 			cores[id] = c.CPU
 		}
@@ -136,16 +136,11 @@ func (s *Session) configuredCores(snapshot *cluster.Snapshot) map[int32]float64 
 	return cores
 }
 
-func (s *Session) brokerSets() (map[string][]int32, error) {
-	settings := s.Settings.Load
+func brokerSets(settings *config.Load) (map[string][]int32, error) {
 	if settings.BrokerSetsFile != "" {
 		return capacity.ReadSets(settings.BrokerSetsFile)
 	}
-	var sets []capacity.Set
-	for _, set := range settings.BrokerSets {
-		sets = append(sets, capacity.Set(set))
-	}
-	index, err := capacity.IndexSets(sets)
+	index, err := capacity.IndexSets(settings.BrokerSets)
 	if err != nil {
 		return nil, fault.Refuse("broker-sets: %w", err)
 	}

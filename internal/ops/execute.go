@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
@@ -34,7 +35,7 @@ func (s *Session) Executor(ctx context.Context, report func(executor.Event)) (*e
 			return nil, err
 		}
 	}
-	settings := s.executorSettings(brokers)
+	settings := executorSettings(s.Settings, brokers)
 	return &executor.Executor{Cluster: c, Store: store, Clock: s.Clock, Settings: settings, Report: report}, nil
 }
 
@@ -48,16 +49,16 @@ func (s *Session) logEvent(event executor.Event) {
 }
 
 // executorSettings returns the executor's settings, with the same disk capacities that the planner uses.
-func (s *Session) executorSettings(snapshot *cluster.Snapshot) executor.Settings {
-	set := s.Settings.Execution
+func executorSettings(s *config.Settings, snapshot *cluster.Snapshot) executor.Settings {
+	set := s.Execution
 	brokers := map[int32]executor.BrokerSettings{}
-	for _, b := range s.Settings.Brokers {
+	for _, b := range s.Brokers {
 		brokers[b.ID] = executor.BrokerSettings{LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate}
 	}
 	return executor.Settings{
 		Rate: set.Throttle, LogDirRate: set.LogDirThrottle, Brokers: brokers,
 		PerBroker: set.ConcurrencyPerBroker, Concurrency: set.Concurrency,
-		Disks: s.diskLimits(snapshot),
+		Disks: diskLimits(s, snapshot),
 		Poll:  set.PollInterval, StallAfter: set.StallAfter, GiveUpAfter: set.GiveUpAfter,
 	}
 }

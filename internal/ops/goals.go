@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/pkg/planner"
 )
 
 // GoalsReport is the cluster's standing on every goal, the configured ones first and in their order.
 type GoalsReport struct {
 	Goals    []GoalStanding `json:"goals"`
-	Coverage Coverage       `json:"load"`
+	Coverage load.Coverage  `json:"load"`
 }
 
 // GoalStanding is one goal, and whether the cluster meets it.
@@ -84,8 +86,8 @@ func describeGoals(configured, others []planner.Standing) []GoalStanding {
 }
 
 // goalOptions adds the configured goals to a plan's options, unless those have their own.
-func (s *Session) goalOptions(o *planner.Options) (err error) {
-	g := s.Settings.Goals
+func goalOptions(s *config.Settings, o *planner.Options) (err error) {
+	g := s.Goals
 	if o.Goals == nil {
 		if o.Goals, err = parseGoals(g.Goals); err != nil {
 			return err

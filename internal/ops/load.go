@@ -6,7 +6,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/load/prometheus"
@@ -14,9 +13,6 @@ import (
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
-
-// Coverage says how much of the cluster the load figures cover, where they come from and what they lack.
-type Coverage = load.Coverage
 
 // Sample records one load sample. It takes no lock.
 func (s *Session) Sample(ctx context.Context) (load.Sampled, error) {
@@ -36,21 +32,21 @@ func (s *Session) Sample(ctx context.Context) (load.Sampled, error) {
 // that was not measured stays unknown, and the coverage's warnings, which are also logged, say why.
 func (s *Session) WithLoad(
 	ctx context.Context, snapshot *cluster.Snapshot, sample time.Duration,
-) (*cluster.Snapshot, Coverage, error) {
+) (*cluster.Snapshot, load.Coverage, error) {
 	if own := load.CoverageOf(snapshot); s.Offline != nil && sample == 0 && own.Measured+own.MeasuredOut > 0 {
 		return snapshot, own, nil
 	}
-	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
+	metrics, err := prometheus.New(s.Settings.Load.Prometheus)
 	if err != nil {
-		return nil, Coverage{}, err
+		return nil, load.Coverage{}, err
 	}
 	estimate, err := estimateLoad(ctx, s, snapshot, sample)
 	if err != nil {
-		return nil, Coverage{}, err
+		return nil, load.Coverage{}, err
 	}
 	if metrics != nil {
 		if err := backfill(ctx, s, metrics, snapshot, estimate); ctx.Err() != nil {
-			return nil, Coverage{}, ctx.Err()
+			return nil, load.Coverage{}, ctx.Err()
 		} else if err != nil {
 			estimate.Warn(fmt.Sprintf("load goes without Prometheus: %v", err))
 		}
@@ -82,7 +78,7 @@ func estimateLoad(ctx context.Context, s *Session, of *cluster.Snapshot, sample 
 }
 
 func newMonitor(s *Session, records state.Records) load.Monitor {
-	return load.Monitor{Settings: load.Settings(s.Settings.Load.Sampling), Records: records, Clock: s.Clock}
+	return load.Monitor{Sampling: s.Settings.Load.Sampling, Records: records, Clock: s.Clock}
 }
 
 func loadSource(ctx context.Context, s *Session) (load.Source, error) {
@@ -100,7 +96,7 @@ func loadSource(ctx context.Context, s *Session) (load.Source, error) {
 // metricAnomalies returns the brokers whose metrics are far outside both their own history and their
 // peers', and warnings about what Prometheus lacks. Without Prometheus there are none.
 func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot) ([]load.Anomaly, []string, error) {
-	metrics, err := prometheusClient(s.Settings.Load.Prometheus)
+	metrics, err := prometheus.New(s.Settings.Load.Prometheus)
 	if metrics == nil {
 		return nil, nil, err
 	}
@@ -108,7 +104,7 @@ func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot
 	if err != nil {
 		return nil, nil, err
 	}
-	return metrics.Anomalies(ctx, of, s.Clock.Now(), newMonitor(s, nil).Horizon())
+	return metrics.Anomalies(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
 }
 
 func backfill(
@@ -118,13 +114,13 @@ func backfill(
 	if err != nil {
 		return err
 	}
-	history, warnings, err := metrics.History(ctx, of, s.Clock.Now(), newMonitor(s, nil).Horizon())
+	history, warnings, err := metrics.History(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
 	if err != nil {
 		return err
 	}
 	estimate.Warn(warnings...)
 	if history.Cores != nil {
-		maps.Copy(history.Cores, s.configuredCores(snapshot))
+		maps.Copy(history.Cores, configuredCores(s.Settings, snapshot))
 	}
 	estimate.Backfill(history)
 	return nil
@@ -143,23 +139,4 @@ func scrapedCluster(ctx context.Context, s *Session, snapshot *cluster.Snapshot)
 		of.Hosts, err = named.Hosts(ctx)
 	}
 	return of, err
-}
-
-// prometheusClient returns the configured client, or nil if there is none.
-func prometheusClient(p config.Prometheus) (*prometheus.Client, error) {
-	if p.URL == "" {
-		return nil, nil
-	}
-	options := prometheus.Options{
-		URL: p.URL.Reveal(), TokenFile: p.TokenFile, Timeout: p.Timeout, Interval: p.Interval,
-		Names: p.Names, Queries: prometheus.Queries(p.Queries),
-		BrokerLabel: p.BrokerLabel, BrokerPattern: p.BrokerPattern, Brokers: map[string]int32{},
-	}
-	for _, label := range p.Labels {
-		options.Labels = append(options.Labels, prometheus.Label(label))
-	}
-	for _, b := range p.Brokers {
-		options.Brokers[b.Value] = b.ID
-	}
-	return prometheus.New(options)
 }

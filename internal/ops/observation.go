@@ -16,7 +16,6 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/throttle"
-	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/text/textfile"
@@ -172,7 +171,7 @@ func (o *observation) addFindings(name, source string, found []detector.Anomaly,
 }
 
 func (o *observation) needsLoad() bool {
-	return o.policy.Planning.NeedsLoad() || (&planner.GoalOptions{Goals: o.policy.Goals}).NeedsLoad()
+	return o.policy.Planning.NeedsLoad() || (&planner.GoalOptions{Goals: o.policy.RebalanceGoals}).NeedsLoad()
 }
 
 func (o *observation) slowBrokers(ctx context.Context, s *Session) ([]detector.Anomaly, error) {
@@ -194,7 +193,7 @@ func runDetector(ctx context.Context, d config.Detector, snapshot *cluster.Snaps
 	if err := snapshot.Write(&input); err != nil {
 		return nil, err
 	}
-	output, err := hook.Command(d.Command).Run(ctx, &input, cmp.Or(d.Timeout, config.DefaultDetectorTimeout))
+	output, err := d.Command.Run(ctx, &input, cmp.Or(d.Timeout, config.DefaultDetectorTimeout))
 	if err == nil {
 		output, err = textfile.Decode(output)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/fault"
@@ -66,7 +67,7 @@ type BrokerChange struct {
 // Plan plans for the cluster as it is now.
 func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, error) {
 	// An unknown goal is refused before the cluster is asked for anything.
-	if err := s.goalOptions(&request.Options); err != nil {
+	if err := goalOptions(s.Settings, &request.Options); err != nil {
 		return nil, err
 	}
 	snapshot, err := s.Snapshot(ctx, admin.Everything)
@@ -83,14 +84,14 @@ func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, err
 	if err != nil {
 		return nil, err
 	}
-	if err := s.admitBrokers(snapshot, request.Add, &options); err != nil {
+	if err := admitBrokers(s.Settings, snapshot, request.Add, &options); err != nil {
 		return nil, err
 	}
 	result, err := planner.PlanContext(ctx, snapshot, options)
 	if err != nil {
 		return nil, err
 	}
-	proposal, err := s.propose(snapshot, result)
+	proposal, err := propose(s.Settings, snapshot, result)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func (s *Session) PlanOptions(ctx context.Context, snap *cluster.Snapshot, o pla
 	if err != nil {
 		return o, err
 	}
-	o.KeepEmpty = slices.Concat(o.KeepEmpty, remembered.Drained, s.configuredEmpty())
+	o.KeepEmpty = slices.Concat(o.KeepEmpty, remembered.Drained, configuredEmpty(s.Settings))
 	o.KeepDemoted = slices.Concat(o.KeepDemoted, remembered.Demoted)
 	for _, topic := range s.Settings.Topics {
 		if topic.Manual {
@@ -123,14 +124,14 @@ func (s *Session) PlanOptions(ctx context.Context, snap *cluster.Snapshot, o pla
 	setIfGiven(&o.TopicSlack, p.TopicSlack)
 	setIfGiven(&o.MaxMoves, p.MaxMoves)
 	setIfGiven(&o.MaxBytes, p.MaxBytes)
-	if err := s.goalOptions(&o); err != nil {
+	if err := goalOptions(s.Settings, &o); err != nil {
 		return o, err
 	}
-	err = s.capacityOptions(snap, &o)
+	err = capacityOptions(s, snap, &o)
 	return o, err
 }
 
-func (s *Session) admitBrokers(snapshot *cluster.Snapshot, ids []int32, o *planner.Options) error {
+func admitBrokers(s *config.Settings, snapshot *cluster.Snapshot, ids []int32, o *planner.Options) error {
 	for _, id := range ids {
 		if !snapshot.Alive(id) {
 			return fault.Refuse("broker %d cannot be added: it is not up", id).
@@ -139,14 +140,14 @@ func (s *Session) admitBrokers(snapshot *cluster.Snapshot, ids []int32, o *plann
 	}
 	added := func(id int32) bool { return slices.Contains(ids, id) }
 	o.KeepEmpty, o.KeepDemoted = slices.DeleteFunc(o.KeepEmpty, added), slices.DeleteFunc(o.KeepDemoted, added)
-	return s.refuseConfiguredEmpty(ids)
+	return refuseConfiguredEmpty(s, ids)
 }
 
-func (s *Session) refuseConfiguredEmpty(ids []int32) error {
+func refuseConfiguredEmpty(s *config.Settings, ids []int32) error {
 	for _, id := range ids {
-		if slices.Contains(s.configuredEmpty(), id) {
+		if slices.Contains(configuredEmpty(s), id) {
 			return fault.Refuse("broker %d is kept empty by the config", id).
-				WithHint("remove its keep-empty from %s", s.Settings.Origin("brokers"))
+				WithHint("remove its keep-empty from %s", s.Origin("brokers"))
 		}
 	}
 	return nil
@@ -164,9 +165,9 @@ func (s *Session) roster(ctx context.Context) (roster.Roster, error) {
 	return remembered, nil
 }
 
-func (s *Session) configuredEmpty() []int32 {
+func configuredEmpty(s *config.Settings) []int32 {
 	var ids []int32
-	for _, b := range s.Settings.Brokers {
+	for _, b := range s.Brokers {
 		if b.KeepEmpty {
 			ids = append(ids, b.ID)
 		}
@@ -174,7 +175,7 @@ func (s *Session) configuredEmpty() []int32 {
 	return ids
 }
 
-func (s *Session) propose(before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {
+func propose(s *config.Settings, before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {
 	after, err := r.Plan.UsageAfter(before)
 	if err != nil {
 		return nil, err
@@ -182,7 +183,7 @@ func (s *Session) propose(before *cluster.Snapshot, r *planner.Result) (*Proposa
 	p := &Proposal{
 		Plan: r.Plan, Reasons: r.Reasons, Strategy: r.Strategy, Partitions: len(r.Plan.Partitions),
 		Moves: r.Moves, DirMoves: r.DirMoves, Bytes: r.Bytes, LeaderChanges: r.LeaderChanges, Capped: r.Capped,
-		Throttle: s.Settings.Execution.Throttle, Brokers: brokerChanges(before, after),
+		Throttle: s.Execution.Throttle, Brokers: brokerChanges(before, after),
 		Goals: r.Goals, Notes: r.Notes, Warnings: r.Warnings, Unfixed: r.Unfixed,
 	}
 	if r.Bytes.Known && r.Moves > 0 && p.Throttle != units.NoLimit {

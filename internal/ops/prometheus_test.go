@@ -15,6 +15,7 @@ import (
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -181,7 +182,7 @@ func watcher(t *testing.T, url, site string) (*Session, *warningLog) {
 	}, log
 }
 
-func loadOf(t *testing.T, s *Session) (*cluster.Snapshot, Coverage) {
+func loadOf(t *testing.T, s *Session) (*cluster.Snapshot, load.Coverage) {
 	t.Helper()
 	loaded, coverage, err := s.WithLoad(t.Context(), s.Offline, 0)
 	if err != nil {

@@ -77,7 +77,7 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	result := &Rehearsal{}
 	model := sim.New(before, sim.Options{Start: s.Clock.Now()})
 	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Report: result.note}
-	e.Settings = s.executorSettings(before)
+	e.Settings = executorSettings(s.Settings, before)
 	e.Settings.FastForward = true
 	lock, release, err := e.Lock(ctx, "rehearsal")
 	if err != nil {

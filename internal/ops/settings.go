@@ -13,8 +13,8 @@ import (
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/kafka/auth"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -29,10 +29,6 @@ func checkSetting(value any) (err error) {
 	switch v := value.(type) {
 	case config.Goal:
 		_, err = planner.ParseGoals(string(v))
-	case config.Scope:
-		err = new(healer.Scope).UnmarshalText([]byte(v))
-	case config.Window:
-		err = new(healer.Window).UnmarshalText([]byte(v))
 	case config.Ignore:
 		if detector.Kind(v.Kind) == detector.Brake {
 			err = errors.New("the brake cannot be ignored")
@@ -42,9 +38,6 @@ func checkSetting(value any) (err error) {
 			err = notify.CheckURL(cmp.Or(v.Webhook, v.Slack).Reveal())
 		}
 	case config.Auto:
-		if len(v.Heal) > 1 && slices.Contains(v.Heal, config.Scope(healer.None)) {
-			return errors.New("auto.heal: none cannot be listed with anything else")
-		}
 		err = checkKinds(v)
 	}
 	return err
@@ -52,7 +45,7 @@ func checkSetting(value any) (err error) {
 
 // checkKinds refuses a custom detector whose name is taken, and an ignore rule for an unknown kind of anomaly.
 func checkKinds(auto config.Auto) error {
-	kinds := convert[string](detector.Kinds)
+	kinds := lists.Map(detector.Kinds, func(kind detector.Kind) string { return string(kind) })
 	for _, d := range auto.Detectors {
 		if slices.Contains(kinds, d.Name) {
 			return fmt.Errorf("auto.detectors: the name %q is taken", d.Name)
@@ -71,15 +64,6 @@ func checkKinds(auto config.Auto) error {
 	return nil
 }
 
-// convert changes the type of a list of names.
-func convert[To, From ~string](names []From) []To {
-	converted := make([]To, len(names))
-	for i, name := range names {
-		converted[i] = To(name)
-	}
-	return converted
-}
-
 func setIfGiven[To int32 | int64, From ~int32 | ~int64](into *cluster.Optional[To], setting *From) {
 	if setting != nil {
 		*into = cluster.Known(To(*setting))
@@ -88,20 +72,14 @@ func setIfGiven[To int32 | int64, From ~int32 | ~int64](into *cluster.Optional[T
 
 // parseGoals returns the goals that the names stand for, or nil for no names.
 func parseGoals(names []config.Goal) ([]planner.Goal, error) {
-	return planner.ParseGoals(convert[string](names)...)
+	return planner.ParseGoals(lists.Map(names, func(name config.Goal) string { return string(name) })...)
 }
 
 // autoPolicy returns the policy of the detectors and the healer, from the settings and the roster.
 func autoPolicy(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (p healer.Policy, err error) {
-	auto := &s.Settings.Auto
-	p = healer.Policy{
-		Settings: detector.Settings{
-			Imbalance: float64(auto.Imbalance), MaxPartitionBytes: int64(auto.MaxPartitionSize),
-			StallAfter: s.Settings.Execution.GiveUpAfter,
-		},
-		Heal: convert[healer.Scope](auto.Heal), AlertAfter: auto.AlertAfter, HealAfter: auto.HealAfter,
-		CoolDown: auto.CoolDown, RFLinger: auto.RFLinger, RFBatch: auto.RFBatch,
-		Windows: make([]healer.Window, len(auto.Windows)),
+	p.Settings = detector.Settings{
+		Auto: s.Settings.Auto, Topics: s.Settings.Topics, ConfiguredEmpty: configuredEmpty(s.Settings),
+		StallAfter: s.Settings.Execution.GiveUpAfter,
 	}
 	// With the repair strategy, a fault in the capacity or broker-set files is only a warning.
 	if detector.Outage(snapshot) {
@@ -110,43 +88,13 @@ func autoPolicy(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (p 
 	if p.Planning, err = s.PlanOptions(ctx, snapshot, p.Planning); err != nil {
 		return p, err
 	}
-	p.Budget = healer.Budget{Moves: p.Planning.MaxMoves, Bytes: p.Planning.MaxBytes}
-	setIfGiven(&p.Budget.Moves, auto.MaxMoves)
-	setIfGiven(&p.Budget.Bytes, auto.MaxBytes)
-	for _, t := range s.Settings.Topics {
-		if t.ReplicationFactor > 0 {
-			p.Declared = append(p.Declared, detector.DeclaredRF{Match: t.Match, RF: t.ReplicationFactor})
-		}
-	}
-	for _, rule := range auto.Ignore {
-		p.Ignore = append(p.Ignore, detector.Rule{Kind: detector.Kind(rule.Kind), Topic: rule.Topic, Broker: rule.Broker})
-	}
-	for i, text := range auto.Windows {
-		if err := p.Windows[i].UnmarshalText([]byte(text)); err != nil {
-			return p, err
-		}
-	}
-	p.ConfiguredEmpty = s.configuredEmpty()
-	if p.Goals, err = parseGoals(auto.Goals); err != nil {
+	setIfGiven(&p.Planning.MaxMoves, p.MaxMoves)
+	setIfGiven(&p.Planning.MaxBytes, p.MaxBytes)
+	if p.RebalanceGoals, err = parseGoals(p.Goals); err != nil {
 		return p, err
 	}
-	p.Zone, err = auto.Zone()
+	p.Location, err = p.Zone()
 	return p, err
-}
-
-func notifyTargets(receivers []config.Receiver) []notify.Target {
-	targets := make([]notify.Target, len(receivers))
-	for i, r := range receivers {
-		switch {
-		case r.Webhook != "":
-			targets[i] = notify.Webhook(r.Webhook.Reveal())
-		case r.Slack != "":
-			targets[i] = notify.Slack(r.Slack.Reveal())
-		default:
-			targets[i] = notify.Command(hook.Command(r.Command))
-		}
-	}
-	return targets
 }
 
 // ConfigResult is the settings in force, with secrets masked.

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/kbal/kbal/internal/text/glob"
 )
 
 // Kind names a class of anomaly. A custom detector may bring kinds of its own.
@@ -89,30 +87,5 @@ func Sort(anomalies []Anomaly) {
 	slices.SortStableFunc(anomalies, func(a, b Anomaly) int {
 		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(rank(a.Kind), rank(b.Kind)),
 			cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Brokers, b.Brokers), cmp.Compare(a.Subject, b.Subject))
-	})
-}
-
-// Rule matches the anomalies that agree with every field that it sets.
-type Rule struct {
-	Kind Kind
-	// Topic is a shell glob. It also keeps a topic's partitions out of the anomalies that count partitions.
-	Topic  string
-	Broker *int32
-}
-
-// Rules is a list of what to ignore.
-type Rules []Rule
-
-// IgnoreTopic reports whether a rule ignores the kind for the topic.
-func (rules Rules) IgnoreTopic(kind Kind, topic string) bool {
-	return rules.Ignore(&Anomaly{Kind: kind, Topic: topic})
-}
-
-// Ignore reports whether a rule matches the anomaly. The brake is never ignored: it explains why nothing is healed.
-func (rules Rules) Ignore(a *Anomaly) bool {
-	return a.Kind != Brake && slices.ContainsFunc(rules, func(r Rule) bool {
-		return (r.Kind == "" || r.Kind == a.Kind) &&
-			(r.Topic == "" || (a.Topic != "" && glob.Match(r.Topic, a.Topic))) &&
-			(r.Broker == nil || slices.Equal(a.Brokers, []int32{*r.Broker}))
 	})
 }

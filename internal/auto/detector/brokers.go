@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -52,9 +53,7 @@ func losses(s *cluster.Snapshot) map[int32]loss {
 
 // downBrokers reports the brokers that are down and hold replicas or are awaited, and the brake if it is on.
 func (d *detection) downBrokers(lost map[int32]loss, awaited []int32) {
-	down := slices.DeleteFunc(slices.AppendSeq(slices.Clone(awaited), maps.Keys(lost)), d.s.Alive)
-	slices.Sort(down)
-	down = slices.Compact(down)
+	down := slices.DeleteFunc(lists.Distinct(slices.AppendSeq(slices.Clone(awaited), maps.Keys(lost))), d.s.Alive)
 	for _, id := range down {
 		d.add(Anomaly{
 			Kind: BrokerDown, Subject: subjectOf(id), Severity: Critical, Brokers: []int32{id}, Partitions: lost[id].replicas,
@@ -104,12 +103,8 @@ func brakeCause(s *cluster.Snapshot, down []int32) string {
 
 func (d *detection) failedDisks(lost map[int32]loss) {
 	for _, b := range d.s.Brokers {
-		var dirs []string
-		for _, dir := range b.LogDirs {
-			if dir.Offline {
-				dirs = append(dirs, dir.Path)
-			}
-		}
+		offline := lists.Filter(b.LogDirs, func(dir cluster.LogDir) bool { return dir.Offline })
+		dirs := lists.Map(offline, func(dir cluster.LogDir) string { return dir.Path })
 		held := lost[b.ID]
 		if b.Down || (len(dirs) == 0 && held.replicas == 0) {
 			continue

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -14,25 +15,15 @@ import (
 
 // Settings says what counts as an anomaly.
 type Settings struct {
-	// Planning is how the cluster is to be laid out: its goals, manual topics and brokers kept empty.
+	config.Auto
+	Topics []config.Topic
+	// Planning is how the cluster is to be laid out: its goals, manual topics and brokers kept empty. Its limits on
+	// moves and bytes are the budget of one run.
 	Planning planner.Options
 	// ConfiguredEmpty lists the brokers that the config keeps empty, as opposed to those that were drained.
 	ConfiguredEmpty []int32
-	// Imbalance is how far a broker may be from what a balance plan would give it, as a fraction.
-	Imbalance float64
-	// MaxPartitionBytes is the size over which a partition is reported, unless it is 0.
-	MaxPartitionBytes int64
 	// StallAfter is how long a move may make no progress before it is critical.
 	StallAfter time.Duration
-	// Declared gives topics their replication factor. The first entry that matches applies.
-	Declared []DeclaredRF
-	Ignore   Rules
-}
-
-// DeclaredRF is the replication factor that the config declares for the topics that match a shell glob.
-type DeclaredRF struct {
-	Match string
-	RF    int
 }
 
 // Observation is what is known of a cluster at one moment.
@@ -108,7 +99,7 @@ type detection struct {
 
 func (d *detection) add(anomalies ...Anomaly) {
 	for _, a := range anomalies {
-		if !d.Ignore.Ignore(&a) {
+		if !d.Ignores(&a) {
 			d.found = append(d.found, a)
 		}
 	}
@@ -131,4 +122,28 @@ func Partitions(s *cluster.Snapshot) iter.Seq[*cluster.Partition] {
 // Manual reports whether the topic is one that kbal never moves.
 func (s *Settings) Manual(topic string) bool {
 	return slices.ContainsFunc(s.Planning.ManualTopics, func(pattern string) bool { return glob.Match(pattern, topic) })
+}
+
+// IgnoresTopic reports whether a rule ignores the kind for the topic.
+func (s *Settings) IgnoresTopic(kind Kind, topic string) bool {
+	return s.Ignores(&Anomaly{Kind: kind, Topic: topic})
+}
+
+// Ignores reports whether a rule matches the anomaly. The brake is never ignored: it explains why nothing is healed.
+func (s *Settings) Ignores(a *Anomaly) bool {
+	return a.Kind != Brake && slices.ContainsFunc(s.Ignore, func(r config.Ignore) bool {
+		return (r.Kind == "" || Kind(r.Kind) == a.Kind) &&
+			(r.Topic == "" || (a.Topic != "" && glob.Match(r.Topic, a.Topic))) &&
+			(r.Broker == nil || slices.Equal(a.Brokers, []int32{*r.Broker}))
+	})
+}
+
+// DeclaredFor returns the first replication factor that the config declares for the topic, or 0.
+func (s *Settings) DeclaredFor(topic string) int {
+	for _, t := range s.Topics {
+		if t.ReplicationFactor > 0 && glob.Match(t.Match, topic) {
+			return t.ReplicationFactor
+		}
+	}
+	return 0
 }

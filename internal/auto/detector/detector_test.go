@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -17,7 +18,7 @@ import (
 
 var (
 	noon     = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	defaults = detector.Settings{Imbalance: 0.1, StallAfter: 30 * time.Minute}
+	defaults = detector.Settings{Auto: config.Auto{Imbalance: 0.1}, StallAfter: 30 * time.Minute}
 )
 
 // build returns a cluster with one broker for each letter of racks, from id 1,
@@ -106,7 +107,10 @@ func TestEachDetector(t *testing.T) {
 			s.Partitions[0].Leader, set.Planning.ManualTopics = cluster.Known[int32](2), []string{"t*"}
 		}, "", ""},
 		{"declared factor", func(_ *cluster.Snapshot, set *settings) {
-			set.Declared = []detector.DeclaredRF{{Match: "x*", RF: 3}, {Match: "t", RF: 2}, {Match: "*", RF: 3}}
+			set.Topics = []config.Topic{
+				{Match: "x*", ReplicationFactor: 3}, {Match: "t"},
+				{Match: "t", ReplicationFactor: 2}, {Match: "*", ReplicationFactor: 3},
+			}
 		}, "warning rf-mismatch/t", "has RF 3, and the config declares 2"},
 		{"mixed factors", func(s *cluster.Snapshot, _ *settings) {
 			s.Partitions[0].Replicas = []int32{1, 2}
@@ -115,18 +119,18 @@ func TestEachDetector(t *testing.T) {
 			s.Topics[0].MinISR = cluster.Known[int32](4)
 		}, "warning rf-under-min-isr/t", "min.insync.replicas of 4"},
 		{"large partition", func(s *cluster.Snapshot, set *settings) {
-			s.Partitions[2].SizeBytes, set.MaxPartitionBytes = cluster.Known[int64](3e9), 1e9
+			s.Partitions[2].SizeBytes, set.MaxPartitionSize = cluster.Known[int64](3e9), 1e9
 		}, "warning partition-too-large/t", "t-2 has 3.0 GB"},
 		{"kept empty", func(s *cluster.Snapshot, set *settings) {
 			s.Brokers, set.Planning.KeepEmpty = append(s.Brokers, cluster.Broker{ID: 4, Rack: "a"}), []int32{4}
 		}, "warning kept-empty/4", "being kept empty"},
 		{"topic being deleted", func(s *cluster.Snapshot, _ *settings) { down(s, 3).Topics[0].Deleting = true }, "", ""},
 		{"ignored by topic", func(s *cluster.Snapshot, set *settings) {
-			s.Partitions[0].ISR, set.Ignore = []int32{1, 2}, detector.Rules{{Topic: "t*"}}
+			s.Partitions[0].ISR, set.Ignore = []int32{1, 2}, []config.Ignore{{Topic: "t*"}}
 		}, "", ""},
 		{"ignored for another broker", func(s *cluster.Snapshot, set *settings) {
 			down(s, 3)
-			set.Ignore = detector.Rules{{Kind: detector.BrokerDown, Broker: new(int32(2))}, {Topic: "*"}}
+			set.Ignore = []config.Ignore{{Kind: "broker-down", Broker: new(int32(2))}, {Topic: "*"}}
 		}, "critical broker-down/3", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -271,7 +275,7 @@ func moving(copied int64) *cluster.Snapshot {
 
 func TestMoveCountsAsItsTarget(t *testing.T) {
 	set := defaults
-	set.Declared = []detector.DeclaredRF{{Match: "t", RF: 3}}
+	set.Topics = []config.Topic{{Match: "t", ReplicationFactor: 3}}
 	found := detector.Detect(detector.Observation{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
 	if len(found.Anomalies) != 0 || !slices.Contains(found.Notes, "1 partition is moving: t-0") {
 		t.Errorf("found %v with notes %q", found.Anomalies, found.Notes)

@@ -124,7 +124,7 @@ type comparison struct {
 func (c *comparison) emptyBrokers() (found []Anomaly) {
 	for i, u := range c.before {
 		a := Anomaly{Kind: EmptyBroker, Subject: subjectOf(u.Broker), Brokers: []int32{u.Broker}}
-		if share := c.after[i].Replicas; u.Replicas == 0 && share > 0 && !c.Ignore.Ignore(&a) {
+		if share := c.after[i].Replicas; u.Replicas == 0 && share > 0 && !c.Ignores(&a) {
 			a.Message = fmt.Sprintf("broker %d is empty, and its share is %s", u.Broker, words.Count(share, "replica"))
 			found = append(found, a)
 		}
@@ -166,7 +166,7 @@ func (c *comparison) judge(goal planner.Standing) []Anomaly {
 
 // overThreshold reports whether a figure is further from its share than both the threshold and the slack.
 func (c *comparison) overThreshold(figure, share, slack int64) bool {
-	return math.Abs(float64(figure-share)) > max(c.Imbalance*float64(share), float64(slack))
+	return math.Abs(float64(figure-share)) > max(float64(c.Imbalance)*float64(share), float64(slack))
 }
 
 // imbalance reports the brokers that are over the threshold. Its message names the one furthest from its share.
@@ -178,7 +178,7 @@ func (c *comparison) imbalance(
 	for i, u := range c.before {
 		has, share := figure(u), figure(c.after[i])
 		squaresSaved += float64(has-share) * float64(has+share)
-		if !c.overThreshold(has, share, slack) || c.Ignore.Ignore(&Anomaly{Kind: kind, Brokers: []int32{u.Broker}}) {
+		if !c.overThreshold(has, share, slack) || c.Ignores(&Anomaly{Kind: kind, Brokers: []int32{u.Broker}}) {
 			continue
 		}
 		a.Brokers = append(a.Brokers, u.Broker)
@@ -191,7 +191,7 @@ func (c *comparison) imbalance(
 		return nil
 	}
 	if len(a.Brokers) > 1 {
-		a.Message += fmt.Sprintf("; %d brokers are off by more than %s", len(a.Brokers), units.Share(c.Imbalance))
+		a.Message += fmt.Sprintf("; %d brokers are off by more than %s", len(a.Brokers), c.Imbalance)
 	}
 	a.Brokers = a.Brokers[:min(len(a.Brokers), maxListedBrokers)]
 	return []Anomaly{a}
@@ -213,7 +213,7 @@ func (c *comparison) topicUneven(topic cluster.Topic) bool {
 	for _, held := range []map[int32]int64{has, share} {
 		for id := range held {
 			if c.overThreshold(has[id], share[id], 1) {
-				return !c.Ignore.IgnoreTopic(GoalViolation, topic.Name)
+				return !c.IgnoresTopic(GoalViolation, topic.Name)
 			}
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/executor"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
-	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -33,7 +33,7 @@ func healthOf(s *cluster.Snapshot, p *cluster.Partition) Kind {
 func (d *detection) unhealthyPartitions() {
 	byKind := map[Kind][]cluster.PartitionID{}
 	for p := range Partitions(d.s) {
-		if kind := healthOf(d.s, p); kind != "" && !d.Ignore.IgnoreTopic(kind, p.Topic) {
+		if kind := healthOf(d.s, p); kind != "" && !d.IgnoresTopic(kind, p.Topic) {
 			byKind[kind] = append(byKind[kind], p.PartitionID)
 		}
 	}
@@ -52,7 +52,7 @@ func Electable(s *cluster.Snapshot, settings Settings) (ids []cluster.PartitionI
 		preferred := p.Replicas[0]
 		if p.Leader.Known && !p.Leaderless() && p.Leader.Value != preferred && !p.Moving() &&
 			safety.InSync(s, p, preferred) && !slices.Contains(settings.Planning.KeepDemoted, preferred) &&
-			!settings.Manual(p.Topic) && !settings.Ignore.IgnoreTopic(LeadersNotPreferred, p.Topic) {
+			!settings.Manual(p.Topic) && !settings.IgnoresTopic(LeadersNotPreferred, p.Topic) {
 			ids = append(ids, p.PartitionID)
 		}
 	}
@@ -85,17 +85,11 @@ func Factors(s *cluster.Snapshot, topic string) (factors []int) {
 	return factors
 }
 
-// DeclaredFor returns the replication factor that the config declares for the topic, or 0.
-func (s *Settings) DeclaredFor(topic string) int {
-	if i := slices.IndexFunc(s.Declared, func(d DeclaredRF) bool { return glob.Match(d.Match, topic) }); i >= 0 {
-		return s.Declared[i].RF
-	}
-	return 0
-}
-
 const topicSource = "topics"
 
 func (d *detection) topics() {
+	limit := int64(d.MaxPartitionSize)
+	tooLarge := func(p cluster.Partition) bool { return limit != 0 && p.SizeBytes.Value > limit }
 	for _, t := range d.s.Topics {
 		factors := Factors(d.s, t.Name)
 		if t.Deleting || len(factors) == 0 {
@@ -119,30 +113,23 @@ func (d *detection) topics() {
 		if minISR := int(t.MinISR.Or(1)); factors[0] < minISR {
 			reportRF(RFUnderMinISR, minISR, fmt.Sprintf(", under its min.insync.replicas of %d", minISR))
 		}
-		var large []*cluster.Partition
-		partitions := d.s.PartitionsOf(t.Name)
-		for i := range partitions {
-			if d.MaxPartitionBytes != 0 && partitions[i].SizeBytes.Value > d.MaxPartitionBytes {
-				large = append(large, &partitions[i])
-			}
-		}
-		if len(large) > 0 {
+		if large := lists.Filter(d.s.PartitionsOf(t.Name), tooLarge); len(large) > 0 {
 			largest := slices.MaxFunc(large, bySize)
 			has := fmt.Sprintf("%s over %s; %s has %s", words.Count(len(large), "partition"),
-				units.Size(d.MaxPartitionBytes), largest.PartitionID, units.Size(largest.SizeBytes.Value))
+				units.Size(limit), largest.PartitionID, units.Size(largest.SizeBytes.Value))
 			report(PartitionTooLarge, len(large), has, "add partitions to the topic, or shorten its retention")
 		}
 	}
 }
 
-func bySize(a, b *cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }
+func bySize(a, b cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }
 
 // moves reports the moves that have stalled, and returns the progress to remember.
 // A move that cannot continue is a warning at once. One that has made no progress for StallAfter is critical.
 func (d *detection) moves(before map[string]Progress) map[string]Progress {
 	progress := map[string]Progress{}
-	causes := map[cluster.PartitionID]string{}
-	var moving, blocked, late []cluster.PartitionID
+	causes, overdue := map[cluster.PartitionID]string{}, map[cluster.PartitionID]bool{}
+	var moving []cluster.PartitionID
 	for p := range Partitions(d.s) {
 		if !p.Moving() {
 			continue
@@ -150,10 +137,6 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 		left, blockedBy := executor.Inspect(d.s, p)
 		id := p.PartitionID
 		moving, causes[id] = append(moving, id), cmp.Or(blockedBy, d.stalls[id])
-		judged := !d.Ignore.IgnoreTopic(MoveStalled, p.Topic)
-		if judged && causes[id] != "" {
-			blocked = append(blocked, id)
-		}
 		if len(moving) > maxMoves {
 			continue
 		}
@@ -162,18 +145,17 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 		if !known || gained || (!left.Known && causes[id] == "") {
 			last = Progress{BytesLeft: left, Since: d.now}
 		}
-		progress[p.String()] = last
-		if judged && d.now.Sub(last.Since) >= d.StallAfter && d.now.After(last.Since) {
-			late = append(late, id)
-		}
+		progress[p.String()], overdue[id] = last, d.now.Sub(last.Since) >= d.StallAfter && d.now.After(last.Since)
 	}
 	if len(moving) == 0 {
 		return progress
 	}
 	d.notes = append(d.notes, sentence(moving, "moving"))
-	severity, stalled := Critical, late
-	if len(late) == 0 {
-		severity, stalled = Warning, blocked
+	ignored := func(id cluster.PartitionID) bool { return d.IgnoresTopic(MoveStalled, id.Topic) }
+	judged := slices.DeleteFunc(moving, ignored)
+	severity, stalled := Critical, lists.Filter(judged, func(id cluster.PartitionID) bool { return overdue[id] })
+	if len(stalled) == 0 {
+		severity, stalled = Warning, lists.Filter(judged, func(id cluster.PartitionID) bool { return causes[id] != "" })
 	}
 	if len(stalled) > 0 {
 		cause := cmp.Or(causes[stalled[0]], "it has gained nothing for "+units.Span(d.StallAfter))

@@ -7,8 +7,8 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/notify"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/text/units"
-	"github.com/kbal/kbal/pkg/cluster"
 )
 
 // transientKinds lists what an ordinary restart or move causes for a while. These are announced only after AlertAfter.
@@ -68,7 +68,7 @@ func newEvents(f *facts, waits map[string]string, before []detector.Anomaly) ([]
 	}
 	for _, a := range before {
 		if id := a.ID(); f.memory.Told[id] != "" && stages[id] == "" {
-			text := "resolved: " + resolution(f.Snapshot, f.Ignore, &a)
+			text := "resolved: " + resolution(f, &a)
 			events = append(events, notify.Event{Stage: notify.Ended, Time: f.Now, Text: text, Anomaly: a})
 		}
 	}
@@ -92,13 +92,13 @@ func (d *Decision) RecordStart() (events []notify.Event) {
 	return events
 }
 
-func resolution(s *cluster.Snapshot, rules detector.Rules, a *detector.Anomaly) string {
+func resolution(f *facts, a *detector.Anomaly) string {
 	switch {
-	case rules.Ignore(a):
+	case f.Ignores(a):
 		return "the config now ignores " + a.ID()
 	case a.Kind == detector.Brake:
 		return "the brake is off"
-	case a.Kind == detector.BrokerDown && len(a.Brokers) == 1 && s.Alive(a.Brokers[0]):
+	case a.Kind == detector.BrokerDown && len(a.Brokers) == 1 && f.Snapshot.Alive(a.Brokers[0]):
 		return fmt.Sprintf("broker %s is back", a.Subject)
 	case a.Kind == detector.BrokerDown:
 		return fmt.Sprintf("broker %s is still down, and no partition needs it now", a.Subject)
@@ -120,7 +120,7 @@ func verdict(f *facts, a *detector.Anomaly, wait string, brief bool) string {
 	switch scope := scopeOf(a); {
 	case wait != "":
 		text += "; " + wait
-	case scope != None && !f.allows(scope):
+	case scope != config.HealNone && !f.allows(scope):
 		text += fmt.Sprintf("; left alone without --heal %s", scope)
 	}
 	return text

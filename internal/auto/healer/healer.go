@@ -10,6 +10,8 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/notify"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -88,7 +90,7 @@ func (s *Step) String() string {
 type Memory struct {
 	detector.Memory
 	// Heal lists the scopes that the last run was allowed to heal.
-	Heal []Scope `json:"heal,omitempty"`
+	Heal []config.Scope `json:"heal,omitempty"`
 	// Told holds the stage of the last notification about each open anomaly, by the anomaly's id.
 	Told map[string]notify.Stage `json:"told,omitempty"`
 	// BrakedAt is when the brake was last on with two or more brokers down for long enough to be announced.
@@ -127,7 +129,7 @@ func Decide(situation Situation, memory Memory, policy Policy) Decision {
 	out := &outcome{waits: map[string]string{}, unfinished: memory.Unfinished}
 	d := Decision{Notes: findings.Notes, Step: nextStep(f, out)}
 	f.memory.Unfinished = out.unfinished
-	if a := out.unfixable; a != nil && !policy.Ignore.Ignore(a) {
+	if a := out.unfixable; a != nil && !policy.Ignores(a) {
 		f.anomalies, f.memory.Open = append(f.anomalies, *a), append(f.memory.Open, *a)
 		detector.Sort(f.anomalies)
 	}
@@ -145,13 +147,13 @@ func Decide(situation Situation, memory Memory, policy Policy) Decision {
 // nextStep returns the most urgent step: a repair, then the pending change, then replication factors, balance, leaders.
 func nextStep(f *facts, out *outcome) Step {
 	if f.braked() {
-		out.leaveAlone(f.healable(scopes...), "the brake is on")
+		out.leaveAlone(f.healable(config.Scopes...), "the brake is on")
 		return Step{}
 	}
 	repair := repairStep(f, out)
 	switch {
 	case f.PauseReason != "":
-		out.leaveAlone(f.healable(scopes...), f.PauseReason)
+		out.leaveAlone(f.healable(config.Scopes...), f.PauseReason)
 		return Step{}
 	case f.Pending != nil:
 		return pendingStep(f, out, repair)
@@ -177,12 +179,9 @@ type facts struct {
 
 // updateTimes records an active brake or rebalance, and resets times that are in the future after a clock jump.
 func (f *facts) updateTimes() {
-	longDown := 0
-	for _, a := range f.anomalies {
-		if a.Kind == detector.BrokerDown && f.Now.Sub(a.Since) >= f.outageAlertAfter() {
-			longDown++
-		}
-	}
+	longDown := lists.Count(f.anomalies, func(a detector.Anomaly) bool {
+		return a.Kind == detector.BrokerDown && f.Now.Sub(a.Since) >= f.outageAlertAfter()
+	})
 	if f.memory.BrakedAt.After(f.Now) || (f.braked() && longDown > 1) {
 		f.memory.BrakedAt = f.Now
 	}
@@ -200,9 +199,9 @@ func (f *facts) took(action Action) bool {
 }
 
 // healable returns the anomalies that belong to one of the scopes and that the policy allows auto to heal.
-func (f *facts) healable(among ...Scope) []detector.Anomaly {
-	return slices.DeleteFunc(slices.Clone(f.anomalies), func(a detector.Anomaly) bool {
-		return !slices.Contains(among, scopeOf(&a)) || !f.allows(scopeOf(&a))
+func (f *facts) healable(among ...config.Scope) []detector.Anomaly {
+	return lists.Filter(f.anomalies, func(a detector.Anomaly) bool {
+		return slices.Contains(among, scopeOf(&a)) && f.allows(scopeOf(&a))
 	})
 }
 
@@ -218,7 +217,7 @@ func (f *facts) repairAt(a *detector.Anomaly) time.Time {
 // plannerOptions caps a plan at what is left of the budget. For a repair, only earlier repairs count against it.
 func (f *facts) plannerOptions(action Action) planner.Options {
 	options := f.Planning
-	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Repair, f.Budget.Moves, f.Budget.Bytes
+	options.Strategy = planner.Repair
 	if action == Rebalance {
 		options.Strategy = planner.Balance
 	}
@@ -267,9 +266,6 @@ func planStep(f *facts, out *outcome, action Action, reason string, r *planner.R
 	}
 }
 
-func idsOf(anomalies []detector.Anomaly) (ids []string) {
-	for _, a := range anomalies {
-		ids = append(ids, a.ID())
-	}
-	return ids
+func idsOf(anomalies []detector.Anomaly) []string {
+	return lists.Map(anomalies, func(a detector.Anomaly) string { return a.ID() })
 }

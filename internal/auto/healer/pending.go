@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -22,11 +24,6 @@ type Pending struct {
 	Queued, Running []reassignment.Target
 }
 
-// without returns the brokers that are in ids and not in others.
-func without(ids, others []int32) []int32 {
-	return slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return slices.Contains(others, id) })
-}
-
 func overlap(a, b []int32) bool {
 	return slices.ContainsFunc(a, func(id int32) bool { return slices.Contains(b, id) })
 }
@@ -34,7 +31,7 @@ func overlap(a, b []int32) bool {
 // destinations returns the brokers that the change has yet to copy to.
 func (p *Pending) destinations() (ids []int32) {
 	for _, t := range slices.Concat(p.Queued, p.Running) {
-		ids = append(ids, without(without(t.Replicas, t.From), ids)...)
+		ids = append(ids, lists.Without(lists.Without(t.Replicas, t.From), ids)...)
 	}
 	return ids
 }
@@ -47,7 +44,7 @@ func (p *Pending) covers(repair *reassignment.Plan) bool {
 	}
 	return (!p.Held || p.Action == Repair) && !slices.ContainsFunc(repair.Partitions, func(t reassignment.Target) bool {
 		target, planned := queued[t.PartitionID]
-		return !planned || overlap(without(t.From, t.Replicas), target)
+		return !planned || overlap(lists.Without(t.From, t.Replicas), target)
 	})
 }
 
@@ -70,7 +67,7 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 			return s.Action == Trim && s.Change == p.ID && slices.Equal(s.Lost, lost)
 		})
 	}
-	newlyLost := without(repair.Lost, p.Lost)
+	newlyLost := lists.Without(repair.Lost, p.Lost)
 	if p.needs(newlyLost) && !trimmed(repair.Lost) {
 		return trim(repair.Lost, "it needs the lost "+words.Brokers(newlyLost))
 	}
@@ -79,14 +76,14 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 	}
 	if p.Held {
 		why := fmt.Sprintf("change %d was interrupted, and waits for kbal execute or kbal cancel", p.ID)
-		out.leaveAlone(f.healable(scopes...), why)
+		out.leaveAlone(f.healable(config.Scopes...), why)
 		return Step{}
 	}
 	if why := p.whyDropQueued(f); why != "" && len(p.Queued) > 0 && !trimmed(nil) {
 		out.unfinished = out.unfinished || p.Action == Rebalance
 		return trim(nil, why)
 	}
-	out.leaveAlone(f.healable(scopes...), fmt.Sprintf("change %d is under way", p.ID))
+	out.leaveAlone(f.healable(config.Scopes...), fmt.Sprintf("change %d is under way", p.ID))
 	return Step{Action: Resume, Change: p.ID, Reason: fmt.Sprintf("carrying on change %d", p.ID)}
 }
 
@@ -96,8 +93,8 @@ func (p *Pending) whyDropQueued(f *facts) string {
 	if p.Action == Rebalance || p.Action == ChangeRF {
 		return f.whyOnlyRepairs(f.Snapshot, f.Now)
 	}
-	rejoined := slices.DeleteFunc(slices.Clone(p.Lost), func(id int32) bool {
-		return !slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
+	rejoined := lists.Filter(p.Lost, func(id int32) bool {
+		return slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
 			partition := f.Snapshot.Partition(t.PartitionID)
 			return partition != nil && safety.InSync(f.Snapshot, partition, id)
 		})

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -27,8 +29,8 @@ const (
 // rebalanceStep starts a rebalance when a goal is violated. It then continues, over as many runs as the budget needs,
 // until the plan is empty, so that the cluster ends well inside the threshold.
 func rebalanceStep(f *facts, out *outcome) Step {
-	violations := f.healable(Balance)
-	if !f.allows(Balance) || (len(violations) == 0 && !f.memory.Unfinished) {
+	violations := f.healable(config.HealBalance)
+	if !f.allows(config.HealBalance) || (len(violations) == 0 && !f.memory.Unfinished) {
 		return Step{}
 	}
 	if why := whyNoRebalance(f); why != "" {
@@ -36,8 +38,8 @@ func rebalanceStep(f *facts, out *outcome) Step {
 		return Step{}
 	}
 	options := f.plannerOptions(Rebalance)
-	if len(f.Goals) > 0 {
-		options.Goals = f.Goals
+	if len(f.RebalanceGoals) > 0 {
+		options.Goals = f.RebalanceGoals
 	}
 	result, err := planWithoutReturns(f, options)
 	if err != nil {
@@ -68,7 +70,7 @@ func whyNoRebalance(f *facts) string {
 }
 
 func electionStep(f *facts) Step {
-	fixes := f.healable(Leaders)
+	fixes := f.healable(config.HealLeaders)
 	if len(fixes) == 0 || f.took(Elect) {
 		return Step{}
 	}
@@ -93,7 +95,7 @@ func replicaChecksum(id cluster.PartitionID, broker int32) uint32 {
 func withDepartures(earlier []Departures, plan *reassignment.Plan, now time.Time) (kept []Departures) {
 	latest := Departures{At: now}
 	for _, t := range plan.Partitions {
-		for _, id := range without(t.From, t.Replicas) {
+		for _, id := range lists.Without(t.From, t.Replicas) {
 			latest.Replicas = append(latest.Replicas, replicaChecksum(t.PartitionID, id))
 		}
 	}
@@ -117,7 +119,7 @@ func returning(plan *reassignment.Plan, past []Departures, after time.Time) (ids
 	}
 	for _, t := range plan.Partitions {
 		returns := func(id int32) bool { return left[replicaChecksum(t.PartitionID, id)] }
-		if slices.ContainsFunc(without(t.Replicas, t.From), returns) {
+		if slices.ContainsFunc(lists.Without(t.Replicas, t.From), returns) {
 			ids = append(ids, t.PartitionID)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/words"
@@ -23,7 +24,7 @@ type damage struct {
 }
 
 func assessDamage(f *facts, out *outcome) (d damage) {
-	for _, a := range f.healable(Brokers, Disks) {
+	for _, a := range f.healable(config.HealBrokers, config.HealDisks) {
 		switch at := f.repairAt(&a); {
 		case f.Now.Before(at):
 			d.awaited = append(d.awaited, a.Brokers...)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -36,8 +38,8 @@ func (p *Policy) RFQueue(s *cluster.Snapshot, open []detector.Anomaly, now time.
 	var queue []QueuedRF
 	for _, t := range s.Topics {
 		q := QueuedRF{Topic: t.Name, From: detector.Factors(s, t.Name), To: p.DeclaredFor(t.Name)}
-		if !p.allows(RF) || q.To == 0 || t.Deleting || len(q.From) == 0 || slices.Equal(q.From, []int{q.To}) ||
-			p.Manual(t.Name) || p.Ignore.IgnoreTopic(detector.RFMismatch, t.Name) {
+		if !p.allows(config.HealRF) || q.To == 0 || t.Deleting || len(q.From) == 0 || slices.Equal(q.From, []int{q.To}) ||
+			p.Manual(t.Name) || p.IgnoresTopic(detector.RFMismatch, t.Name) {
 			continue
 		}
 		q.Due = cmp.Or(since[t.Name], now).Add(p.RFLinger)
@@ -50,7 +52,7 @@ func (p *Policy) RFQueue(s *cluster.Snapshot, open []detector.Anomaly, now time.
 // rfStep changes the replication factor of the topics that are due, up to the batch size. One plan sets only one
 // replication factor, so a batch may take several steps.
 func rfStep(f *facts, out *outcome) Step {
-	mismatches := f.healable(RF)
+	mismatches := f.healable(config.HealRF)
 	if len(mismatches) == 0 {
 		return Step{}
 	}
@@ -99,12 +101,8 @@ func rfStep(f *facts, out *outcome) Step {
 
 // rfObstacle says why the planner would refuse the topic, or returns "". Such a topic would fail its whole batch.
 func rfObstacle(s *cluster.Snapshot, keepEmpty []int32, q QueuedRF) string {
-	candidates := 0
-	for _, b := range s.Brokers {
-		if !b.Down && !b.Cordoned() && !slices.Contains(keepEmpty, b.ID) {
-			candidates++
-		}
-	}
+	usable := func(b cluster.Broker) bool { return !b.Down && !b.Cordoned() && !slices.Contains(keepEmpty, b.ID) }
+	candidates := lists.Count(s.Brokers, usable)
 	switch minISR := int(s.Topic(q.Topic).MinISR.Or(1)); {
 	case q.To > candidates:
 		return fmt.Sprintf("only %s can take replicas", words.Count(candidates, "broker"))

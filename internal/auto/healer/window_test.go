@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -26,7 +27,8 @@ func TestWindows(t *testing.T) {
 		{"Sat-Mon", 3*24 + 23, ""},
 		{"Fri 09:00-24:00", 24, "2030-01-11 09:00"},
 	} {
-		policy := Policy{Windows: make([]Window, 1), Zone: time.UTC}
+		policy := Policy{Location: time.UTC}
+		policy.Windows = make([]config.Window, 1)
 		if err := policy.Windows[0].UnmarshalText([]byte(c.window)); err != nil {
 			t.Fatal(err)
 		}
@@ -41,7 +43,7 @@ func TestWindows(t *testing.T) {
 	for _, text := range []string{
 		"", "22:00", "9-17", "10:00-10:00", "25:00-26:00", "Mon-Fry", "Mon 10:00-11:00 UTC", "24:00-01:00",
 	} {
-		if new(Window).UnmarshalText([]byte(text)) == nil {
+		if new(config.Window).UnmarshalText([]byte(text)) == nil {
 			t.Errorf("%q passes for a window", text)
 		}
 	}

@@ -16,7 +16,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/hook"
+	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/internal/state"
 )
 
@@ -60,7 +62,9 @@ func event(text string) Event {
 }
 
 // run is one run's use of the outbox. It returns the warnings, none of which may hold the URL's secret.
-func run(t *testing.T, records state.Records, limits Limits, now time.Time, targets []Target, events ...Event) string {
+func run(
+	t *testing.T, records state.Records, limits Limits, now time.Time, targets []config.Receiver, events ...Event,
+) string {
 	t.Helper()
 	var mu sync.Mutex
 	var warnings string
@@ -96,7 +100,7 @@ func (r *receiver) want(t *testing.T, texts ...string) {
 
 func TestRetriesWithinOneRun(t *testing.T) {
 	r := receive(t, 500, 429)
-	twice := []Target{Webhook(r.url), Webhook(r.url)}
+	twice := []config.Receiver{webhookAt(r.url), webhookAt(r.url)}
 	if warnings := run(t, new(state.Memory), longLimits, noon, twice, event("a"), event("b")); warnings != "" {
 		t.Error(warnings)
 	}
@@ -105,7 +109,7 @@ func TestRetriesWithinOneRun(t *testing.T) {
 
 func TestOnlyTheTargetThatFailedGetsEventsLater(t *testing.T) {
 	records, away, present := new(state.Memory), receive(t, 503, 302, 503), receive(t)
-	targets := []Target{Webhook(away.url), Webhook(present.url)}
+	targets := []config.Receiver{webhookAt(away.url), webhookAt(present.url)}
 	warnings := run(t, records, longLimits, noon, targets, event("a"))
 	if !strings.Contains(warnings, "503 Service Unavailable; keeping 1 event") {
 		t.Errorf("warnings: %q", warnings)
@@ -122,7 +126,7 @@ func TestOnlyTheTargetThatFailedGetsEventsLater(t *testing.T) {
 
 func TestRejectedAndStaleEventsAreGivenUp(t *testing.T) {
 	records, r := new(state.Memory), receive(t, 400, 500, 500, 500)
-	targets := []Target{Webhook(r.url)}
+	targets := []config.Receiver{webhookAt(r.url)}
 	warnings := run(t, records, longLimits, noon, targets, event("rejected"), event("stale"))
 	warnings += run(t, records, longLimits, noon.Add(25*time.Hour), targets)
 	if !strings.Contains(warnings, "400 Bad Request, so the event is dropped") ||
@@ -139,7 +143,7 @@ func TestHangingTargetIsLeftBehind(t *testing.T) {
 	defer close(release)
 	records, limits := new(state.Memory), longLimits
 	limits.Timeout, limits.CloseWait = time.Hour, 50*time.Millisecond
-	warnings := run(t, records, limits, noon, []Target{Webhook(server.URL + token)}, event("a"))
+	warnings := run(t, records, limits, noon, []config.Receiver{webhookAt(server.URL + token)}, event("a"))
 	keys, _ := records.List(t.Context(), outboxPrefix)
 	if len(keys) != 1 || !strings.Contains(warnings, "no answer within") {
 		t.Errorf("records %q, warnings %q", keys, warnings)
@@ -150,7 +154,7 @@ func TestNamesStayData(t *testing.T) {
 	dir := t.TempDir()
 	name := fmt.Sprintf(`"; touch %s/x; $(touch %[1]s/x) <!channel> & '`+"\n", dir)
 	slack, output := receive(t), filepath.Join(dir, "events")
-	targets := []Target{Slack(slack.url), Command(hook.Command{"tee", output})}
+	targets := []config.Receiver{{Slack: secret.Text(slack.url)}, {Command: hook.Command{"tee", output}}}
 	run(t, new(state.Memory), longLimits, noon, targets, event(name))
 	var got Event
 	line, err := os.ReadFile(output)
@@ -169,8 +173,8 @@ func TestNamesStayData(t *testing.T) {
 func TestCommandThatFailsOrHangs(t *testing.T) {
 	shortLimits := Limits{Timeout: 50 * time.Millisecond, Attempts: 1, CloseWait: time.Minute}
 	hangs, fails := hook.Command{"sleep", "600"}, hook.Command{"sh", "-c", "echo no pager >&2; exit 3", token}
-	warnings := run(t, new(state.Memory), shortLimits, noon, []Target{Command(hangs)}, event("a")) +
-		run(t, new(state.Memory), longLimits, noon, []Target{Command(fails)}, event("a"))
+	warnings := run(t, new(state.Memory), shortLimits, noon, []config.Receiver{{Command: hangs}}, event("a")) +
+		run(t, new(state.Memory), longLimits, noon, []config.Receiver{{Command: fails}}, event("a"))
 	if !strings.Contains(warnings, "sleep: no end within 50ms") ||
 		!strings.Contains(warnings, "sh: exit status 3: no pager") {
 		t.Errorf("warnings: %q", warnings)
@@ -183,12 +187,12 @@ func TestStoredOutbox(t *testing.T) {
 		t.Fatal(err)
 	}
 	records, r := new(state.Memory), receive(t)
-	target := Webhook(r.url)
+	target := webhookAt(r.url)
 	for _, stored := range [][]byte{fixture, fixture[:40]} {
-		if err := records.Put(t.Context(), outboxPrefix+target.key, stored); err != nil {
+		if err := records.Put(t.Context(), outboxPrefix+targetOf(target).key, stored); err != nil {
 			t.Fatal(err)
 		}
-		warnings := run(t, records, longLimits, noon, []Target{target})
+		warnings := run(t, records, longLimits, noon, []config.Receiver{target})
 		if strings.Contains(warnings, "kept as damaged/") != (len(stored) == 40) {
 			t.Errorf("warnings: %q", warnings)
 		}
@@ -197,3 +201,5 @@ func TestStoredOutbox(t *testing.T) {
 		t.Errorf("sent %q", r.bodies)
 	}
 }
+
+func webhookAt(url string) config.Receiver { return config.Receiver{Webhook: secret.Text(url)} }

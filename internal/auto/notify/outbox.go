@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/words"
 )
@@ -42,7 +44,7 @@ type Outbox struct {
 
 // queue holds the events that wait for one target.
 type queue struct {
-	Target
+	target
 	records state.Records
 	warn    func(string)
 	wake    chan struct{}
@@ -54,15 +56,15 @@ type queue struct {
 // Open starts to deliver the events that earlier runs left. A failure of a target or of its record is passed to warn,
 // and is not an error. The caller must call Close.
 func Open(
-	ctx context.Context, records state.Records, targets []Target, limits Limits, now time.Time, warn func(string),
+	ctx context.Context, records state.Records, to []config.Receiver, limits Limits, now time.Time, warn func(string),
 ) *Outbox {
 	o := &Outbox{limits: limits}
 	ctx, o.stop = context.WithCancelCause(ctx)
-	for _, target := range targets {
+	for _, target := range lists.Map(to, targetOf) {
 		if slices.ContainsFunc(o.queues, func(q *queue) bool { return q.key == target.key }) {
 			continue
 		}
-		q := &queue{Target: target, records: records, warn: warn, wake: make(chan struct{}, 1)}
+		q := &queue{target: target, records: records, warn: warn, wake: make(chan struct{}, 1)}
 		q.load(ctx, now)
 		o.queues = append(o.queues, q)
 		o.senders.Go(func() {

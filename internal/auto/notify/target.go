@@ -14,14 +14,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/kbal/kbal/internal/hook"
+	"github.com/kbal/kbal/internal/config"
 )
 
 // errRejected marks an answer that a retry cannot change.
 var errRejected = errors.New("the event is dropped")
 
-// Target is one receiver of events.
-type Target struct {
+// target is one receiver of events.
+type target struct {
 	// name is for messages, and key identifies the target's stored outbox. Neither reveals a URL's path.
 	name, key string
 	encode    func(Event) ([]byte, error)
@@ -29,7 +29,7 @@ type Target struct {
 }
 
 // deliver sends the event, and retries with a growing pause unless the target rejects it.
-func (t Target) deliver(ctx context.Context, e Event, limits Limits) error {
+func (t target) deliver(ctx context.Context, e Event, limits Limits) error {
 	body, err := t.encode(e)
 	if err != nil {
 		return err
@@ -47,19 +47,20 @@ func (t Target) deliver(ctx context.Context, e Event, limits Limits) error {
 	}
 }
 
-// Webhook posts each event as JSON.
-func Webhook(address string) Target { return webhook("webhook", address, jsonLine[Event]) }
-
-// Slack posts each event in the form of Slack's incoming webhooks.
-func Slack(address string) Target { return webhook("Slack webhook", address, slackMessage) }
-
-// Command runs a command for each event, which it gets as one line of JSON on stdin.
-func Command(command hook.Command) Target {
+// targetOf returns the receiver's target. A webhook is posted each event as JSON, and Slack in the form of its incoming
+// webhooks. A command is run for each event, which it gets as one line of JSON on stdin.
+func targetOf(r config.Receiver) target {
+	switch {
+	case r.Webhook != "":
+		return webhook("webhook", r.Webhook.Reveal(), jsonLine[Event])
+	case r.Slack != "":
+		return webhook("Slack webhook", r.Slack.Reveal(), slackMessage)
+	}
 	send := func(ctx context.Context, body io.Reader, timeout time.Duration) error {
-		_, err := command.Run(ctx, body, timeout)
+		_, err := r.Command.Run(ctx, body, timeout)
 		return err
 	}
-	return Target{name: "a command", key: digest(strings.Join(command, "\x00")), encode: jsonLine[Event], send: send}
+	return target{name: "a command", key: digest(strings.Join(r.Command, "\x00")), encode: jsonLine[Event], send: send}
 }
 
 // CheckURL refuses an address that no webhook can have. The error omits the address, which is a secret.
@@ -90,7 +91,7 @@ func slackMessage(e Event) ([]byte, error) {
 // client follows no redirect, because that would turn the POST into a GET that seems to succeed.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-func webhook(kind, address string, encode func(Event) ([]byte, error)) Target {
+func webhook(kind, address string, encode func(Event) ([]byte, error)) target {
 	name := "the " + kind
 	if u, err := url.Parse(address); err == nil {
 		name += " at " + u.Host
@@ -104,7 +105,7 @@ func webhook(kind, address string, encode func(Event) ([]byte, error)) Target {
 		}
 		return err
 	}
-	return Target{name: name, key: digest(kind + address), encode: encode, send: send}
+	return target{name: name, key: digest(kind + address), encode: encode, send: send}
 }
 
 func noAnswer(timeout time.Duration) error { return fmt.Errorf("no answer within %s", timeout) }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
 )
@@ -92,7 +93,7 @@ func logDirs(p *Printer, brokers []ops.BrokerState) {
 func percent(fraction float64) string { return fmt.Sprintf("%.0f%%", fraction*100) }
 
 // Coverage says how much of the cluster the load figures cover, if there are any.
-func Coverage(p *Printer, c ops.Coverage) {
+func Coverage(p *Printer, c load.Coverage) {
 	if c.Measured > 0 {
 		p.Note(c.String())
 	}

@@ -1,16 +1,11 @@
 package capacity
 
 import (
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 )
-
-// Set is a named group of brokers. A topic stays within one.
-type Set struct {
-	Name    string
-	Brokers []int32
-}
 
 // ReadSets reads the brokerSets.json at path, and returns each set's brokers by its name.
 func ReadSets(path string) (map[string][]int32, error) { return readFile(path, parseSets) }
@@ -29,7 +24,7 @@ func parseSets(text []byte) (map[string][]int32, error) {
 		return nil, fault.Refuse(`it has no "brokerSets"`).
 			WithHint(`write it like {"brokerSets":[{"brokerSetId":"hot","brokerIds":[1,2,3]}]}`)
 	}
-	sets := make([]Set, len(document.Sets))
+	sets := make([]config.BrokerSet, len(document.Sets))
 	for i, set := range document.Sets {
 		sets[i].Name = set.Name
 		for _, id := range set.Brokers {
@@ -43,7 +38,7 @@ func parseSets(text []byte) (map[string][]int32, error) {
 }
 
 // IndexSets checks that the sets are named, not empty and disjoint, and returns each set's brokers by its name.
-func IndexSets(sets []Set) (map[string][]int32, error) {
+func IndexSets(sets []config.BrokerSet) (map[string][]int32, error) {
 	if len(sets) == 0 {
 		return nil, nil
 	}

@@ -20,34 +20,34 @@ type Cluster struct {
 	Hosts map[int32]string
 }
 
-// brokerMatcher finds the broker that a value of the broker label stands for.
-type brokerMatcher struct {
-	listed  map[string]int32
-	pattern *regexp.Regexp
+func compileBrokerPattern(text string) (*regexp.Regexp, error) {
+	if text == "" {
+		return nil, nil
+	}
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		return nil, fault.Refuse("prometheus.broker-pattern: %w", err)
+	}
+	if pattern.NumSubexp() != 1 {
+		return nil, fault.Refuse("prometheus.broker-pattern: %q must have one group in parentheses, "+
+			"which holds the broker's id", text).WithHint(`write it like 'kafka-(\d+)'`)
+	}
+	return pattern, nil
 }
 
-func newBrokerMatcher(listed map[string]int32, pattern string) (m brokerMatcher, err error) {
-	if m.listed = listed; pattern == "" {
-		return m, nil
+// match finds the broker that a value of the broker label stands for, by the configured list and pattern. Without them,
+// it tries advertised hosts and then a number in the name.
+func (c *Client) match(value string, of Cluster) (id int32, found bool) {
+	for _, listed := range c.options.Brokers {
+		if listed.Value == value {
+			id, found = listed.ID, true
+		}
 	}
-	if m.pattern, err = regexp.Compile(pattern); err != nil {
-		return m, fault.Refuse("prometheus.broker-pattern: %w", err)
-	}
-	if m.pattern.NumSubexp() != 1 {
-		return m, fault.Refuse("prometheus.broker-pattern: %q must have one group in parentheses, "+
-			"which holds the broker's id", pattern).WithHint(`write it like 'kafka-(\d+)'`)
-	}
-	return m, nil
-}
-
-// match uses the configured list and pattern. Without them, it tries advertised hosts and then a number in the name.
-func (m brokerMatcher) match(value string, of Cluster) (int32, bool) {
-	id, found := m.listed[value]
 	switch {
 	case found:
-	case m.pattern != nil:
-		id, found = idIn(m.pattern, value)
-	case len(m.listed) == 0:
+	case c.pattern != nil:
+		id, found = idIn(c.pattern, value)
+	case len(c.options.Brokers) == 0:
 		if id, found = of.brokerAt(value); !found {
 			id, found = idIn(numberedName, value)
 			found = found && !of.inOtherDomain(id, value)

@@ -7,59 +7,45 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/api"
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 )
 
-// Options says where the server is and how its series are named.
-type Options struct {
-	// URL may hold a user name and password.
-	URL string
-	// TokenFile, if set, holds a bearer token.
-	TokenFile string
-	// Timeout limits each query, and Interval is the range over which a rate is taken.
-	Timeout, Interval time.Duration
-	// Names chooses the default queries, and Queries replaces some of them.
-	Names   string
-	Queries Queries
-	Labels  []Label
-	// BrokerLabel is the label that identifies a broker. Brokers maps its values to ids. BrokerPattern is a regular
-	// expression whose one group finds the id in a value.
-	BrokerLabel   string
-	Brokers       map[string]int32
-	BrokerPattern string
-}
-
 // Client reads from one server. It is safe for concurrent use.
 type Client struct {
-	options Options
+	options config.Prometheus
 	queries queries
-	matcher brokerMatcher
+	// pattern is the compiled BrokerPattern, or nil.
+	pattern *regexp.Regexp
 	api     v1.API
 	// address is the URL without its secrets.
 	address string
 }
 
-// New checks the options and returns a client. It sends nothing.
-func New(options Options) (*Client, error) {
-	address, err := url.Parse(options.URL)
+// New checks the options and returns a client, or nil if they name no server. It sends nothing.
+func New(options config.Prometheus) (*Client, error) {
+	if options.URL == "" {
+		return nil, nil
+	}
+	address, err := url.Parse(options.URL.Reveal())
 	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return nil, fault.Refuse("prometheus.url is not an http or https address").
 			WithHint("write it like http://prometheus:9090")
 	}
 	c := &Client{options: options, address: address.Scheme + "://" + address.Host + address.Path}
-	if c.queries, err = options.expand(); err != nil {
+	if c.queries, err = expandQueries(options); err != nil {
 		return nil, err
 	}
-	if c.matcher, err = newBrokerMatcher(options.Brokers, options.BrokerPattern); err != nil {
+	if c.pattern, err = compileBrokerPattern(options.BrokerPattern); err != nil {
 		return nil, err
 	}
 	transport := api.DefaultRoundTripper
@@ -70,7 +56,7 @@ func New(options Options) (*Client, error) {
 		}
 		transport = bearer{token: strings.TrimSpace(string(token)), host: address.Host, next: transport}
 	}
-	client, err := api.NewClient(api.Config{Address: options.URL, RoundTripper: transport})
+	client, err := api.NewClient(api.Config{Address: options.URL.Reveal(), RoundTripper: transport})
 	if err != nil {
 		return nil, fault.Refuse("prometheus.url cannot be used")
 	}

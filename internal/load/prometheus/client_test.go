@@ -11,19 +11,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
 var four = Cluster{Snapshot: &cluster.Snapshot{Brokers: []cluster.Broker{{ID: 0}, {ID: 1}, {ID: 2}, {ID: 10}}}}
 
-func options(url string) Options {
-	return Options{
-		URL: url, Timeout: time.Minute, Interval: 5 * time.Minute, Names: "jmx-exporter", BrokerLabel: "instance",
+func options(url string) config.Prometheus {
+	return config.Prometheus{
+		URL: secret.Text(url), Timeout: time.Minute, Interval: 5 * time.Minute, Names: "jmx-exporter",
+		BrokerLabel: "instance",
 	}
 }
 
-func connect(t *testing.T, o Options) *Client {
+func connect(t *testing.T, o config.Prometheus) *Client {
 	t.Helper()
 	c, err := New(o)
 	if err != nil {
@@ -43,9 +46,9 @@ func TestLabelValuesAreMatchedToBrokers(t *testing.T) {
 	hosts := four
 	hosts.Hosts = map[int32]string{0: "kafka-1.prod.example", 1: "192.0.2.7", 2: "b-2.prod.example"}
 	listed, patterned := options("http://127.0.0.1:1"), options("http://127.0.0.1:1")
-	listed.Brokers, patterned.BrokerPattern = map[string]int32{"oak": 2}, `^node(\d+)x`
+	listed.Brokers, patterned.BrokerPattern = []config.BrokerValue{{ID: 2, Value: "oak"}}, `^node(\d+)x`
 	for _, c := range []struct {
-		options Options
+		options config.Prometheus
 		of      Cluster
 		want    map[string]int32
 	}{
@@ -63,7 +66,7 @@ func TestLabelValuesAreMatchedToBrokers(t *testing.T) {
 	} {
 		client := connect(t, c.options)
 		for value, want := range c.want {
-			if id, ok := client.matcher.match(value, c.of); ok != (want != none) || (ok && id != want) {
+			if id, ok := client.match(value, c.of); ok != (want != none) || (ok && id != want) {
 				t.Errorf("%q is broker %d (%v), want %d", value, id, ok, want)
 			}
 		}
@@ -71,14 +74,16 @@ func TestLabelValuesAreMatchedToBrokers(t *testing.T) {
 }
 
 func TestBadOptionsAreRefused(t *testing.T) {
-	for want, change := range map[string]func(*Options){
-		"is not an http or https address":    func(o *Options) { o.URL = "admin:hunter2@prometheus:9090" },
-		`prometheus.names: "datadog"`:        func(o *Options) { o.Names = "datadog" },
-		`broker-label: "a) or (b" is not`:    func(o *Options) { o.BrokerLabel = "a) or (b" },
-		`labels: "a=\"\"}" is not`:           func(o *Options) { o.Labels = []Label{{Name: `a=""}`}} },
-		"must have one group in parentheses": func(o *Options) { o.BrokerPattern = `kafka-\d+` },
-		"missing closing )":                  func(o *Options) { o.BrokerPattern = `kafka-(\d+` },
-		"token-file: cannot read":            func(o *Options) { o.TokenFile = filepath.Join(t.TempDir(), "absent") },
+	for want, change := range map[string]func(*config.Prometheus){
+		"is not an http or https address":    func(o *config.Prometheus) { o.URL = "admin:hunter2@prometheus:9090" },
+		`prometheus.names: "datadog"`:        func(o *config.Prometheus) { o.Names = "datadog" },
+		`broker-label: "a) or (b" is not`:    func(o *config.Prometheus) { o.BrokerLabel = "a) or (b" },
+		`labels: "a=\"\"}" is not`:           func(o *config.Prometheus) { o.Labels = []config.Label{{Name: `a=""}`}} },
+		"must have one group in parentheses": func(o *config.Prometheus) { o.BrokerPattern = `kafka-\d+` },
+		"missing closing )":                  func(o *config.Prometheus) { o.BrokerPattern = `kafka-(\d+` },
+		"token-file: cannot read": func(o *config.Prometheus) {
+			o.TokenFile = filepath.Join(t.TempDir(), "absent")
+		},
 	} {
 		o := options("http://127.0.0.1:1")
 		change(&o)
@@ -134,7 +139,7 @@ func TestCredentialsAreSent(t *testing.T) {
 	if err := os.WriteFile(token.TokenFile, []byte("\uFEFFs3cret\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for want, o := range map[string]Options{"Basic YWRtaW46cHc=": basic, "Bearer s3cret": token} {
+	for want, o := range map[string]config.Prometheus{"Basic YWRtaW46cHc=": basic, "Bearer s3cret": token} {
 		_, _, _ = connect(t, o).Anomalies(t.Context(), four, time.Now(), time.Hour)
 		if got := <-sent; got != want {
 			t.Errorf("sent %q, want %q", got, want)

@@ -10,22 +10,13 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/text/words"
 )
 
 // off in place of a query turns the query off.
 const off = "none"
-
-// Queries holds the PromQL for each figure. An empty query stands for the default. In a query, $broker is the name of
-// the broker label, $labels the configured matchers, and $interval the range of a rate.
-type Queries struct {
-	// BytesIn and BytesOut give clients' bytes per second, by broker and topic.
-	BytesIn, BytesOut string
-	// The others have one series per broker. They give the bytes per second that it fetches as a follower, the cores in
-	// use, the cores that it has, and the flush time in milliseconds.
-	ReplicationBytesIn, CPU, Cores, FlushTime string
-}
 
 // query is PromQL that is ready to send, with the config key that replaces it.
 type query struct {
@@ -36,8 +27,11 @@ type query struct {
 
 type queries struct{ in, out, replication, cpu, cores, flushTime query }
 
-// defaultQueries is keyed by the naming style of the metrics.
-var defaultQueries = map[string]Queries{
+// defaultQueries is keyed by the naming style of the metrics. In a query, $broker is the name of the broker label,
+// $labels the configured matchers, and $interval the range of a rate. BytesIn and BytesOut give clients' bytes per
+// second, by broker and topic. The others have one series per broker: the bytes per second that it fetches as a
+// follower, the cores in use, the cores that it has, and the flush time in milliseconds.
+var defaultQueries = map[string]config.Queries{
 	"jmx-exporter": {
 		BytesIn: `sum by ($broker, topic) ` +
 			`(rate(kafka_server_brokertopicmetrics_bytesin_total{topic!="",$labels}[$interval]))`,
@@ -64,9 +58,6 @@ var defaultQueries = map[string]Queries{
 	},
 }
 
-// Label narrows every query to the series that have it.
-type Label struct{ Name, Value string }
-
 func checkLabelName(key, name string) error {
 	if !model.LegacyValidation.IsValidLabelName(name) {
 		return fault.Refuse("prometheus.%s: %q is not a label name", key, name).
@@ -75,8 +66,8 @@ func checkLabelName(key, name string) error {
 	return nil
 }
 
-// expand returns the queries to send. It checks label names and quotes label values, so neither can alter a query.
-func (o Options) expand() (queries, error) {
+// expandQueries returns what to send. It checks label names and quotes label values, so neither can alter a query.
+func expandQueries(o config.Prometheus) (queries, error) {
 	defaults, ok := defaultQueries[o.Names]
 	if !ok {
 		known := words.List(slices.Sorted(maps.Keys(defaultQueries)))

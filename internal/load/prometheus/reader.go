@@ -126,7 +126,7 @@ func (r *reader) brokerOf(value string) (int32, bool) {
 	if known || r.unmatched[value] {
 		return id, known
 	}
-	if id, known = r.matcher.match(value, r.cluster); known {
+	if id, known = r.match(value, r.cluster); known {
 		r.matched[value] = id
 	} else {
 		r.unmatched[value] = true

@@ -1,4 +1,4 @@
-package healer
+package config
 
 import (
 	"slices"
@@ -16,6 +16,7 @@ const (
 // Window is a weekly maintenance window, written "22:00-06:00", "Mon-Fri 22:00-06:00" or "Sat-Sun". A window that
 // passes midnight belongs to the day on which it opens.
 type Window struct {
+	text string
 	days [daysPerWeek]bool
 	// opens is the minute of the day, and length is in minutes.
 	opens, length int
@@ -23,8 +24,8 @@ type Window struct {
 
 // UnmarshalText reads days, hours, or days followed by hours.
 func (w *Window) UnmarshalText(text []byte) error {
-	*w = Window{}
-	parts := strings.Fields(string(text))
+	*w = Window{text: string(text)}
+	parts := strings.Fields(w.text)
 	if !slices.Contains(text, ':') {
 		parts = append(parts, "00:00-24:00")
 	} else if len(parts) == 1 {
@@ -36,6 +37,8 @@ func (w *Window) UnmarshalText(text []byte) error {
 	}
 	return nil
 }
+
+func (w Window) String() string { return w.text }
 
 func (w *Window) readDays(text string) bool {
 	for span := range strings.SplitSeq(text, ",") {
@@ -80,8 +83,8 @@ func minuteOfDay(text string) int {
 	return t.Hour()*60 + t.Minute()
 }
 
-// contains reports whether the window is open at t, by the wall clock of t's zone.
-func (w Window) contains(t time.Time) bool {
+// Contains reports whether the window is open at t, by the wall clock of t's zone.
+func (w Window) Contains(t time.Time) bool {
 	since, today := t.Hour()*60+t.Minute()-w.opens, int(t.Weekday())
 	if since < 0 {
 		since, today = since+minutesPerDay, (today+daysPerWeek-1)%daysPerWeek
@@ -89,7 +92,8 @@ func (w Window) contains(t time.Time) bool {
 	return w.days[today] && since < w.length
 }
 
-func (w Window) opensAfter(t time.Time) time.Time {
+// OpensAfter returns the next time at which the window opens.
+func (w Window) OpensAfter(t time.Time) time.Time {
 	for ahead := 0; ; ahead++ {
 		opens := time.Date(t.Year(), t.Month(), t.Day()+ahead, 0, w.opens, 0, 0, t.Location())
 		if w.days[opens.Weekday()] && opens.After(t) {
