@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -50,9 +51,7 @@ func parseLogDirs(data []byte) (*report, error) {
 		slices.SortFunc(b.LogDirs, func(x, y cluster.LogDir) int { return cmp.Compare(x.Path, y.Path) })
 		r.brokers = append(r.brokers, b)
 	}
-	slices.SortFunc(r.copies, func(a, b replicaCopy) int {
-		return cmp.Or(a.Compare(b.PartitionID), cmp.Compare(a.broker, b.broker))
-	})
+	slices.SortFunc(r.copies, byReplica)
 	return r, nil
 }
 
@@ -66,10 +65,9 @@ func (r *report) addCopies(broker int32, dir logDirJSON) error {
 			return fault.Refuse(`broker %d lists %q with no "size", or a negative one`, broker, entry.Name)
 		case id.Topic == metadataLog:
 		case entry.Future:
-			move := cluster.DirMove{PartitionID: id, Broker: broker, LogDir: dir.Path, Bytes: *entry.Bytes}
-			r.dirMoves = append(r.dirMoves, move)
+			r.dirMoves = append(r.dirMoves, replicaCopy{PartitionID: id, Broker: broker, LogDir: dir.Path, Bytes: *entry.Bytes})
 		default:
-			r.copies = append(r.copies, replicaCopy{id, broker, dir.Path, *entry.Bytes})
+			r.copies = append(r.copies, replicaCopy{PartitionID: id, Broker: broker, LogDir: dir.Path, Bytes: *entry.Bytes})
 		}
 	}
 	return nil
@@ -80,12 +78,11 @@ func partitionsFromCopies(all reports) (partitions []cluster.Partition) {
 	holders := map[cluster.PartitionID][]int32{}
 	for _, r := range all {
 		for _, c := range r.copies {
-			holders[c.PartitionID] = append(holders[c.PartitionID], c.broker)
+			holders[c.PartitionID] = append(holders[c.PartitionID], c.Broker)
 		}
 	}
 	for id, brokers := range holders {
-		slices.Sort(brokers)
-		partitions = append(partitions, cluster.Partition{PartitionID: id, Replicas: slices.Compact(brokers)})
+		partitions = append(partitions, cluster.Partition{PartitionID: id, Replicas: lists.Distinct(brokers)})
 	}
 	sortPartitions(partitions)
 	return partitions
@@ -121,7 +118,7 @@ func mergeCopies(s *cluster.Snapshot, r *report, all reports, w *warnings) {
 		switch {
 		case p == nil:
 			unknown = append(unknown, c.PartitionID)
-		case !slices.Contains(p.Replicas, c.broker):
+		case !slices.Contains(p.Replicas, c.Broker):
 			unassigned = append(unassigned, c.PartitionID)
 		case !mergeCopy(p, c):
 			differing = append(differing, c.PartitionID)
@@ -148,10 +145,10 @@ func mergeCopy(p *cluster.Partition, c replicaCopy) bool {
 	if p.ReplicaBytes == nil {
 		p.ReplicaBytes = make([]cluster.Optional[int64], len(p.Replicas))
 	}
-	i := slices.Index(p.Replicas, c.broker)
+	i := slices.Index(p.Replicas, c.Broker)
 	known := p.ReplicaBytes[i]
-	p.LogDirs[i], p.ReplicaBytes[i] = c.dir, cluster.Known(max(c.bytes, known.Value))
-	return known.Or(c.bytes) == c.bytes
+	p.LogDirs[i], p.ReplicaBytes[i] = c.LogDir, cluster.Known(max(c.Bytes, known.Value))
+	return known.Or(c.Bytes) == c.Bytes
 }
 
 // sizeOf returns the size of the leader's copy, or else of the largest one that is not still being added.

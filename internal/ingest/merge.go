@@ -3,10 +3,12 @@ package ingest
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -85,7 +87,7 @@ func contradiction(format string, args ...any) error {
 		WithHint("capture them again, whole, from one cluster and at one time, or leave one out")
 }
 
-func mergeTopics(all reports, w *warnings) (list []cluster.Topic, err error) {
+func mergeTopics(all reports, w *warnings) ([]cluster.Topic, error) {
 	type merged struct {
 		cluster.Topic
 		id claim[string]
@@ -114,10 +116,7 @@ func mergeTopics(all reports, w *warnings) (list []cluster.Topic, err error) {
 	if len(differing) > 0 {
 		w.add("%s differ on the %s of %s; the higher counts", all.sources(), minISRConfig, summarize("topic", differing))
 	}
-	for _, t := range topics {
-		list = append(list, t.Topic)
-	}
-	return list, nil
+	return lists.Map(slices.Collect(maps.Values(topics)), func(t *merged) cluster.Topic { return t.Topic }), nil
 }
 
 // overlay returns the settings of both, and those of top where they differ. It edits neither.
@@ -142,9 +141,6 @@ func mergeDirMoves(s *cluster.Snapshot, all reports) {
 			}
 		}
 	}
-	byReplica := func(a, b cluster.DirMove) int {
-		return cmp.Or(a.Compare(b.PartitionID), cmp.Compare(a.Broker, b.Broker))
-	}
 	slices.SortStableFunc(moves, byReplica)
 	s.DirMoves = slices.CompactFunc(moves, func(a, b cluster.DirMove) bool { return byReplica(a, b) == 0 })
 }
@@ -156,4 +152,169 @@ func summarize[T any](noun string, items []T) string {
 		return words.Choose(len(items), noun, noun+"s") + " " + words.List(items)
 	}
 	return fmt.Sprintf("%s (%v, %v, ...)", words.Count(len(items), noun), items[0], items[1])
+}
+
+func mergePartitions(all reports, needReplicas bool, w *warnings) (merged []cluster.Partition, err error) {
+	for _, r := range all {
+		sortPartitions(r.partitions)
+		itself := func(cluster.PartitionID) *report { return r }
+		if r.partitions, err = deduplicate(r.partitions, itself, r, w); err != nil {
+			return nil, err
+		}
+		if len(merged) == 0 {
+			merged = r.partitions
+		} else if len(r.partitions) > 0 {
+			merged = slices.Concat(merged, r.partitions)
+			sortPartitions(merged)
+			if merged, err = deduplicate(merged, all.firstWith, r, w); err != nil {
+				return nil, err
+			}
+		}
+	}
+	hasReplicas := all.has(snapshotForm, describeForm, kcatForm, assignmentForm)
+	if needReplicas && !hasReplicas {
+		return nil, fault.Refuse("the cluster's replica lists are not in %s", all.sources()).
+			WithHint("add the output of kafka-topics --describe with another --from")
+	}
+	if !hasReplicas && len(merged) == 0 {
+		return partitionsFromCopies(all), nil
+	}
+	return merged, nil
+}
+
+// deduplicate makes one partition of each run with the same id, in place.
+// The first of a run comes from the report that origin returns, and the rest from r.
+func deduplicate(
+	sorted []cluster.Partition, origin func(cluster.PartitionID) *report, r *report, w *warnings,
+) ([]cluster.Partition, error) {
+	var differing []cluster.PartitionID
+	kept := 0
+	for i := range sorted {
+		p := &sorted[i]
+		if kept == 0 || sorted[kept-1].PartitionID != p.PartitionID {
+			if kept != i {
+				sorted[kept] = *p
+			}
+			kept++
+			continue
+		}
+		into := &sorted[kept-1]
+		if !sameReplicas(into, p) {
+			return nil, contradiction("partition %s %s in %s, and %s in %s",
+				p.PartitionID, placement(into), origin(p.PartitionID).source, placement(p), r.source)
+		}
+		if !combine(into, p) {
+			differing = append(differing, p.PartitionID)
+		}
+	}
+	if len(differing) > 0 {
+		w.add("%s and %s differ on the leader or in-sync replicas of %s; the shorter ISR counts",
+			origin(differing[0]).source, r.source, summarize("partition", differing))
+	}
+	return sorted[:kept], nil
+}
+
+// sameReplicas compares the replica lists, and the moves if both partitions show one.
+func sameReplicas(a, b *cluster.Partition) bool {
+	sameMove := sameMembers(a.Adding, b.Adding) && sameMembers(a.Removing, b.Removing)
+	return slices.Equal(a.Replicas, b.Replicas) && (sameMove || !a.Moving() || !b.Moving())
+}
+
+func placement(p *cluster.Partition) string {
+	if p.Moving() {
+		return "is moving from " + words.IDs(p.Original()) + " to " + words.IDs(p.Target())
+	}
+	return "has replicas " + words.IDs(p.Replicas)
+}
+
+// combine adds what from knows to into, and reports whether the two agree on the leader and the ISR.
+func combine(into, from *cluster.Partition) (agree bool) {
+	agree = (!into.Leader.Known || !from.Leader.Known || into.Leader == from.Leader) &&
+		(into.ISR == nil || from.ISR == nil || sameMembers(into.ISR, from.ISR))
+	if from.ISR != nil && (into.ISR == nil || compareHealth(from, into) < 0) {
+		into.Leader, into.ISR = cmp.Or(from.Leader, into.Leader), from.ISR
+	}
+	into.Leader = cmp.Or(into.Leader, from.Leader)
+	if !into.Moving() {
+		into.Adding, into.Removing = from.Adding, from.Removing
+	}
+	setIfNil(&into.ELR, from.ELR)
+	setIfNil(&into.Offline, from.Offline)
+	setIfNil(&into.LogDirs, from.LogDirs)
+	setIfNil(&into.ReplicaBytes, from.ReplicaBytes)
+	into.SizeBytes = cmp.Or(into.SizeBytes, from.SizeBytes)
+	into.BytesInPerSec = cmp.Or(into.BytesInPerSec, from.BytesInPerSec)
+	into.BytesOutPerSec = cmp.Or(into.BytesOutPerSec, from.BytesOutPerSec)
+	into.CPU, into.FollowerCPU = cmp.Or(into.CPU, from.CPU), cmp.Or(into.FollowerCPU, from.FollowerCPU)
+	return agree
+}
+
+// compareHealth puts the worse state first, and breaks ties so that the order of the inputs does not matter.
+func compareHealth(a, b *cluster.Partition) int {
+	return cmp.Or(len(a.ISR)-len(b.ISR), cmp.Compare(a.Leader.Value, b.Leader.Value), slices.Compare(a.ISR, b.ISR))
+}
+
+func setIfNil[T any](into *[]T, from []T) {
+	if *into == nil {
+		*into = from
+	}
+}
+
+// checkMoves refuses a move that another report rules out.
+func checkMoves(all reports) error {
+	for _, r := range all {
+		for i := range r.partitions {
+			p := &r.partitions[i]
+			if !p.Moving() {
+				continue
+			}
+			for _, other := range all {
+				same := other.partition(p.PartitionID)
+				if other.marksMoves && ((same == nil && other.form == movesForm) || (same != nil && !same.Moving())) {
+					return contradiction("partition %s is moving in %s, and not in %s", p.PartitionID, r.source, other.source)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// warnOfUnmarkedMoves looks for moves where no report marks them. During a move Kafka lists the old
+// and new replicas together, so the list is longer than the topic's others and not all of it is in sync.
+func warnOfUnmarkedMoves(partitions []cluster.Partition, all reports, w *warnings) {
+	marksMoves := slices.ContainsFunc(all, func(r *report) bool { return r.marksMoves || r.form == snapshotForm })
+	if marksMoves || !all.has(describeForm, kcatForm, assignmentForm) {
+		return
+	}
+	var suspects []cluster.PartitionID
+	for topic := range byTopic(partitions) {
+		shortest := len(topic[0].Replicas)
+		for i := range topic {
+			shortest = min(shortest, len(topic[i].Replicas))
+		}
+		for i := range topic {
+			if p := &topic[i]; len(p.Replicas) > max(shortest, len(p.ISR)) {
+				suspects = append(suspects, p.PartitionID)
+			}
+		}
+	}
+	if len(suspects) > 0 {
+		w.add("%s may be in mid-move: %s more replicas than others of the same topic; "+
+			"add the output of kafka-reassign-partitions --list to tell",
+			summarize("partition", suspects), words.Choose(len(suspects), "it has", "they have"))
+	}
+}
+
+// byTopic yields the runs of partitions of one topic. A sorted list has one run for each.
+func byTopic(partitions []cluster.Partition) iter.Seq[[]cluster.Partition] {
+	return func(yield func([]cluster.Partition) bool) {
+		for start, end := 0, 0; start < len(partitions); start = end {
+			for end < len(partitions) && partitions[end].Topic == partitions[start].Topic {
+				end++
+			}
+			if !yield(partitions[start:end]) {
+				return
+			}
+		}
+	}
 }

@@ -58,12 +58,11 @@ type topicCount struct {
 	partitions int
 }
 
-// replicaCopy is a replica as its broker's disk holds it.
-type replicaCopy struct {
-	cluster.PartitionID
-	broker int32
-	dir    string
-	bytes  int64
+// replicaCopy is a replica as its broker's disk holds it. It has the same fields as the copy that a disk move makes.
+type replicaCopy = cluster.DirMove
+
+func byReplica(a, b replicaCopy) int {
+	return cmp.Or(a.Compare(b.PartitionID), cmp.Compare(a.Broker, b.Broker))
 }
 
 type reports []*report

@@ -19,6 +19,7 @@ import (
 
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/kafka/auth"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 )
 
@@ -94,10 +95,7 @@ func diagnoseTLS(secured *auth.TLS, err error) *diagnosis {
 }
 
 func hostsOf(certificate *x509.Certificate) string {
-	hosts := slices.Clone(certificate.DNSNames)
-	for _, address := range certificate.IPAddresses {
-		hosts = append(hosts, address.String())
-	}
+	hosts := slices.Concat(certificate.DNSNames, lists.Map(certificate.IPAddresses, net.IP.String))
 	if len(hosts) == 0 {
 		hosts = []string{certificate.Subject.String()}
 	}

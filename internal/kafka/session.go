@@ -19,6 +19,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 )
 
 // A broker that has hung or died stays listed as live for some seconds. So each call first sends a trivial request
@@ -82,20 +83,16 @@ func (r *router) newSession(ctx context.Context) (*session, error) {
 }
 
 // candidates lists the brokers to ask: the contact, then those last seen live, then the bootstrap addresses.
-func (r *router) candidates() []kmsg.Requestor {
+func (r *router) candidates() (brokers []kmsg.Requestor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var brokers []kmsg.Requestor
 	if r.contact != nil {
 		brokers = append(brokers, r.contact)
 	}
 	for i := range r.liveIDs {
 		brokers = append(brokers, r.raw.Broker(int(r.liveIDs[(r.rotation+i)%len(r.liveIDs)])))
 	}
-	for _, seed := range r.raw.SeedBrokers() {
-		brokers = append(brokers, seed)
-	}
-	return brokers
+	return append(brokers, lists.Map(r.raw.SeedBrokers(), func(seed *kgo.Broker) kmsg.Requestor { return seed })...)
 }
 
 // dropContact makes the next session start with another broker. One that is cut off from the controller still

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -74,7 +75,7 @@ func metadataRequest(topics []string) *kmsg.MetadataRequest {
 	if topics != nil {
 		request.Topics = []kmsg.MetadataRequestTopic{}
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+	for _, name := range lists.Distinct(topics) {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
 	return request
@@ -256,9 +257,4 @@ func readBrokers(ctx context.Context, s *session, snapshot *cluster.Snapshot, qu
 	return nil
 }
 
-func orEmpty(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}
+func orEmpty(text *string) string { return *cmp.Or(text, new("")) }

@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -30,14 +29,7 @@ func (m *Memory) Get(_ context.Context, key string) ([]byte, error) {
 func (m *Memory) List(_ context.Context, prefix string) ([]string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var keys []string
-	for key := range m.records {
-		if strings.HasPrefix(key, prefix) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return keys, nil
+	return KeysUnder(m.records, prefix), nil
 }
 
 // Put stores value at key.

@@ -1,10 +1,12 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 )
 
 const damagedPrefix = "damaged/"
@@ -28,8 +31,7 @@ type envelope struct {
 
 // Load returns the record at key, which must be of the given format version or an earlier one.
 // An error wraps ErrNotFound, ErrDamaged or ErrNewer where one of those is the cause.
-func Load[T any](ctx context.Context, r Records, key string, version int) (T, error) {
-	var value T
+func Load[T any](ctx context.Context, r Records, key string, version int) (value T, err error) {
 	stored, err := loadEnvelope(ctx, r, key, version)
 	if err != nil {
 		return value, err
@@ -86,11 +88,15 @@ func CheckRecord(key string, value []byte) error {
 	return nil
 }
 
+// KeysUnder returns the keys of records that Records.List must return for a prefix.
+func KeysUnder[V any](records map[string]V, prefix string) []string {
+	return lists.Filter(slices.Sorted(maps.Keys(records)), func(key string) bool { return strings.HasPrefix(key, prefix) })
+}
+
 // NotFound returns the error that Records.Get must return for an absent key.
 func NotFound(key string) error { return fmt.Errorf("state record %s: %w", key, ErrNotFound) }
 
-func loadEnvelope(ctx context.Context, r Records, key string, version int) (envelope, error) {
-	var stored envelope
+func loadEnvelope(ctx context.Context, r Records, key string, version int) (stored envelope, err error) {
 	raw, err := r.Get(ctx, key)
 	if err != nil {
 		return stored, err
@@ -188,4 +194,59 @@ func deleteParts(ctx context.Context, r Records, key string, unwanted func(part 
 		}
 	}
 	return err
+}
+
+// Conflicts returns the keys of the records in to that from lacks or has another value for.
+// It refuses if one of those records has a later version than its counterpart in from.
+func Conflicts(ctx context.Context, from, to Records) (conflicts []string, err error) {
+	keys, err := to.List(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		theirs, err := to.Get(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		ours, err := from.Get(ctx, key)
+		switch {
+		case errors.Is(err, ErrNotFound):
+		case err != nil:
+			return nil, err
+		case bytes.Equal(ours, theirs):
+			continue
+		case versionOf(theirs) > max(1, versionOf(ours)):
+			return nil, fault.Refuse("state record %s is a %w: it has version %d", key, ErrNewer, versionOf(theirs)).
+				WithHint("upgrade kbal on this host")
+		}
+		conflicts = append(conflicts, key)
+	}
+	return conflicts, nil
+}
+
+// versionOf returns 0 for a record without an envelope.
+func versionOf(raw []byte) int {
+	var stored envelope
+	_ = json.Unmarshal(raw, &stored)
+	return stored.Version
+}
+
+// Copy writes the records at keys as they are, and returns their size. A large value's parts go before its manifest.
+func Copy(ctx context.Context, from, to Records, keys []string) (size int64, err error) {
+	parts, rest := lists.Split(keys, IsPart)
+	for _, key := range append(parts, rest...) {
+		value, err := from.Get(ctx, key)
+		if errors.Is(err, ErrNotFound) {
+			// Controls and samples can be deleted without the lock.
+			continue
+		}
+		if err == nil {
+			err = to.Put(ctx, key, value)
+		}
+		if err != nil {
+			return size, err
+		}
+		size += int64(len(value))
+	}
+	return size, nil
 }

@@ -84,10 +84,8 @@ var (
 
 // New returns a model that starts as the normalized snapshot describes, moves under way included.
 func New(s *cluster.Snapshot, options Options) *Cluster {
-	if options.Start.IsZero() {
-		options.Start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	}
-	model := newController(s, options.Version, options.Start)
+	start := cmp.Or(options.Start, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+	model := newController(s, options.Version, start)
 	speed := cmp.Or(options.UnthrottledBytesPerSec, 125e6)
 	return &Cluster{model: model, copier: copier{controller: model, bytesPerSec: speed}}
 }

@@ -20,19 +20,13 @@ type settings struct {
 	changedAt time.Time
 }
 
-func newSettings(from map[string]string) settings {
-	var s settings
-	s.replace(maps.Collect(maps.All(from)), time.Time{})
-	return s
-}
-
 func (s *settings) replace(values map[string]string, now time.Time) {
 	if !s.changedAt.Equal(now) {
 		s.prior, s.changedAt = s.shown, now
 	}
-	s.values, s.shown = values, make(map[string]string, len(values))
+	s.values, s.shown = map[string]string{}, map[string]string{}
 	for key, value := range values {
-		s.shown[key] = strings.ReplaceAll(value, " ", "")
+		s.values[key], s.shown[key] = value, strings.ReplaceAll(value, " ", "")
 	}
 }
 

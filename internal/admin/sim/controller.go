@@ -101,13 +101,14 @@ func (c *controller) addBroker(from cluster.Broker, contents volume.Contents) {
 	b := &broker{id: from.ID, rack: from.Rack, cpu: from.CPU, down: from.Down, downSince: c.now}
 	b.requested = map[cluster.PartitionID]*disk{}
 	b.addDisks(&from, contents.Volumes(&from))
-	b.settings = newSettings(from.Configs)
+	b.settings.replace(from.Configs, time.Time{})
 	b.readRates()
 	c.brokers[b.id] = b
 }
 
 func (c *controller) addTopic(from cluster.Topic, partitions []cluster.Partition) {
-	t := &topic{info: from, settings: newSettings(from.Configs)}
+	t := &topic{info: from}
+	t.settings.replace(from.Configs, time.Time{})
 	c.readLists(t)
 	for i := range partitions {
 		t.partitions = append(t.partitions, newPartition(t, &partitions[i], c.brokers))

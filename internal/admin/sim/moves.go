@@ -196,7 +196,7 @@ func (c *controller) leaveISR(p *partition, r *replica) {
 	if slices.Contains(p.isr, id) && (keepsELR || len(p.isr) > 1) {
 		p.isr = without(p.isr, id)
 		if keepsELR && len(p.isr) < int(p.topic.info.MinISR.Or(1)) {
-			p.elr = with(p.elr, id)
+			p.elr = append(slices.Clip(p.elr), id)
 		}
 	}
 	c.settle(p)
@@ -206,6 +206,6 @@ func (c *controller) joinISR(p *partition, r *replica) {
 	p.beginChange(c.now)
 	r.behind = 0
 	r.grow(max(0, p.size-r.bytes))
-	p.isr, p.elr = with(p.isr, r.broker.id), without(p.elr, r.broker.id)
+	p.isr, p.elr = append(slices.Clip(p.isr), r.broker.id), without(p.elr, r.broker.id)
 	c.settle(p)
 }

@@ -174,8 +174,6 @@ func (p *partition) staleAssignment() *assignment {
 	return &a
 }
 
-func with(list []int32, id int32) []int32 { return append(slices.Clip(list), id) }
-
 func without(list []int32, drop ...int32) []int32 {
 	return slices.DeleteFunc(slices.Clone(list), func(id int32) bool { return slices.Contains(drop, id) })
 }

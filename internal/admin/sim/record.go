@@ -55,8 +55,7 @@ type Copy struct {
 }
 
 // Writes counts the calls that change the cluster.
-func (r Record) Writes() int {
-	count := 0
+func (r Record) Writes() (count int) {
 	for op, calls := range r.Calls {
 		if op.Writes() {
 			count += calls

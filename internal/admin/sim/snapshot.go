@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -67,13 +68,8 @@ func (v view) chosenTopics() []*topic {
 	if v.query.Topics == nil {
 		return v.ordered
 	}
-	var chosen []*topic
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(v.query.Topics))) {
-		if t := v.topics[name]; t != nil {
-			chosen = append(chosen, t)
-		}
-	}
-	return chosen
+	named := lists.Map(lists.Distinct(v.query.Topics), func(name string) *topic { return v.topics[name] })
+	return lists.Filter(named, func(t *topic) bool { return t != nil })
 }
 
 func (v view) configs(s *settings) map[string]string {

@@ -35,8 +35,7 @@ type Source struct {
 }
 
 // Profile opens the keys and certificates, and returns what the settings describe. Every error is a refusal.
-func (src *Source) Profile() (Profile, error) {
-	var profile Profile
+func (src *Source) Profile() (profile Profile, err error) {
 	s := maps.Clone(src.settings)
 	protocol, err := chooseProtocol(s, src.own)
 	if err == nil && strings.HasSuffix(protocol, "SSL") {
@@ -68,8 +67,7 @@ var (
 )
 
 // Entries lists the security properties that the file gives, with all that may be secret masked.
-func (src *Source) Entries() []config.Entry {
-	var entries []config.Entry
+func (src *Source) Entries() (entries []config.Entry) {
 	for _, name := range slices.Sorted(maps.Keys(src.settings)) {
 		s := src.settings[name]
 		if s.file == "" || !securityProperty.MatchString(name) {
@@ -238,8 +236,7 @@ func (s settings) readSecretFiles() error {
 }
 
 // javaOption returns a system property that KAFKA_OPTS gives Kafka's own tools.
-func javaOption(name string) setting {
-	var found setting
+func javaOption(name string) (found setting) {
 	for _, option := range strings.Fields(os.Getenv("KAFKA_OPTS")) {
 		if value, ok := strings.CutPrefix(option, "-D"+name+"="); ok {
 			found = setting{name: "KAFKA_OPTS: " + name, value: secret.Text(strings.TrimPrefix(value, "="))}

@@ -16,20 +16,10 @@ import (
 
 // AWS gets keys by the SDK's default chain: variables, a profile, a web identity, or a container or instance role.
 type AWS struct {
-	profile, role, session, externalID, stsRegion string
+	settings settings
 
 	mu       sync.Mutex
 	provider aws.CredentialsProvider
-}
-
-func loadAWS(s settings) *AWS {
-	return &AWS{
-		profile:    s.first("sasl.aws-profile", jaas+"awsProfileName").text(),
-		role:       s.first("sasl.aws-role-arn", jaas+"awsRoleArn").text(),
-		session:    cmp.Or(s[jaas+"awsRoleSessionName"].text(), "kbal"),
-		externalID: s[jaas+"awsRoleExternalId"].text(),
-		stsRegion:  s[jaas+"awsStsRegion"].text(),
-	}
 }
 
 // Credentials returns keys that have not expired. An error is a [LoginError].
@@ -45,25 +35,25 @@ func (a *AWS) Credentials(ctx context.Context) (keys aws.Credentials, err error)
 		keys, err = a.provider.Retrieve(ctx)
 	}
 	if err != nil {
-		return keys, &LoginError{
-			"no AWS credentials: " + words.Printable(err.Error()),
-			"set them up as for the AWS CLI, and check them with aws sts get-caller-identity",
-		}
+		return keys, &LoginError{"no AWS credentials: " + words.Printable(err.Error()),
+			"set them up as for the AWS CLI, and check them with aws sts get-caller-identity"}
 	}
 	return keys, nil
 }
 
 func (a *AWS) newProvider(ctx context.Context) (aws.CredentialsProvider, error) {
+	s := a.settings
+	profile, arn := s.first("sasl.aws-profile", jaas+"awsProfileName"), s.first("sasl.aws-role-arn", jaas+"awsRoleArn")
 	// STS needs a region, and a role can be assumed in any.
-	settings, err := sdk.LoadDefaultConfig(ctx, sdk.WithSharedConfigProfile(a.profile), sdk.WithRegion(a.stsRegion),
-		sdk.WithDefaultRegion("us-east-1"), sdk.WithLogger(logging.Nop{}))
-	if err != nil || a.role == "" {
-		return settings.Credentials, err
+	loaded, err := sdk.LoadDefaultConfig(ctx, sdk.WithSharedConfigProfile(profile.text()),
+		sdk.WithRegion(s[jaas+"awsStsRegion"].text()), sdk.WithDefaultRegion("us-east-1"), sdk.WithLogger(logging.Nop{}))
+	if err != nil || !arn.isSet() {
+		return loaded.Credentials, err
 	}
-	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(settings), a.role, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName = a.session
-		if a.externalID != "" {
-			o.ExternalID = &a.externalID
+	role := stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded), arn.text(), func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = cmp.Or(s[jaas+"awsRoleSessionName"].text(), "kbal")
+		if id := s[jaas+"awsRoleExternalId"].text(); id != "" {
+			o.ExternalID = &id
 		}
 	})
 	return aws.NewCredentialsCache(role), nil

@@ -29,8 +29,7 @@ var (
 )
 
 // scanJAAS splits text into tokens. No error quotes the text, since after a misplaced quote any word may be secret.
-func scanJAAS(text string) ([]jaasToken, error) {
-	var tokens []jaasToken
+func scanJAAS(text string) (tokens []jaasToken, err error) {
 	for text != "" {
 		match := jaasLexeme.FindStringSubmatch(text)
 		switch {

@@ -60,7 +60,7 @@ func loadLogin(s settings, secured *TLS) (*Login, error) {
 	case GSSAPI:
 		login.Kerberos, err = loadKerberos(s)
 	case MSKIAM:
-		login.AWS = loadAWS(s)
+		login.AWS = &AWS{settings: s}
 	default:
 		err = given.refuse("%.20q is not a known mechanism", firstWord(given.text())).WithHint(hintMechanisms)
 	}

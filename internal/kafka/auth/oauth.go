@@ -101,11 +101,7 @@ func providerRoots(s settings, secured *TLS) (*x509.CertPool, error) {
 		}
 	}
 	system, _ := x509.SystemCertPool()
-	roots := cmp.Or(system, x509.NewCertPool())
-	for _, certificate := range trusted {
-		roots.AddCert(certificate)
-	}
-	return roots, nil
+	return addTo(cmp.Or(system, x509.NewCertPool()), trusted), nil
 }
 
 // Token returns a token that has not expired. An error is a [LoginError].

@@ -31,6 +31,9 @@ import (
 const (
 	jksMagic   = "\xfe\xed\xfe\xed"
 	jceksMagic = "\xce\xce\xce\xce"
+	pemStart   = "-----BEGIN"
+	// maxRounds bounds the work that a damaged key can ask for.
+	maxRounds = 1 << 22
 )
 
 var (
@@ -40,6 +43,11 @@ var (
 			"among kbal's own keys, tls.ca-password or tls.keystore-password")
 	errKeyPassword = fault.Refuse("the key's password is wrong or missing").
 			WithHint("it is ssl.key.password; among kbal's own keys, tls.key-password")
+
+	pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END [A-Z0-9 ]+-----`)
+
+	oidPBES2        = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 13}
+	oidSHA1With3DES = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 12, 1, 3}
 )
 
 // store is what a PEM, PKCS12 or JKS file holds.
@@ -165,8 +173,7 @@ func (s *store) addKey(der []byte) error {
 }
 
 // identities pairs each key with its certificate, followed by that certificate's issuers.
-func (s store) identities() []tls.Certificate {
-	var identities []tls.Certificate
+func (s store) identities() (identities []tls.Certificate) {
 	for _, key := range s.keys {
 		public, _ := key.Public().(interface{ Equal(crypto.PublicKey) bool })
 		identity, rest := tls.Certificate{PrivateKey: key}, slices.Clone(s.certificates)
@@ -183,19 +190,6 @@ func (s store) identities() []tls.Certificate {
 	}
 	return identities
 }
-
-const (
-	pemStart = "-----BEGIN"
-	// maxRounds bounds the work that a damaged key can ask for.
-	maxRounds = 1 << 22
-)
-
-var (
-	pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END [A-Z0-9 ]+-----`)
-
-	oidPBES2        = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 5, 13}
-	oidSHA1With3DES = asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 12, 1, 3}
-)
 
 // openPEM also takes blocks without line ends, as a properties file leaves them.
 func openPEM(content []byte, given passwords) (opened store, err error) {

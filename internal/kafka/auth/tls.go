@@ -38,7 +38,7 @@ func loadTLS(s settings) (t *TLS, err error) {
 		if t.authorities, err = loadAuthorities(trust, s.first("tls.ca-password", "ssl.truststore.password")); err != nil {
 			return nil, err
 		}
-		t.roots = poolOf(t.authorities)
+		t.roots = addTo(x509.NewCertPool(), t.authorities)
 	}
 	t.identities, err = loadIdentities(s)
 	return t, err
@@ -147,7 +147,7 @@ func (t *TLS) verify(host string, chain []*x509.Certificate) error {
 		return nil
 	}
 	leaf := *chain[0]
-	_, err := leaf.Verify(x509.VerifyOptions{Roots: t.roots, Intermediates: poolOf(chain[1:])})
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: t.roots, Intermediates: addTo(x509.NewCertPool(), chain[1:])})
 	if err != nil || !t.checkHost {
 		return err
 	}
@@ -158,8 +158,7 @@ func (t *TLS) verify(host string, chain []*x509.Certificate) error {
 	return leaf.VerifyHostname(host)
 }
 
-func poolOf(certificates []*x509.Certificate) *x509.CertPool {
-	pool := x509.NewCertPool()
+func addTo(pool *x509.CertPool, certificates []*x509.Certificate) *x509.CertPool {
 	for _, certificate := range certificates {
 		pool.AddCert(certificate)
 	}

@@ -129,7 +129,7 @@ func TestCommonNameCountsOnlyWithoutDNSNames(t *testing.T) {
 		if err = errors.Join(err, opened.addCertificate(der)); err != nil {
 			t.Fatal(err)
 		}
-		secured := TLS{roots: poolOf(opened.certificates), checkChain: true, checkHost: true}
+		secured := TLS{roots: addTo(x509.NewCertPool(), opened.certificates), checkChain: true, checkHost: true}
 		err = secured.verify("k1", opened.certificates)
 		if (err == nil) != (names == nil) || secured.verify("k2", opened.certificates) == nil {
 			t.Errorf("with DNS names %v, k1 gives %v", names, err)

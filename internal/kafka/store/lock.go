@@ -29,6 +29,10 @@ const (
 	lockLease         = 25 * time.Second
 	heartbeatInterval = time.Second
 	heartbeatTimeout  = 4 * time.Second
+
+	protocolType = "kbal"
+	// nonceSeparator stands between the holder's name and the random text that makes its protocol name unique.
+	nonceSeparator = " #"
 )
 
 // groupLock is the lock of a topicStore, held by being the only member of LockGroup.
@@ -153,12 +157,6 @@ func (l *groupLock) Release(ctx context.Context) error {
 	})
 	return nil
 }
-
-const (
-	protocolType = "kbal"
-	// nonceSeparator stands between the holder's name and the random text that makes its protocol name unique.
-	nonceSeparator = " #"
-)
 
 // member is this run's membership of LockGroup. Kafka refuses a joiner that shares no protocol name with the
 // group's members, so a protocol name that is unique to each run admits one run at a time.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 )
 
 const (
@@ -80,12 +81,9 @@ func (l *topicLog) append(ctx context.Context, e entry) (entry, error) {
 	if err != nil {
 		return e, l.explain("write", err)
 	}
-	var records []*kgo.Record
-	for _, id := range obsolete {
-		records = append(records, &kgo.Record{Topic: l.topic, Key: []byte(id)})
-	}
+	tombstones := lists.Map(obsolete, func(id string) *kgo.Record { return &kgo.Record{Topic: l.topic, Key: []byte(id)} })
 	written := &kgo.Record{Topic: l.topic, Key: []byte(e.id), Value: e.value}
-	if err = l.produce(ctx, append(records, written)); err == nil {
+	if err = l.produce(ctx, append(tombstones, written)); err == nil {
 		err = l.catchUp(ctx)
 	}
 	if err != nil {

@@ -74,11 +74,7 @@ func (s *topicStore) List(ctx context.Context, prefix string) ([]string, error) 
 		if err != nil {
 			return nil, err
 		}
-		for key := range records {
-			if strings.HasPrefix(key, prefix) {
-				keys = append(keys, key)
-			}
-		}
+		keys = append(keys, state.KeysUnder(records, prefix)...)
 	}
 	slices.Sort(keys)
 	return keys, nil

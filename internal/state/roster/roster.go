@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 )
 
@@ -43,11 +44,9 @@ func Load(ctx context.Context, r state.Records) (Roster, error) {
 
 // Remember adds brokers to the roster.
 func Remember(ctx context.Context, r state.Records, more Roster, now time.Time) error {
-	for prefix, ids := range map[string][]int32{drainedPrefix: more.Drained, demotedPrefix: more.Demoted} {
-		for _, id := range ids {
-			if err := state.Save(ctx, r, key(prefix, id), formatVersion, mark{Since: now.UTC()}); err != nil {
-				return err
-			}
+	for _, key := range more.keys() {
+		if err := state.Save(ctx, r, key, formatVersion, mark{Since: now.UTC()}); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -55,16 +54,15 @@ func Remember(ctx context.Context, r state.Records, more Roster, now time.Time) 
 
 // Release takes brokers off the roster's lists.
 func Release(ctx context.Context, r state.Records, freed Roster) error {
-	var errs []error
-	for prefix, ids := range map[string][]int32{drainedPrefix: freed.Drained, demotedPrefix: freed.Demoted} {
-		for _, id := range ids {
-			errs = append(errs, r.Delete(ctx, key(prefix, id)))
-		}
-	}
-	return errors.Join(errs...)
+	return errors.Join(lists.Map(freed.keys(), func(key string) error { return r.Delete(ctx, key) })...)
 }
 
-func key(prefix string, id int32) string { return fmt.Sprint(prefix, id) }
+func (r Roster) keys() []string {
+	under := func(prefix string, ids []int32) []string {
+		return lists.Map(ids, func(id int32) string { return fmt.Sprint(prefix, id) })
+	}
+	return append(under(drainedPrefix, r.Drained), under(demotedPrefix, r.Demoted)...)
+}
 
 // marked takes the ids from the keys, so that a broker whose record is damaged stays on the list.
 func marked(ctx context.Context, r state.Records, prefix string) ([]int32, error) {

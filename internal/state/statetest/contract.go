@@ -24,20 +24,17 @@ type Subject struct {
 
 // Run runs the contract. fresh is called for each case.
 func Run(t *testing.T, fresh func(t *testing.T) Subject) {
-	for _, c := range []struct {
-		name string
-		run  func(suite)
-	}{
-		{"an empty store", suite.empty},
-		{"writes reach other processes", suite.writes},
-		{"listing by prefix", suite.listing},
-		{"limits", suite.limits},
-		{"versions and damage", suite.versions},
-		{"one holder at a time", suite.exclusion},
-		{"one winner of a race", suite.race},
-		{"a lost hold writes nothing", suite.expiry},
+	for name, run := range map[string]func(suite){
+		"an empty store":               suite.empty,
+		"writes reach other processes": suite.writes,
+		"listing by prefix":            suite.listing,
+		"limits":                       suite.limits,
+		"versions and damage":          suite.versions,
+		"one holder at a time":         suite.exclusion,
+		"one winner of a race":         suite.race,
+		"a lost hold writes nothing":   suite.expiry,
 	} {
-		t.Run(c.name, func(t *testing.T) { c.run(suite{t, fresh(t)}) })
+		t.Run(name, func(t *testing.T) { run(suite{t, fresh(t)}) })
 	}
 }
 
@@ -48,27 +45,21 @@ type suite struct {
 
 func (s suite) open() state.Store {
 	store := s.subject.Open()
-	s.Cleanup(func() { s.must(store.Close()) })
+	s.Cleanup(func() { s.want(nil, store.Close()) })
 	return store
 }
 
-func (s suite) must(err error) {
+// want requires that err is or wraps target. A nil target requires success.
+func (s suite) want(target, err error) {
 	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
-func (s suite) wantError(err, want error) {
-	s.Helper()
-	if !errors.Is(err, want) {
-		s.Errorf("got error %v, want %v", err, want)
+	if !errors.Is(err, target) {
+		s.Fatalf("got error %v, want %v", err, target)
 	}
 }
 
 func (s suite) put(r state.Records, key, value string) {
 	s.Helper()
-	s.must(r.Put(s.Context(), key, []byte(value)))
+	s.want(nil, r.Put(s.Context(), key, []byte(value)))
 }
 
 func (s suite) wantValue(r state.Records, key, want string) {
@@ -81,7 +72,7 @@ func (s suite) wantValue(r state.Records, key, want string) {
 func (s suite) wantAbsent(r state.Records, key string) {
 	s.Helper()
 	_, err := r.Get(s.Context(), key)
-	s.wantError(err, state.ErrNotFound)
+	s.want(state.ErrNotFound, err)
 }
 
 func (s suite) wantKeys(r state.Records, prefix string, want ...string) {
@@ -94,7 +85,7 @@ func (s suite) wantKeys(r state.Records, prefix string, want ...string) {
 func (s suite) lock(store state.Store, holder string) state.Lock {
 	s.Helper()
 	lock, err := store.Lock(s.Context(), holder)
-	s.must(err)
+	s.want(nil, err)
 	return lock
 }
 
@@ -103,7 +94,7 @@ func (s suite) empty() {
 	s.wantAbsent(store, "journal")
 	s.wantAbsent(store, state.LoadPrefix+"1")
 	s.wantKeys(store, "")
-	s.must(store.Delete(s.Context(), "journal"))
+	s.want(nil, store.Delete(s.Context(), "journal"))
 }
 
 func (s suite) writes() {
@@ -113,14 +104,14 @@ func (s suite) writes() {
 			s.put(writer, key, value)
 			s.wantValue(reader, key, value)
 		}
-		s.must(reader.Delete(s.Context(), key))
+		s.want(nil, reader.Delete(s.Context(), key))
 		s.wantAbsent(writer, key)
 		s.wantAbsent(s.open(), key)
 		s.put(writer, key, "back")
 		s.wantValue(s.open(), key, "back")
 	}
 	value, err := reader.Get(s.Context(), "controls/pause")
-	s.must(err)
+	s.want(nil, err)
 	clear(value)
 	s.wantValue(reader, "controls/pause", "back")
 }
@@ -154,38 +145,38 @@ func (s suite) limits() {
 	for i := 0; len(large) < 3*state.MaxRecordBytes; i++ {
 		large = fmt.Appendln(large, i)
 	}
-	s.must(state.SaveLarge(s.Context(), store, "plan", 1, large))
+	s.want(nil, state.SaveLarge(s.Context(), store, "plan", 1, large))
 	got, err := state.LoadLarge(s.Context(), s.open(), "plan", 1)
 	if err != nil || !bytes.Equal(got, large) {
 		s.Errorf("a value of %d bytes comes back with %d, error %v", len(large), len(got), err)
 	}
-	s.must(state.DeleteLarge(s.Context(), store, "plan"))
+	s.want(nil, state.DeleteLarge(s.Context(), store, "plan"))
 	s.wantKeys(store, "")
 }
 
 func (s suite) versions() {
 	store := s.open()
-	s.must(state.Save(s.Context(), store, "roster", 2, "from the future"))
+	s.want(nil, state.Save(s.Context(), store, "roster", 2, "from the future"))
 	_, err := state.LoadOrZero[string](s.Context(), store, "roster", 1)
-	s.wantError(err, state.ErrNewer)
-	s.wantError(state.Save(s.Context(), store, "roster", 1, "from the past"), state.ErrNewer)
+	s.want(state.ErrNewer, err)
+	s.want(state.ErrNewer, state.Save(s.Context(), store, "roster", 1, "from the past"))
 	if got, err := state.Load[string](s.Context(), store, "roster", 2); got != "from the future" {
 		s.Errorf("the newer record now holds %q, error %v", got, err)
 	}
 	for _, damaged := range []string{"", `{"version":1,"da`} {
 		s.put(store, "journal", damaged)
 		_, err = state.LoadOrZero[string](s.Context(), store, "journal", 1)
-		s.wantError(err, state.ErrDamaged)
+		s.want(state.ErrDamaged, err)
 	}
 }
 
 func (s suite) exclusion() {
 	first, second := s.open(), s.open()
 	lock := s.lock(first, "kbal execute, pid 7 on alpha")
-	s.must(lock.Held(s.Context()))
+	s.want(nil, lock.Held(s.Context()))
 	for _, rival := range []state.Store{second, first} {
 		_, err := rival.Lock(s.Context(), "rival")
-		s.wantError(err, state.ErrLocked)
+		s.want(state.ErrLocked, err)
 		if fault.KindOf(err) != fault.Unfinished || !strings.HasSuffix(fmt.Sprint(err), "kbal execute, pid 7 on alpha") {
 			s.Errorf("got %v, want an unfinished run that names the holder", err)
 		}
@@ -194,25 +185,25 @@ func (s suite) exclusion() {
 	s.put(second, "controls/pause", "from outside")
 	s.wantValue(second, "journal", "held")
 	s.wantValue(lock, "controls/pause", "from outside")
-	s.must(lock.Delete(s.Context(), "controls/pause"))
+	s.want(nil, lock.Delete(s.Context(), "controls/pause"))
 	s.wantAbsent(second, "controls/pause")
 
-	s.must(lock.Release(s.Context()))
+	s.want(nil, lock.Release(s.Context()))
 	next := s.lock(second, "next")
-	s.must(lock.Release(s.Context()))
+	s.want(nil, lock.Release(s.Context()))
 	s.wantEnded(lock)
-	s.must(next.Held(s.Context()))
+	s.want(nil, next.Held(s.Context()))
 	s.wantValue(next, "journal", "held")
-	s.must(next.Release(s.Context()))
+	s.want(nil, next.Release(s.Context()))
 }
 
 // wantEnded tries to change "journal", and to add a load sample.
 func (s suite) wantEnded(lock state.Lock) {
 	s.Helper()
-	s.wantError(lock.Put(s.Context(), "journal", []byte("late")), state.ErrLockLost)
-	s.wantError(lock.Put(s.Context(), state.LoadPrefix+"late", []byte("late")), state.ErrLockLost)
-	s.wantError(lock.Delete(s.Context(), "journal"), state.ErrLockLost)
-	s.wantError(lock.Held(s.Context()), state.ErrLockLost)
+	s.want(state.ErrLockLost, lock.Put(s.Context(), "journal", []byte("late")))
+	s.want(state.ErrLockLost, lock.Put(s.Context(), state.LoadPrefix+"late", []byte("late")))
+	s.want(state.ErrLockLost, lock.Delete(s.Context(), "journal"))
+	s.want(state.ErrLockLost, lock.Held(s.Context()))
 }
 
 func (s suite) race() {
@@ -226,12 +217,12 @@ func (s suite) race() {
 	winners := 0
 	for i, err := range errs {
 		if err != nil {
-			s.wantError(err, state.ErrLocked)
+			s.want(state.ErrLocked, err)
 			continue
 		}
 		winners++
 		s.put(locks[i], "journal", "won")
-		s.must(locks[i].Release(s.Context()))
+		s.want(nil, locks[i].Release(s.Context()))
 	}
 	if winners != 1 {
 		s.Errorf("%d runs got the lock: %v", winners, errs)
@@ -247,9 +238,9 @@ func (s suite) expiry() {
 	s.subject.Expire()
 	next := s.lock(s.open(), "next")
 	s.wantEnded(old)
-	s.must(old.Release(s.Context()))
-	s.must(next.Held(s.Context()))
+	s.want(nil, old.Release(s.Context()))
+	s.want(nil, next.Held(s.Context()))
 	s.wantValue(s.open(), "journal", "in time")
 	s.wantKeys(next, "", "journal")
-	s.must(next.Release(s.Context()))
+	s.want(nil, next.Release(s.Context()))
 }

@@ -54,10 +54,8 @@ func Select(sortedNames, patterns []string, flag string) ([]bool, error) {
 		}
 		// Only the names that start with the pattern's literal prefix can match.
 		prefix, translated, found := pattern[:strings.IndexAny(pattern+"*", `*?[\`)], translate(pattern), false
-		for i := sort.SearchStrings(sortedNames, prefix); i < len(sortedNames); i++ {
-			if !strings.HasPrefix(sortedNames[i], prefix) {
-				break
-			}
+		first := sort.SearchStrings(sortedNames, prefix)
+		for i := first; i < len(sortedNames) && strings.HasPrefix(sortedNames[i], prefix); i++ {
 			if matched, _ := path.Match(translated, sortedNames[i]); matched {
 				selected[i], found = true, true
 			}
