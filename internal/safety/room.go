@@ -74,9 +74,13 @@ type brokerDisks struct {
 	choices []string
 }
 
-// NewRoom measures the disks of a snapshot that lists every partition.
+// NewRoom measures the disks of a snapshot of all topics.
 func NewRoom(s *cluster.Snapshot, limits Limits) *Room {
 	contents := tallyIfSized(s, limits)
+	if s.Partial {
+		// A directory that seems empty may hold the partitions that are not listed.
+		return newRoom(s.Brokers, limits, contents, nil)
+	}
 	return newRoom(s.Brokers, limits, contents, contents)
 }
 

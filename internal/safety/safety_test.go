@@ -77,6 +77,16 @@ func TestSizeAndUseOfABroker(t *testing.T) {
 	}
 }
 
+func TestAlikeDirectoriesAreOneDiskWhereTopicsAreHidden(t *testing.T) {
+	const figures = `"total_bytes":100,"usable_bytes":40`
+	s := parse(t, `{"id":1,"log_dirs":[{"path":"/a",`+figures+`},{"path":"/b",`+figures+`}]}`, "")
+	for partial, want := range map[bool]int64{false: 200, true: 100} {
+		if s.Partial = partial; safety.NewRoom(s, limits(nil)).Broker(1).Total != want {
+			t.Errorf("with partial %v, the total is not %d", partial, want)
+		}
+	}
+}
+
 func TestACopyMustFitOneDirectoryWhateverTheTotal(t *testing.T) {
 	const unsized = `{"path":"/a"},{"path":"/b"}`
 	const reported = `{"path":"/a","total_bytes":100,"usable_bytes":40},{"path":"/b","total_bytes":100,"usable_bytes":45}`
