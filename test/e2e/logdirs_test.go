@@ -64,6 +64,13 @@ func TestLogDirsAreEvenedAndDrained(t *testing.T) {
 	})
 	k.ok("plan", "--goals", "log-dirs").wantOutput("nothing to change")
 
+	// Both directories of broker 1 are on one volume, which counts once.
+	volume, err := c.adm.DescribeBrokerLogDirs(t.Context(), 1, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	k.ok("brokers", "-o", "json").wantOutput(fmt.Sprintf(`"disk_bytes": %d,`, volume[first].TotalBytes))
+
 	k.run("plan", "--drain-log-dirs", "1:/nowhere").wantExit(2).wantOutput(first, second)
 	run("--goals", "rack", "--drain-log-dirs", "1:"+second)
 	eventually(t, "the drained directory is empty", func() error {
@@ -75,6 +82,12 @@ func TestLogDirsAreEvenedAndDrained(t *testing.T) {
 	if got := c.replicas("events"); !slices.EqualFunc(got, lists, slices.Equal) {
 		t.Errorf("replicas left their broker: %v", got)
 	}
+
+	// Broker 2 has room for a partition of 0.4 MB in all, but in neither of its directories.
+	k.write("capacity.json", fmt.Sprintf(`{"brokerCapacities":[{"brokerId":"-1","capacity":
+		{"DISK":{%q:"0.3",%q:"0.3","/absent":"99"},"CPU":"100","NW_IN":"9","NW_OUT":"9"}}]}`, c.logDir(2, 1), c.logDir(2, 2)))
+	k.write("one.json", fmt.Sprintf(`{"partitions":[{"topic":"events","partition":%d,"replicas":[2]}]}`, heavy[0]))
+	k.withEnv("KBAL_CAPACITY_FILE=capacity.json").run("execute", "one.json").wantExit(2).wantOutput("on broker 2 to")
 
 	// New replicas go by bytes, where Kafka would go by their number.
 	run("--replication-factor", "2")
