@@ -1,9 +1,11 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -143,10 +145,14 @@ func (d *Detector) Validate() error {
 	return nil
 }
 
-// Validate checks that there is exactly one address.
+// Validate checks that there is exactly one address, and that a webhook can have it. The error omits it, as a secret.
 func (r *Receiver) Validate() error {
 	if hasURL := r.Webhook != "" || r.Slack != ""; hasURL == (r.Command != nil) || (r.Webhook != "" && r.Slack != "") {
 		return errors.New("it takes exactly one of webhook, slack and command")
+	}
+	u, err := url.Parse(cmp.Or(r.Webhook, r.Slack).Reveal())
+	if r.Command == nil && (err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "") {
+		return errors.New("it is not an http:// or https:// URL")
 	}
 	return nil
 }

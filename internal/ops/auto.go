@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 )
 
@@ -255,10 +256,7 @@ func (p *pass) commit(ctx context.Context, events []notify.Event, memory healer.
 }
 
 func (p *pass) withCluster(events []notify.Event) []notify.Event {
-	for i, event := range events {
-		events[i] = event.From(p.ClusterName(), p.result.ClusterID)
-	}
-	return events
+	return lists.Map(events, func(e notify.Event) notify.Event { return e.From(p.ClusterName(), p.result.ClusterID) })
 }
 
 // sample comes last, so that it delays no repair.

@@ -71,8 +71,7 @@ func capacityFile(s *config.Settings) (*capacity.File, error) {
 }
 
 // brokersNeedingCapacity returns the live brokers of whose capacity the config says nothing.
-func brokersNeedingCapacity(s *config.Settings, snapshot *cluster.Snapshot) []int32 {
-	var ids []int32
+func brokersNeedingCapacity(s *config.Settings, snapshot *cluster.Snapshot) (ids []int32) {
 	for _, b := range snapshot.Brokers {
 		if !b.Down && ownCapacity(s, b.ID) == (config.Capacity{}) && s.Load.Capacity == (config.Capacity{}) {
 			ids = append(ids, b.ID)

@@ -9,8 +9,10 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -178,11 +180,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 			return nil, err
 		}
 	}
-	for i := range snapshot.Partitions {
-		if snapshot.Partitions[i].Moving() {
-			status.OthersMoving++
-		}
-	}
+	status.OthersMoving = lists.Count(snapshot.Partitions, func(p cluster.Partition) bool { return p.Moving() })
 	for i := range status.Partitions {
 		switch at := &status.Partitions[i]; at.Stage {
 		case executor.Arrived:

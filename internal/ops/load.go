@@ -107,22 +107,20 @@ func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot
 	return metrics.Anomalies(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
 }
 
-func backfill(
-	ctx context.Context, s *Session, metrics *prometheus.Client, snapshot *cluster.Snapshot, estimate *load.Estimate,
-) error {
-	of, err := scrapedCluster(ctx, s, snapshot)
+func backfill(ctx context.Context, s *Session, c *prometheus.Client, snap *cluster.Snapshot, e *load.Estimate) error {
+	of, err := scrapedCluster(ctx, s, snap)
 	if err != nil {
 		return err
 	}
-	history, warnings, err := metrics.History(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
+	history, warnings, err := c.History(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
 	if err != nil {
 		return err
 	}
-	estimate.Warn(warnings...)
+	e.Warn(warnings...)
 	if history.Cores != nil {
-		maps.Copy(history.Cores, configuredCores(s.Settings, snapshot))
+		maps.Copy(history.Cores, configuredCores(s.Settings, snap))
 	}
-	estimate.Backfill(history)
+	e.Backfill(history)
 	return nil
 }
 

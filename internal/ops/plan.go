@@ -166,13 +166,8 @@ func (s *Session) roster(ctx context.Context) (roster.Roster, error) {
 }
 
 func configuredEmpty(s *config.Settings) []int32 {
-	var ids []int32
-	for _, b := range s.Brokers {
-		if b.KeepEmpty {
-			ids = append(ids, b.ID)
-		}
-	}
-	return ids
+	kept := lists.Filter(s.Brokers, func(b config.Broker) bool { return b.KeepEmpty })
+	return lists.Map(kept, func(b config.Broker) int32 { return b.ID })
 }
 
 func propose(s *config.Settings, before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/auto/healer"
-	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/kafka/auth"
@@ -32,10 +30,6 @@ func checkSetting(value any) (err error) {
 	case config.Ignore:
 		if detector.Kind(v.Kind) == detector.Brake {
 			err = errors.New("the brake cannot be ignored")
-		}
-	case config.Receiver:
-		if v.Command == nil {
-			err = notify.CheckURL(cmp.Or(v.Webhook, v.Slack).Reveal())
 		}
 	case config.Auto:
 		err = checkKinds(v)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -70,8 +71,8 @@ func (m *Memory) track(found []Anomaly, unjudged []string) {
 	for i := range m.Open {
 		since[m.Open[i].ID()] = m.Open[i].Since
 	}
-	open := slices.DeleteFunc(m.Open, func(a Anomaly) bool {
-		return !slices.Contains(unjudged, a.Source) && !slices.Contains(unjudged, a.ID())
+	open := lists.Filter(m.Open, func(a Anomaly) bool {
+		return slices.Contains(unjudged, a.Source) || slices.Contains(unjudged, a.ID())
 	})
 	var critical, fresh []Anomaly
 	for i := range found {

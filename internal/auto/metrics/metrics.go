@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kbal/kbal/internal/auto/detector"
+	"github.com/kbal/kbal/internal/lists"
 )
 
 // Run is the outcome of one run.
@@ -73,12 +74,10 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 		byKind[a.Kind] = append(byKind[a.Kind], a)
 	}
 	for kind, open := range byKind {
-		counts := map[detector.Severity]float64{}
-		for _, a := range open {
-			counts[a.Severity]++
+		for _, severity := range []detector.Severity{detector.Warning, detector.Critical} {
+			count := lists.Count(open, func(a detector.Anomaly) bool { return a.Severity == severity })
+			send(anomalies, float64(count), string(kind), string(severity))
 		}
-		send(anomalies, counts[detector.Warning], string(kind), string(detector.Warning))
-		send(anomalies, counts[detector.Critical], string(kind), string(detector.Critical))
 		if len(open) > 0 {
 			first := slices.MinFunc(open, func(a, b detector.Anomaly) int { return a.Since.Compare(b.Since) })
 			send(oldest, float64(first.Since.Unix()), string(kind))

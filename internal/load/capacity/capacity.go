@@ -12,10 +12,13 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/internal/text/textfile"
 	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
 
@@ -180,8 +183,7 @@ func object(value jsontext.Value) (parts map[string]jsontext.Value, ok bool) {
 
 // Covers returns a refusal if one of the brokers has no entry and the file has no default.
 func (f *File) Covers(brokers []int32) error {
-	missing := slices.DeleteFunc(slices.Clone(brokers), func(id int32) bool { return f.Of(id).DiskBytes > 0 })
-	if len(missing) > 0 {
+	if missing := lists.Filter(brokers, func(id int32) bool { return f.Of(id).DiskBytes <= 0 }); len(missing) > 0 {
 		return fault.Refuse("%s has no capacity for %s", f.name, words.Brokers(missing)).
 			WithHint(`add %s, or a default with "brokerId": "-1"`, words.Choose(len(missing), "an entry", "entries"))
 	}
@@ -197,4 +199,64 @@ func (f *File) Of(id int32) planner.Capacity {
 		return c
 	}
 	return f.brokers[defaultID]
+}
+
+// ReadSets reads the brokerSets.json at path, and returns each set's brokers by its name.
+func ReadSets(path string) (map[string][]int32, error) { return readFile(path, parseSets) }
+
+func parseSets(text []byte) (map[string][]int32, error) {
+	var document struct {
+		Sets []struct {
+			Name    string                    `json:"brokerSetId"`
+			Brokers []cluster.Optional[int32] `json:"brokerIds"`
+		} `json:"brokerSets"`
+	}
+	if err := jsondoc.Decode(text, &document); err != nil {
+		return nil, err
+	}
+	if len(document.Sets) == 0 {
+		return nil, fault.Refuse(`it has no "brokerSets"`).
+			WithHint(`write it like {"brokerSets":[{"brokerSetId":"hot","brokerIds":[1,2,3]}]}`)
+	}
+	sets := make([]config.BrokerSet, len(document.Sets))
+	for i, set := range document.Sets {
+		sets[i].Name = set.Name
+		for _, id := range set.Brokers {
+			if !id.Known {
+				return nil, fault.Refuse("broker set %q has null in place of a broker's id", set.Name)
+			}
+			sets[i].Brokers = append(sets[i].Brokers, id.Value)
+		}
+	}
+	return IndexSets(sets)
+}
+
+// IndexSets checks that the sets are named, not empty and disjoint, and returns each set's brokers by its name.
+func IndexSets(sets []config.BrokerSet) (map[string][]int32, error) {
+	if len(sets) == 0 {
+		return nil, nil
+	}
+	index, setOf := map[string][]int32{}, map[int32]string{}
+	for i, set := range sets {
+		switch {
+		case set.Name == "":
+			return nil, fault.Refuse("broker set %d has no name", i+1)
+		case index[set.Name] != nil:
+			return nil, fault.Refuse("broker set %q is listed twice", set.Name)
+		case len(set.Brokers) == 0:
+			return nil, fault.Refuse("broker set %q has no brokers", set.Name)
+		}
+		for _, id := range set.Brokers {
+			other, taken := setOf[id]
+			switch {
+			case id < 0:
+				return nil, fault.Refuse("broker set %q has the negative id %d", set.Name, id)
+			case taken && other != set.Name:
+				return nil, fault.Refuse("broker %d is in both broker sets %q and %q", id, other, set.Name)
+			case !taken:
+				setOf[id], index[set.Name] = set.Name, append(index[set.Name], id)
+			}
+		}
+	}
+	return index, nil
 }

@@ -7,15 +7,92 @@ import (
 	"strings"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/safety/volume"
 	"github.com/kbal/kbal/internal/state/roster"
+	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
+
+// DescribeRequest chooses partitions. With several filters, a partition has to pass any one.
+type DescribeRequest struct {
+	// Topics are shell globs, and none means all topics.
+	Topics                                                 []string
+	UnderReplicated, UnderMinISR, Unavailable, Reassigning bool
+}
+
+// Description is the chosen partitions, and all of the cluster's brokers.
+type Description struct {
+	Partitions []PartitionState `json:"partitions"`
+	Brokers    []cluster.Broker `json:"-"`
+}
+
+// PartitionState is a partition and what follows from its lists.
+type PartitionState struct {
+	*cluster.Partition
+	// ReplicationFactor is the length of the target during a move, when Replicas lists old and new together.
+	ReplicationFactor int  `json:"replication_factor"`
+	UnderReplicated   bool `json:"under_replicated"`
+	UnderMinISR       bool `json:"under_min_isr"`
+	Unavailable       bool `json:"unavailable"`
+	Reassigning       bool `json:"reassigning"`
+	Deleting          bool `json:"deleting,omitzero"`
+}
+
+// Describe returns the partitions that the request chooses.
+func (s *Session) Describe(ctx context.Context, request DescribeRequest) (*Description, error) {
+	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if err != nil {
+		return nil, err
+	}
+	topics, err := matchTopics(snapshot, request.Topics)
+	if err != nil {
+		return nil, err
+	}
+	description := &Description{Brokers: snapshot.Brokers}
+	for _, topic := range topics {
+		if request.UnderMinISR && !topic.MinISR.Known && topic.Name == topics[0].Name {
+			s.Log.Warn("min.insync.replicas is not known, so 1 is assumed")
+		}
+		partitions := snapshot.PartitionsOf(topic.Name)
+		for i := range partitions {
+			p, health := &partitions[i], safety.HealthOf(snapshot, &partitions[i])
+			state := PartitionState{
+				Partition: p, ReplicationFactor: len(p.Target()), Reassigning: p.Moving(), Deleting: topic.Deleting,
+				UnderReplicated: health.UnderReplicated, UnderMinISR: health.UnderMinISR, Unavailable: health.Unavailable,
+			}
+			if request.admits(state) {
+				description.Partitions = append(description.Partitions, state)
+			}
+		}
+	}
+	return description, nil
+}
+
+func (r DescribeRequest) admits(p PartitionState) bool {
+	filtered := r.UnderReplicated || r.UnderMinISR || r.Unavailable || r.Reassigning
+	return !filtered || (r.UnderReplicated && p.UnderReplicated) || (r.UnderMinISR && p.UnderMinISR) ||
+		(r.Unavailable && p.Unavailable) || (r.Reassigning && p.Reassigning)
+}
+
+func matchTopics(s *cluster.Snapshot, patterns []string) (topics []cluster.Topic, err error) {
+	if len(patterns) == 0 {
+		return s.Topics, nil
+	}
+	selected, err := glob.Select(s.TopicNames(), patterns, "the pattern")
+	for i := range selected {
+		if selected[i] {
+			topics = append(topics, s.Topics[i])
+		}
+	}
+	return topics, err
+}
 
 // BrokerReport is every broker's state and load.
 type BrokerReport struct {
@@ -104,31 +181,27 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 		}
 		report.Brokers = append(report.Brokers, broker)
 	}
-	report.Notes = s.heldBackNotes(snapshot, remembered)
+	report.Notes = heldBackNotes(s.Settings, snapshot, remembered)
 	return report, nil
 }
 
 func logDirStates(b *cluster.Broker, contents volume.Contents) []LogDirState {
-	var states []LogDirState
-	for _, dir := range b.LogDirs {
+	return lists.Map(b.LogDirs, func(dir cluster.LogDir) LogDirState {
 		held := contents.Dir(b.ID, dir.Path)
 		bytes := cluster.Optional[int64]{Value: held.Bytes + held.Adding, Known: !dir.Offline && !held.Unsized}
-		states = append(states, LogDirState{LogDir: dir, Replicas: held.Replicas, Bytes: bytes})
-	}
-	return states
+		return LogDirState{LogDir: dir, Replicas: held.Replicas, Bytes: bytes}
+	})
 }
 
-func (s *Session) heldBackNotes(snapshot *cluster.Snapshot, remembered roster.Roster) []string {
-	var notes []string
+func heldBackNotes(s *config.Settings, snapshot *cluster.Snapshot, remembered roster.Roster) (notes []string) {
 	note := func(ids []int32, why, wayOut string) {
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return !snapshot.Alive(id) })
-		if len(ids) > 0 {
+		if ids = lists.Filter(ids, snapshot.Alive); len(ids) > 0 {
 			verb, wayOut := words.Choose(len(ids), "is", "are"), strings.ReplaceAll(wayOut, "IDS", words.IDs(ids))
 			notes = append(notes, fmt.Sprintf("%s %s %s; %s", words.Brokers(ids), verb, why, wayOut))
 		}
 	}
 	note(remembered.Drained, "kept empty since a drain", "to end that, run kbal brokers --release IDS")
-	note(configuredEmpty(s.Settings), "kept empty by the config", "to end that, remove keep-empty there")
+	note(configuredEmpty(s), "kept empty by the config", "to end that, remove keep-empty there")
 	note(remembered.Demoted, "kept from leading since a demotion", "to end that, run kbal brokers --release IDS")
 	return notes
 }

@@ -1,8 +1,11 @@
+// Package notify sends events about anomalies to webhooks and commands. Events wait in a stored outbox and are sent in
+// the background, so a receiver that hangs delays nothing, and one that is down gets them later.
 package notify
 
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -14,8 +17,42 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
 )
+
+// Stage says whether an event reports the start of an anomaly, its healing or its end.
+type Stage string
+
+// Each stage of an anomaly causes one event.
+const (
+	Started Stage = "started"
+	Healing Stage = "healing"
+	Ended   Stage = "ended"
+)
+
+// Event is what a webhook or a command receives.
+type Event struct {
+	// ID stays the same when an event is sent again, so that a receiver can drop repeats.
+	ID    string    `json:"id"`
+	Stage Stage     `json:"event"`
+	Time  time.Time `json:"time"`
+	// Cluster is the cluster's name in the config, or else its address.
+	Cluster   string `json:"cluster"`
+	ClusterID string `json:"cluster_id"`
+	// Text describes the event in one line.
+	Text    string           `json:"text"`
+	Anomaly detector.Anomaly `json:"anomaly"`
+}
+
+// From returns the event with its cluster and id filled in.
+func (e Event) From(cluster, clusterID string) Event {
+	e.Cluster, e.ClusterID = cluster, clusterID
+	e.ID = digest(fmt.Sprint(clusterID, e.Anomaly.ID(), e.Stage, e.Time.UnixNano()))
+	return e
+}
+
+func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 // errRejected marks an answer that a retry cannot change.
 var errRejected = errors.New("the event is dropped")
@@ -61,14 +98,6 @@ func targetOf(r config.Receiver) target {
 		return err
 	}
 	return target{name: "a command", key: digest(strings.Join(r.Command, "\x00")), encode: jsonLine[Event], send: send}
-}
-
-// CheckURL refuses an address that no webhook can have. The error omits the address, which is a secret.
-func CheckURL(address string) error {
-	if u, err := url.Parse(address); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
-		return errors.New("it is not an http:// or https:// URL")
-	}
-	return nil
 }
 
 func jsonLine[T any](value T) ([]byte, error) {
