@@ -11,6 +11,7 @@ import (
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/internal/text/units"
@@ -127,10 +128,7 @@ func (c *call) readQuery(query url.Values, rt route) (err error) {
 	if rt.params != nil {
 		params = rt.params(c)
 	}
-	names := make([]string, len(params))
-	for i, p := range params {
-		names[i] = p.Name
-	}
+	names := lists.Map(params, func(p option.Option) string { return p.Name })
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if !slices.Contains(names, name) {
 			return unknownParam(name, names)

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -89,12 +90,9 @@ func readCertificate(settings config.Serve) (*tls.Config, error) {
 	if settings.TLSCert == "" {
 		return nil, nil
 	}
-	chain, err := textfile.Read(settings.TLSCert)
-	if err != nil {
-		return nil, err
-	}
-	key, err := textfile.Read(settings.TLSKey)
-	if err != nil {
+	chain, chainErr := textfile.Read(settings.TLSCert)
+	key, keyErr := textfile.Read(settings.TLSKey)
+	if err := cmp.Or(chainErr, keyErr); err != nil {
 		return nil, err
 	}
 	pair, err := tls.X509KeyPair(chain, key)

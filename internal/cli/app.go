@@ -112,6 +112,14 @@ func show[T any](a *app, result T, table func(*render.Printer, T)) error {
 	return nil
 }
 
+// showOrFail prints the result of an operation, or returns its error.
+func showOrFail[T any](a *app, result T, err error, table func(*render.Printer, T)) error {
+	if err != nil {
+		return err
+	}
+	return show(a, result, table)
+}
+
 // backend wires operations to real Kafka. Call disconnect once the backend is closed.
 func (a *app) backend(settings *config.Settings) (backend *ops.Backend, disconnect func()) {
 	// An unreadable file matters only to a command that connects.

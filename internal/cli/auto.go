@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kbal/kbal/internal/api"
 	"github.com/kbal/kbal/internal/auto/healer"
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/cli/render"
@@ -29,13 +30,9 @@ can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
 		Example: `  kbal check
   kbal check -o json | jq -r '.anomalies[].message'
   kbal check --from describe.txt`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			result, err := interruptible(ctx, func() (*ops.CheckResult, error) { return s.Check(ctx) })
-			if err != nil {
-				return err
-			}
-			if err := show(a, result, render.Anomalies); err != nil {
+			if err := showOrFail(a, result, err, render.Anomalies); err != nil {
 				return err
 			}
 			if !a.json {
@@ -45,8 +42,7 @@ can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
 		}),
 	}
 	addOptions(cmd, option.Goals()...)
-	fromFlags(a, cmd)
-	return withOutput(a, cmd)
+	return withOutput(a, withFrom(a, cmd))
 }
 
 func autoCommand(a *app) *cobra.Command {
@@ -69,7 +65,6 @@ leaves a critical anomaly that is past its grace period.`,
 		Example: `  */5 * * * * kbal auto        # in a crontab
   kbal auto --dry-run --heal all
   kbal auto --heal-after 0     # repair now`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			result, err := s.Auto(ctx, autoRequest(a, s, dryRun))
 			a.err.Redraw()
@@ -92,8 +87,7 @@ leaves a critical anomaly that is past its grace period.`,
 	healFlags(cmd)
 	setting(flags, "auto.max-runtime", "stop after this long, with exit 3; the next run carries on")
 	flags.BoolVar(&dryRun, "dry-run", false, "say what would be done and why; change and send nothing")
-	fromFlags(a, cmd)
-	return withOutput(a, cmd)
+	return withOutput(a, withFrom(a, cmd))
 }
 
 // healFlags adds the flags that say what is healed, when and how fast.
@@ -140,7 +134,6 @@ func manualCommand(a *app) *cobra.Command {
 		Hidden:  true,
 		Short:   "Finish the pending change, then plan and execute",
 		Example: "  kbal --mode=manual --brokers=1,2,3",
-		Args:    cobra.NoArgs,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 		standing, err := s.Standing(ctx)
@@ -150,7 +143,7 @@ func manualCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		proposal, err := interruptible(ctx, func() (*ops.Proposal, error) { return s.Plan(ctx, request) })
+		proposal, err := s.Plan(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -164,4 +157,60 @@ func manualCommand(a *app) *cobra.Command {
 	addOptions(cmd, option.Brokers(&request.Brokers, "brokers", "use only these brokers, and empty the others"))
 	throttleFlag(cmd.Flags())
 	return cmd
+}
+
+func serveCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run auto and sample on a timer, with a REST API and /metrics",
+		Long: `Run auto and sample on a timer, and serve proposals, changes and controls over
+HTTP. /openapi.yaml describes the routes. A POST that would move data is a dry
+run unless it says dry-run=false.
+
+It listens on loopback by default. Any other address needs a token, from
+--token-file or KBAL_SERVE_TOKEN. With --state kafka, several instances can
+serve one cluster: one acts, all answer, and another takes over if it dies.`,
+		Example: `  kbal serve
+  curl localhost:9090/v1/proposal > reassign.json
+  curl --data-binary @reassign.json 'localhost:9090/v1/execute?dry-run=false'`,
+		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error { return serve(ctx, a, s) }),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	setting(flags, "serve.listen", "listen on this `HOST:PORT`")
+	setting(flags, "serve.token-file", "require the bearer token in this `file`")
+	setting(flags, "serve.tls-cert", "serve HTTPS with the PEM certificate chain in this `file`")
+	setting(flags, "serve.tls-key", "the `file` with that certificate's key")
+	setting(flags, "serve.interval", "time between passes of auto")
+	setting(flags, "serve.sample-interval", "time between load samples, or 0 for none")
+	healFlags(cmd)
+	return cmd
+}
+
+func serve(ctx context.Context, a *app, s *ops.Session) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	// A server writes one log, of timestamped lines, even to a terminal.
+	a.err.Terminal, a.out = false, a.err
+	s.Log = render.TimedLog{Printer: a.err, Clock: s.Clock}
+	service := ops.NewService(ctx, s, autoRequest(a, s, false))
+	server, err := api.New(s, service)
+	if err != nil {
+		return err
+	}
+	// Connecting first makes a wrong address or password stop the start, rather than fail every request.
+	address, err := s.Address(ctx)
+	if err != nil {
+		return err
+	}
+	listener, url, err := server.Listen(ctx)
+	if err != nil {
+		return err
+	}
+	a.err.Event(s.Clock.Now(), render.Text("serving "+address+" on "+url))
+	service.StartTimers()
+	err = server.Serve(ctx, listener)
+	stop()
+	service.Wait()
+	return err
 }

@@ -23,13 +23,9 @@ func statusCommand(a *app) *cobra.Command {
 and the bytes and time left; any pause; and the last 20 changes, with their ids.`,
 		Example: `  kbal status
   kbal status -o json | jq .pending.progress`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			status, err := s.Status(ctx)
-			if err != nil {
-				return err
-			}
-			return show(a, status, render.Status)
+			return showOrFail(a, status, err, render.Status)
 		}),
 	})
 }
@@ -59,15 +55,11 @@ A throttle that is left behind slows the recovery of lagging replicas.`,
 				}
 			}
 			throttles, err := s.Throttles(ctx, clearIdle)
-			if err != nil {
-				return err
-			}
-			return show(a, throttles, render.Throttles)
+			return showOrFail(a, throttles, err, render.Throttles)
 		}),
 	}
 	cmd.Flags().BoolVar(&clearIdle, "clear", false, "remove the throttles that no move needs, whoever set them")
-	fromFlags(a, cmd)
-	return withOutput(a, cmd)
+	return withOutput(a, withFrom(a, cmd))
 }
 
 func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error {
@@ -79,10 +71,7 @@ func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error
 		return err
 	}
 	change, err := s.SetThrottle(ctx, rate)
-	if err != nil {
-		return err
-	}
-	return show(a, change, func(p *render.Printer, c journal.Change) {
+	return showOrFail(a, change, err, func(p *render.Printer, c journal.Change) {
 		p.Line("The throttle of change %d is now %s.", c.ID, rate)
 	})
 }
@@ -123,7 +112,6 @@ func resumeCommand(a *app) *cobra.Command {
 		Short:   "End a pause",
 		Long:    `End a pause, and the hour in which kbal auto moves nothing after a cancel.`,
 		Example: `  kbal resume`,
-		Args:    cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			if err := announce(ctx, a, s); err != nil {
 				return err

@@ -80,7 +80,7 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 	flags.BoolVar(&o.detached, detachedFlag, false, "")
 	flags.Lookup(detachedFlag).Hidden = true
 	takesPlan(cmd)
-	fromFlags(a, cmd)
+	withFrom(a, cmd)
 	addOptions(cmd, option.Brokers(&o.brokers, "brokers", "with --from, live brokers that the input does not show"))
 	cmd.PreRun = func(*cobra.Command, []string) { a.from.brokers = &o.brokers }
 	return withOutput(a, cmd)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/internal/text/words"
 )
@@ -168,10 +169,4 @@ func refuseZooKeeper(args []string, at int, valueFollows bool) error {
 		WithHint("%s", shellLine(corrected))
 }
 
-func shellLine(args []string) string {
-	quoted := make([]string, len(args))
-	for i, arg := range args {
-		quoted[i] = words.ShellWord(arg)
-	}
-	return strings.Join(quoted, " ")
-}
+func shellLine(args []string) string { return strings.Join(lists.Map(args, words.ShellWord), " ") }

@@ -31,8 +31,8 @@ type fromOptions struct {
 	brokers *[]int32
 }
 
-// fromFlags adds --from and --racks to a command that only reads.
-func fromFlags(a *app, cmd *cobra.Command) {
+// withFrom adds --from and --racks to a command that only reads.
+func withFrom(a *app, cmd *cobra.Command) *cobra.Command {
 	const usage = "read a snapshot or pasted output from this `file` (- for stdin) in place of a cluster; " +
 		"repeat it to merge several"
 	cmd.Flags().Func("from", usage, func(file string) error {
@@ -47,6 +47,7 @@ func fromFlags(a *app, cmd *cobra.Command) {
 		Name: "racks", Kind: "racks", Usage: "with --from, the racks that the input lacks, as 1=a,2=b",
 		Parse: a.from.addRacks,
 	})
+	return cmd
 }
 
 // readFrom returns the snapshot that --from gives, or nil.

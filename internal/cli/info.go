@@ -22,7 +22,6 @@ one that --config or KBAL_CONFIG names, or else the first in ~/.config/kbal
 ($XDG_CONFIG_HOME/kbal) and /etc/kbal.`,
 		Example: `  kbal config
   kbal config --cluster prod -o json`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(_ context.Context, s *ops.Session, _ []string) error {
 			return show(a, ops.Config(s.Settings, s.Log), render.Config)
 		}),
@@ -53,7 +52,6 @@ func versionCommand(a *app) *cobra.Command {
 		Use:     "version",
 		Short:   "Print kbal's version",
 		Example: "  kbal version",
-		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			info := versionInfo{Version: buildVersion(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 			return show(a, info, func(p *render.Printer, v versionInfo) {

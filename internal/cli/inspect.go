@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kbal/kbal/internal/cli/render"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/pkg/planner"
@@ -29,6 +30,7 @@ still being added does not make it under-replicated.`,
 		Example: `  kbal describe 'orders-*'
   kbal describe --under-replicated-partitions
   kbal describe orders --topology`,
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, args []string) error {
 			request.Topics = append(request.Topics, args...)
@@ -49,8 +51,7 @@ still being added does not make it under-replicated.`,
 	}
 	addOptions(cmd, option.Describe(&request)...)
 	cmd.Flags().BoolVar(&topology, "topology", false, "show a grid of partitions and brokers")
-	fromFlags(a, cmd)
-	return withOutput(a, cmd)
+	return withOutput(a, withFrom(a, cmd))
 }
 
 func brokersCommand(a *app) *cobra.Command {
@@ -66,7 +67,6 @@ A broker that a change drained or demoted stays so in later plans, until
 --release lets it be used again.`,
 		Example: `  kbal brokers
   kbal brokers --release 4`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			if len(release) > 0 {
 				if err := s.Release(ctx, release); err != nil {
@@ -74,10 +74,7 @@ A broker that a change drained or demoted stays so in later plans, until
 				}
 			}
 			report, err := s.Brokers(ctx)
-			if err != nil {
-				return err
-			}
-			if err := show(a, report, render.Brokers); err != nil {
+			if err := showOrFail(a, report, err, render.Brokers); err != nil {
 				return err
 			}
 			render.Coverage(a.err, report.Coverage)
@@ -88,8 +85,7 @@ A broker that a change drained or demoted stays so in later plans, until
 		}),
 	}
 	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"))
-	fromFlags(a, cmd)
-	return withOutput(a, cmd)
+	return withOutput(a, withFrom(a, cmd))
 }
 
 func snapshotCommand(a *app) *cobra.Command {
@@ -100,7 +96,6 @@ func snapshotCommand(a *app) *cobra.Command {
 load. Every command that only reads takes such a file with --from.`,
 		Example: `  kbal snapshot > cluster.json
   kbal plan --from cluster.json`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			snapshot, coverage, err := s.Overview(ctx)
 			if err != nil {
@@ -110,9 +105,8 @@ load. Every command that only reads takes such a file with --from.`,
 			return snapshot.Write(a.out)
 		}),
 	}
-	fromFlags(a, cmd)
 	// A snapshot is JSON either way, and scripts pass -o json out of habit.
-	withOutput(a, cmd).Flag("output").Hidden = true
+	withOutput(a, withFrom(a, cmd)).Flag("output").Hidden = true
 	return cmd
 }
 
@@ -131,13 +125,9 @@ The goals, with Cruise Control's names, which work as well:
 		Example: `  kbal goals
   kbal goals --goals load --sample 30s
   kbal goals --from snapshot.json -o json`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
-			report, err := interruptible(ctx, func() (*ops.GoalsReport, error) { return s.Goals(ctx, sample) })
-			if err != nil {
-				return err
-			}
-			if err := show(a, report, render.Goals); err != nil {
+			report, err := s.Goals(ctx, sample)
+			if err := showOrFail(a, report, err, render.Goals); err != nil {
 				return err
 			}
 			render.Coverage(a.err, report.Coverage)
@@ -149,16 +139,13 @@ The goals, with Cruise Control's names, which work as well:
 	}
 	addOptions(cmd, append(option.Goals(), option.Tolerance)...)
 	sampleFlag(cmd.Flags(), &sample)
-	fromFlags(a, cmd)
-	return withOutput(a, cmd)
+	return withOutput(a, withFrom(a, cmd))
 }
 
 func goalList() string {
-	var lines []string
-	for _, goal := range planner.KnownGoals() {
-		lines = append(lines, fmt.Sprintf("  %-22s %s", goal.Name, strings.Join(goal.Aliases, ", ")))
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lists.Map(planner.KnownGoals(), func(goal planner.GoalInfo) string {
+		return fmt.Sprintf("  %-22s %s", goal.Name, strings.Join(goal.Aliases, ", "))
+	}), "\n")
 }
 
 func sampleCommand(a *app) *cobra.Command {
@@ -173,7 +160,6 @@ Sampling changes nothing in the cluster and takes no lock, so it can run beside
 any other kbal command.`,
 		Example: `  kbal sample
   */5 * * * * kbal sample > /dev/null`,
-		Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 			sampled, err := s.Sample(ctx)
 			if err != nil {

@@ -39,7 +39,6 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
   kbal plan --remove-brokers 4 > drain.json
   kbal plan --topics 'orders-*' --replication-factor 3 > reassign.json
   kbal plan --strategy repair | kbal execute -`,
-		Args: cobra.NoArgs,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
 		if cmd.Flags().Changed("topics-to-move-json-file") {
@@ -49,7 +48,7 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
 			}
 			request.Topics = append(request.Topics, topics...)
 		}
-		proposal, err := interruptible(ctx, func() (*ops.Proposal, error) { return s.Plan(ctx, request) })
+		proposal, err := s.Plan(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -75,8 +74,7 @@ It exits 4 if the plan is valid but leaves out something that cannot be fixed.`,
 	sampleFlag(flags, &request.Sample)
 	flags.BoolVar(&explain, "explain", false, "give the reason for each move")
 	a.from.brokers = &request.Brokers
-	fromFlags(a, cmd)
-	withOutput(a, cmd).Flag("output").Usage = "table or json, for the summary on stderr"
+	withOutput(a, withFrom(a, cmd)).Flag("output").Usage = "table or json, for the summary on stderr"
 	return cmd
 }
 

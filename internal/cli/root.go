@@ -106,6 +106,11 @@ the cluster from cron.`,
 		throttleCommand(a), pauseCommand(a), resumeCommand(a), cancelCommand(a), rollbackCommand(a))
 	addGroup(root, "Unattended:", checkCommand(a), autoCommand(a), manualCommand(a), serveCommand(a))
 	root.AddCommand(stateCommand(a), configCommand(a), versionCommand(a))
+	for _, cmd := range root.Commands() {
+		if cmd.Args == nil {
+			cmd.Args = cobra.NoArgs
+		}
+	}
 	return root
 }
 

@@ -22,7 +22,6 @@ func stateCommand(a *app) *cobra.Command {
 down, the drained brokers and the load samples. It is kept in a folder, or with
 --state kafka in the cluster itself.`,
 		Example: "  kbal state copy --to kafka",
-		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(copyStateCommand(a))
@@ -51,10 +50,7 @@ Afterwards, give every kbal that works on this cluster the new --state.`,
 				return errors.Join(err, target.Close())
 			}
 			result, err := ops.CopyState(ctx, source, target, force)
-			if err := errors.Join(err, target.Close()); err != nil {
-				return err
-			}
-			return show(a, result, render.CopiedState)
+			return showOrFail(a, result, errors.Join(err, target.Close()), render.CopiedState)
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the `store` to copy to: a folder, or \"kafka\"")

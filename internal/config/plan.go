@@ -48,16 +48,19 @@ func (g *Goals) Validate() error {
 	return nil
 }
 
-// Execution holds the settings for running a plan. See executor.Settings.
+// Execution holds the settings for running a plan.
 type Execution struct {
+	// Throttle is the rate of a new change, for each broker and direction.
 	Throttle units.Rate `key:"throttle"`
 	// LogDirThrottle is nil where copies between log directories follow Throttle.
-	LogDirThrottle       *units.Rate   `key:"log-dir-throttle"`
-	Concurrency          int           `key:"concurrency"`
+	LogDirThrottle *units.Rate `key:"log-dir-throttle"`
+	Concurrency    int         `key:"concurrency"`
+	// ConcurrencyPerBroker limits the moves into a broker and, separately, the moves out of it.
 	ConcurrencyPerBroker int           `key:"concurrency-per-broker"`
 	PollInterval         time.Duration `key:"poll-interval"`
-	StallAfter           time.Duration `key:"stall-after"`
-	GiveUpAfter          time.Duration `key:"give-up-after"`
+	// A move without progress is reported after StallAfter. The run ends once all have had none for GiveUpAfter.
+	StallAfter  time.Duration `key:"stall-after"`
+	GiveUpAfter time.Duration `key:"give-up-after"`
 }
 
 // Validate refuses the values at which nothing would move.

@@ -73,7 +73,7 @@ func (c *canceller) cancel(ctx context.Context) (journal.Change, error) {
 			return journal.Change{}, fault.Suspend("the cancel is not through after a minute: %w", err).
 				WithHint("watch it with kbal status; if that run hangs, end it and run kbal cancel again")
 		}
-		if err := c.Clock.Sleep(ctx, c.Settings.Poll/2); err != nil {
+		if err := c.Clock.Sleep(ctx, c.Settings.PollInterval/2); err != nil {
 			return journal.Change{}, err
 		}
 	}

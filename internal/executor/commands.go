@@ -96,7 +96,32 @@ func (e *Executor) Verify(ctx context.Context, plan *reassignment.Plan, preserve
 	if err != nil {
 		return nil, err
 	}
-	return v.verify(ctx, plan, preserve)
+	if v.record == nil {
+		if err := checkNames(v.seen, plan, true); err != nil {
+			return nil, err
+		}
+	}
+	if v.verdict.Counts[Diverged] > 0 {
+		// The broker that answered may have had stale metadata.
+		if err := cmp.Or(v.Clock.Sleep(ctx, v.Settings.PollInterval), v.compare(ctx, admin.Everything)); err != nil {
+			return nil, err
+		}
+	}
+	if v.verdict.Counts[Running] > 0 {
+		return v.verdict, nil
+	}
+	lock, release, err := v.Lock(ctx, state.Holder("verify"))
+	if errors.Is(err, state.ErrLocked) {
+		if v.pending || (v.record == nil && len(v.plan.Moves) > 0) {
+			v.verdict.locked = err
+		}
+		return v.verdict, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return v.cleanUp(ctx, lock, preserve)
 }
 
 // Cancel stops moves and restores replica order and throttles. If another run holds the lock, that run does the work.

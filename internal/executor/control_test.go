@@ -25,7 +25,7 @@ func (noSleepClock) Sleep(context.Context, time.Duration) error { return context
 
 func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	w := simple(t, 6)
-	w.Settings.PerBroker = 1
+	w.Settings.ConcurrencyPerBroker = 1
 	plan := w.plan("t", on(4, 3, 2))
 	second := *w.Executor
 	second.Clock = noSleepClock{w}
@@ -118,7 +118,7 @@ func TestOnlyCtrlCHoldsTheChange(t *testing.T) {
 
 func TestAnUnattendedRunEndsWhenPaused(t *testing.T) {
 	w := simple(t, 2)
-	w.Settings.PerBroker = 1
+	w.Settings.ConcurrencyPerBroker = 1
 	w.model.After(time.Second, func() { w.must(w.Pause(t.Context(), time.Hour)) })
 	request := executor.Request{Plan: w.plan("t", on(4, 2, 3))}
 	_, err := w.executeIn(t.Context(), request, executor.RunOptions{Unattended: true})
@@ -140,7 +140,7 @@ func TestYieldEndsOnlyTheRunUnderWay(t *testing.T) {
 
 func TestReplaceNeverRetargetsAMove(t *testing.T) {
 	w := simple(t, 4)
-	w.Settings.PerBroker = 3
+	w.Settings.ConcurrencyPerBroker = 3
 	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2))})
 	plan := w.plan("t", on(5, 2, 3), on(4, 3, 2), nil, nil)
 	_, err := w.execute(plan)
@@ -164,7 +164,7 @@ func TestReplaceNeverRetargetsAMove(t *testing.T) {
 
 func TestTrimMakesWayForARepair(t *testing.T) {
 	w := simple(t, 4)
-	w.Settings.PerBroker = 2
+	w.Settings.ConcurrencyPerBroker = 2
 	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2), on(5, 3, 2))})
 	w.model.StopBroker(4)
 	change, err := w.locked(func(lock state.Lock) (journal.Change, error) { return w.Trim(t.Context(), lock, on(4)) })

@@ -85,8 +85,8 @@ func beginNew(
 		return journal.Change{State: journal.Done}, nil
 	}
 	change.Origin, change.Purpose, change.Reason, change.Lost = r.Origin, r.Purpose, r.Reason, r.Lost
-	change.SetRate(*cmp.Or(r.Rate, &e.Settings.Rate))
-	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, e.Settings.LogDirRate))
+	change.SetRate(*cmp.Or(r.Rate, &e.Settings.Throttle))
+	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, e.Settings.LogDirThrottle))
 	if err := e.Cluster.CheckRights(ctx, d.rights()); err != nil {
 		return journal.Change{}, err
 	}

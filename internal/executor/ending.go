@@ -61,7 +61,7 @@ func (m *machine) stalledTooLong() error {
 	}
 	idle := now.Sub(m.change.LastGain)
 	if m.change.Progress.Stalled == 0 || idle < m.settings.GiveUpAfter ||
-		now.Sub(m.began) <= m.settings.StallAfter+m.settings.Poll ||
+		now.Sub(m.began) <= m.settings.StallAfter+m.settings.PollInterval ||
 		slices.ContainsFunc(flights, func(f *flight) bool { return f.sent() && !f.stalled() }) {
 		return nil
 	}
@@ -168,11 +168,12 @@ func (m *machine) outcome() *ending {
 
 // delay returns how long to sleep after a poll that took some time.
 func (m *machine) delay(took time.Duration) time.Duration {
+	interval := m.settings.PollInterval
 	switch {
 	case m.closing.begun():
 		return poll.SettleTime
 	case !m.settings.FastForward || len(m.window.flights) == 0 || m.change.Rate == units.NoLimit:
-		return max(m.settings.Poll-took, m.settings.Poll/10)
+		return max(interval-took, interval/10)
 	}
 	// No move can end before the time that it would take with its lanes to itself.
 	soonest := m.settings.GiveUpAfter.Seconds() / 4
@@ -185,7 +186,7 @@ func (m *machine) delay(took time.Duration) time.Duration {
 		}
 		soonest = min(soonest, slowest.Seconds)
 	}
-	return max(m.settings.Poll, time.Duration(soonest*float64(time.Second)).Truncate(m.settings.Poll))
+	return max(interval, time.Duration(soonest*float64(time.Second)).Truncate(interval))
 }
 
 // elections describes the partitions that their preferred leader does not lead.

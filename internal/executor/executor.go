@@ -16,6 +16,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
@@ -54,33 +55,18 @@ var (
 
 // Settings are the limits of a run.
 type Settings struct {
-	// Rate is the throttle of a new change, for each broker and direction.
-	Rate units.Rate
-	// LogDirRate throttles copies between a broker's own disks. If nil, they have the change's rate.
-	LogDirRate *units.Rate
-	Brokers    map[int32]BrokerSettings
-	// PerBroker limits the moves into a broker and, separately, the moves out of it.
-	PerBroker int
-	// Concurrency limits the moves in flight.
-	Concurrency int
-	Disks       safety.Limits
-	Poll        time.Duration
-	// StallAfter is how long a move may make no progress before it is reported.
-	StallAfter time.Duration
-	// GiveUpAfter is how long all moves may stall before the run ends.
-	GiveUpAfter time.Duration
+	config.Execution
+	// Brokers holds single brokers' own rates. A zero rate sets none.
+	Brokers map[int32]config.Broker
+	Disks   safety.Limits
 	// FastForward skips the polls at which no move can have ended. It is for dry runs.
 	FastForward bool
 }
 
-// BrokerSettings are one broker's own limits. A zero field sets none.
-type BrokerSettings struct {
-	LeaderRate, FollowerRate units.Rate
-}
-
 // RateOf returns the rate that a new change at this throttle gives a lane.
 func (s *Settings) RateOf(lane queue.Lane, rate units.Rate) units.Rate {
-	return s.rateFor(&journal.Record{Change: journal.Change{Rate: rate}, LogDirRate: (*int64)(s.LogDirRate)}, lane.Rate())
+	change := &journal.Record{Change: journal.Change{Rate: rate}, LogDirRate: (*int64)(s.LogDirThrottle)}
+	return s.rateFor(change, lane.Rate())
 }
 
 // rateFor returns the value that a change wants for one rate of a broker.
@@ -204,8 +190,15 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *jou
 	pending.SetRate(change.Rate)
 	seen := poll.Observe(s, nil)
 	seen.At = e.Clock.Now()
-	placements := pendingPlacements(seen, plan, pending)
-	change.Progress = currentProgress(e.Settings, seen, plan, pending)
+	placements, saved := pendingPlacements(seen, plan, pending), pending.Progress
+	m := newMachine(e.Settings, &journal.Journal{Pending: pending}, plan, task{maintenance: true})
+	m.observe(seen)
+	m.follow()
+	change.Progress = pending.Progress
+	if seen.At.Sub(pending.SavedAt) < saveEvery+2*e.Settings.PollInterval && pending.State != journal.Held {
+		// Only the run that is under way knows the measured rate, and whether it is paused.
+		change.Progress.BytesPerSec, change.Progress.SecondsLeft = saved.BytesPerSec, saved.SecondsLeft
+	}
 	return placements, nil
 }
 

@@ -106,7 +106,7 @@ func TestARunThatLosesTheLockStops(t *testing.T) {
 
 func TestAJournalTooLargeForOneRecord(t *testing.T) {
 	w := newWorld(t, brokers(2), sim.Kafka44)
-	w.Settings.PerBroker = 1000
+	w.Settings.ConcurrencyPerBroker = 1000
 	for i := range 1000 {
 		w.model.CreateTopic(fmt.Sprintf("%0240d", i), 5000, on(1))
 	}
@@ -142,7 +142,7 @@ func TestTheHistoryIsBounded(t *testing.T) {
 // fixtureWorld has one finished change, a second in flight over someone else's throttles, and every control.
 func fixtureWorld(t *testing.T, store state.Store) (*world, map[string]string) {
 	w := simple(t, 3)
-	w.Store, w.Settings.PerBroker = store, 1
+	w.Store, w.Settings.ConcurrencyPerBroker = store, 1
 	before := w.setOthersThrottles("t")
 	w.mustExecute(w.plan("t", nil, nil, on(3, 2, 1)))
 	w.cancel(nil)

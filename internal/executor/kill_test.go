@@ -100,7 +100,7 @@ func (w *world) dieAt(n int, command func()) bool {
 
 func killable(t *testing.T) (*world, *reassignment.Plan, map[string]string) {
 	w := newWorld(t, brokers(6), sim.Kafka44)
-	w.Settings.PerBroker = 2
+	w.Settings.ConcurrencyPerBroker = 2
 	w.model.CreateTopic("t", 2*mb, on(1, 2, 3), on(1, 2, 3), on(2, 3, 1), on(3, 1, 2), on(1, 3, 2))
 	return w, w.plan("t", on(4, 3, 2), on(5, 6, 4), on(3, 2, 1), on(3, 6, 2)), w.setOthersThrottles("t")
 }
@@ -131,7 +131,7 @@ func TestKilledAtEveryActionOfExecute(t *testing.T) {
 func TestKilledAtEveryActionOfCancel(t *testing.T) {
 	for points := 0; ; points++ {
 		w, plan, before := killable(t)
-		w.Settings.Rate = 1000
+		w.Settings.Throttle = 1000
 		w.executeFor(3*time.Second, executor.Request{Plan: plan})
 		if !w.dieAt(points, func() { w.cancel(plan) }) {
 			if points < 15 {
@@ -167,7 +167,7 @@ func newSchedule(t *testing.T, seed uint64) *schedule {
 	random := rand.New(rand.NewPCG(seed, 0))
 	s := &schedule{world: newWorld(t, brokers(6), sim.Version(seed%4)), random: random, deletesTopic: random.IntN(4) == 0}
 	s.onZooKeeper = sim.Version(seed%4) == sim.Kafka28
-	s.Settings.PerBroker = 1 + random.IntN(3)
+	s.Settings.ConcurrencyPerBroker = 1 + random.IntN(3)
 	lists := func(n int) (lists [][]int32) {
 		for range n {
 			order := random.Perm(6)
@@ -298,7 +298,7 @@ func TestSeededSchedulesOfKillsAndFaults(t *testing.T) {
 
 func TestKilledWithTheJournalLost(t *testing.T) {
 	w := simple(t, 9)
-	w.Settings.PerBroker = 3
+	w.Settings.ConcurrencyPerBroker = 3
 	plan := w.plan("t", on(4, 2, 3), on(1, 5, 3), on(6, 2, 1))
 	w.executeFor(70*time.Second, executor.Request{Plan: plan})
 	w.loseState()

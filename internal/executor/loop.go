@@ -55,6 +55,8 @@ type loop struct {
 	yieldedAt time.Time
 	outage    poll.Timer
 	watchedAt time.Time
+	// writeErr is set once the lock is lost or the context ends. No request is sent after that, and the run ends.
+	writeErr error
 }
 
 func run(ctx context.Context, e *Executor, lock state.Lock, t task) (journal.Change, error) {
@@ -151,42 +153,41 @@ func (l *loop) act(ctx context.Context, s *step) error {
 		l.report(event)
 	}
 	log.events = nil
-	w := &writer{lock: l.lock}
-	l.writeThrottles(ctx, w, s.throttles)
+	l.writeThrottles(ctx, s.throttles)
 	// Kafka starts to copy as soon as it accepts a move, so a move whose throttles failed is not sent.
 	unthrottled := func(f *flight) bool { return !f.undoing() && !l.m.throttler.Confirmed(s.Observation, f.need()) }
 	maps.DeleteFunc(s.dirs, func(r admin.Replica, _ string) bool { return unthrottled(flights[r.PartitionID]) })
 	maps.DeleteFunc(s.targets, func(id cluster.PartitionID, _ []int32) bool { return unthrottled(flights[id]) })
 
-	for id, err := range write(ctx, w, l.Cluster.CancelMoves, s.cancels, slices.Values(s.cancels)) {
+	for id, err := range write(ctx, l, l.Cluster.CancelMoves, s.cancels, slices.Values(s.cancels)) {
 		log.answered("cancel", flights[id].stopped(err, l.Clock.Now()))
 	}
-	for replica, err := range write(ctx, w, l.Cluster.MoveLogDirs, s.dirs, maps.Keys(s.dirs)) {
+	for replica, err := range write(ctx, l, l.Cluster.MoveLogDirs, s.dirs, maps.Keys(s.dirs)) {
 		log.answered("move between log directories", flights[replica.PartitionID].redirected(err))
 	}
-	for id, err := range write(ctx, w, l.Cluster.Reassign, s.targets, maps.Keys(s.targets)) {
+	for id, err := range write(ctx, l, l.Cluster.Reassign, s.targets, maps.Keys(s.targets)) {
 		flights[id].reassigned(err)
 		log.answered("reassign", err)
 	}
 	elect := func(ctx context.Context, ids []cluster.PartitionID) (admin.Failures[cluster.PartitionID], error) {
 		return l.Elect(ctx, l.lock, ids)
 	}
-	for _, err := range write(ctx, w, elect, s.elections, slices.Values(s.elections)) {
+	for _, err := range write(ctx, l, elect, s.elections, slices.Values(s.elections)) {
 		log.answered("elect leaders", err)
 	}
-	return w.err
+	return l.writeErr
 }
 
-func (l *loop) writeThrottles(ctx context.Context, w *writer, edits throttle.Edits) {
-	rates := write(ctx, w, l.Cluster.AlterBrokers, edits.Rates, maps.Keys(edits.Rates))
+func (l *loop) writeThrottles(ctx context.Context, edits throttle.Edits) {
+	rates := write(ctx, l, l.Cluster.AlterBrokers, edits.Rates, maps.Keys(edits.Rates))
 	for _, broker := range slices.Sorted(maps.Keys(rates)) {
 		l.m.throttler.RatesEdited(broker, rates[broker], l.Clock.Now())
 		if err := rates[broker]; err != nil {
 			l.m.log.answered("set a throttle rate", fmt.Errorf("broker %d: %w", broker, err))
 		}
 	}
-	lists := write(ctx, w, l.Cluster.AlterTopics, edits.Subtractions, maps.Keys(edits.Subtractions))
-	for topic, err := range write(ctx, w, l.Cluster.AlterTopics, edits.Lists, maps.Keys(edits.Lists)) {
+	lists := write(ctx, l, l.Cluster.AlterTopics, edits.Subtractions, maps.Keys(edits.Subtractions))
+	for topic, err := range write(ctx, l, l.Cluster.AlterTopics, edits.Lists, maps.Keys(edits.Lists)) {
 		lists[topic] = cmp.Or(lists[topic], err)
 	}
 	for _, topic := range slices.Sorted(maps.Keys(lists)) {
@@ -197,26 +198,20 @@ func (l *loop) writeThrottles(ctx context.Context, w *writer, edits throttle.Edi
 	}
 }
 
-// writer sends the requests of one step. Once the lock is lost or the context ends, it sets err and sends no more.
-type writer struct {
-	lock state.Lock
-	err  error
-}
-
 // write sends a request that has items, and returns the answer for each. Kafka does not fence admin writes, so the
 // lock is checked before every request.
 func write[R any, K comparable](
-	ctx context.Context, w *writer, send func(context.Context, R) (admin.Failures[K], error), request R, items iter.Seq[K],
+	ctx context.Context, l *loop, send func(context.Context, R) (admin.Failures[K], error), request R, items iter.Seq[K],
 ) map[K]error {
 	answers, keys := map[K]error{}, slices.Collect(items)
-	if w.err != nil || keys == nil {
+	if l.writeErr != nil || keys == nil {
 		return answers
 	}
-	if w.err = w.lock.Held(ctx); w.err != nil {
+	if l.writeErr = l.lock.Held(ctx); l.writeErr != nil {
 		return answers
 	}
 	failures, err := send(ctx, request)
-	w.err = ctx.Err()
+	l.writeErr = ctx.Err()
 	for _, key := range keys {
 		answers[key] = cmp.Or(failures[key], err)
 	}

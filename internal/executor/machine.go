@@ -80,9 +80,8 @@ func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, t tas
 	m.throttler = throttle.New(j, m.rateOf, m.window.has)
 	m.log = runLog{told: map[string]bool{}}
 	m.tally = tally{journal: j, change: m.change, moves: plan.Moves, givenUp: causes{}}
-	m.backlog = backlog{
-		Queue: queue.New(settings.PerBroker, m.rateOf), settings: settings, moves: plan.Moves, waits: map[int]*wait{},
-	}
+	m.backlog = backlog{settings: settings, moves: plan.Moves, waits: map[int]*wait{}}
+	m.backlog.Queue = queue.New(settings.ConcurrencyPerBroker, m.rateOf)
 	m.window = window{
 		byID: map[cluster.PartitionID]*flight{}, deletedTopics: map[string]bool{}, stallAfter: settings.StallAfter,
 		backlog: &m.backlog, tally: &m.tally, throttler: m.throttler, log: &m.log,
@@ -231,7 +230,7 @@ func (m *machine) reconcileThrottles(s *step) (busy bool) {
 		m.log.tellOnce(note, Note, note)
 	}
 	// One removal of several settings can show over two polls.
-	if result.Removed && s.At.Sub(m.throttleRemovedAt) > m.settings.Poll+poll.SettleTime/2 {
+	if result.Removed && s.At.Sub(m.throttleRemovedAt) > m.settings.PollInterval+poll.SettleTime/2 {
 		if m.throttleRemovedAt.IsZero() {
 			m.log.tell(Warning, "someone removed a throttle from the running moves; kbal puts it back")
 		} else if m.log.halt == nil {

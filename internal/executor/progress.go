@@ -94,17 +94,3 @@ func (t *tally) rate(now time.Time) (bytesPerSec float64, steady bool) {
 	}
 	return float64(t.copied-t.samples[0].copied) / span.Seconds(), span >= rateSpan/2
 }
-
-// currentProgress returns the progress of the pending change as an observation of all topics shows it.
-func currentProgress(set Settings, seen *poll.Observation, plan *journal.Plan, change *journal.Record) journal.Progress {
-	saved := change.Progress
-	active := seen.At.Sub(change.SavedAt) < saveEvery+2*set.Poll && change.State != journal.Held
-	m := newMachine(set, &journal.Journal{Pending: change}, plan, task{maintenance: true})
-	m.observe(seen)
-	m.follow()
-	if active {
-		// Only the run that is under way knows the measured rate, and whether it is paused.
-		change.Progress.BytesPerSec, change.Progress.SecondsLeft = saved.BytesPerSec, saved.SecondsLeft
-	}
-	return change.Progress
-}

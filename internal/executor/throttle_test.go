@@ -8,6 +8,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/throttle"
@@ -90,7 +91,7 @@ func TestAwkwardListsAreLeftWithTheirOwnEntries(t *testing.T) {
 func TestAListNeverOutgrowsKafkasLimit(t *testing.T) {
 	w := newWorld(t, brokers(4), sim.Kafka44)
 	w.model.CreateTopic("t", 1000, slices.Repeat([][]int32{{1, 2, 3}}, 2500)...)
-	w.Settings.PerBroker, w.Settings.Concurrency = 5000, 5000
+	w.Settings.ConcurrencyPerBroker, w.Settings.Concurrency = 5000, 5000
 	plan := w.plan("t", on(1, 2, 4))
 	change := w.mustExecute(plan)
 	w.wantThrottles(nil)
@@ -135,7 +136,7 @@ func TestTwoOperators(t *testing.T) {
 
 func TestRemovedThrottlesArePutBackOnce(t *testing.T) {
 	w := simple(t, 4)
-	w.Settings.PerBroker = 1
+	w.Settings.ConcurrencyPerBroker = 1
 	w.model = sim.New(w.model.State(), sim.Options{UnthrottledBytesPerSec: 2 * mb})
 	w.Cluster, w.Clock = w.model, w.model
 	plan := w.plan("t", on(4, 2, 3))
@@ -179,7 +180,7 @@ func TestTheRateOfABrokerThatIsDownStaysOwed(t *testing.T) {
 
 func TestBrokersHaveRatesOfTheirOwn(t *testing.T) {
 	w := simple(t, 1)
-	w.Settings.Brokers = map[int32]executor.BrokerSettings{1: {LeaderRate: 3 * mb}, 4: {FollowerRate: 500_000}}
+	w.Settings.Brokers = map[int32]config.Broker{1: {LeaderRate: 3 * mb}, 4: {FollowerRate: 500_000}}
 	w.executeFor(time.Second, executor.Request{Plan: w.plan("t", on(4, 2, 3))})
 	rates := func() string {
 		got := w.throttles()

@@ -18,7 +18,7 @@ func TestATopicDeletedInMidMove(t *testing.T) {
 	for name, recreate := range map[string]bool{"stays gone": false, "is created again": true} {
 		t.Run(name, func(t *testing.T) {
 			w := simple(t, 2)
-			w.Settings.PerBroker = 2
+			w.Settings.ConcurrencyPerBroker = 2
 			w.model.CreateTopic("x", 20*mb, slices.Repeat([][]int32{{2, 3, 1}}, 5)...)
 			kept := w.plan("t", on(4, 2, 3))
 			plan := joined(kept, w.plan("x", on(5, 3, 1)))
@@ -82,7 +82,7 @@ func TestProgressTellsBytesRateAndTimeLeft(t *testing.T) {
 
 func TestADestinationDies(t *testing.T) {
 	w := simple(t, 12)
-	w.Settings.PerBroker = 2
+	w.Settings.ConcurrencyPerBroker = 2
 	plan := w.plan("t", on(4, 3, 2), on(5, 3, 2))
 	sent := 0
 	w.model.After(5*time.Second, func() { w.model.StopBroker(4); sent = len(w.model.Record().Copies) })
@@ -149,7 +149,7 @@ func TestAShrinkWaitsRatherThanDropAnInSyncCopy(t *testing.T) {
 
 func TestAPartitionThatSomeoneElseChangesIsGivenUp(t *testing.T) {
 	w := simple(t, 3)
-	w.Settings.PerBroker = 1
+	w.Settings.ConcurrencyPerBroker = 1
 	plan := w.plan("t", on(4, 2, 3))
 	w.model.After(5*time.Second, func() { w.reassign(id("t", 2), 1, 2, 6) })
 	change, err := w.execute(plan)
@@ -166,7 +166,7 @@ func TestAnotherMoveOfTheSamePartitionIsWaitedFor(t *testing.T) {
 	w := simple(t, 1)
 	w.model.CreateTopic("big", 2000*mb, on(1, 2, 3))
 	w.reassign(id("big", 0), 1, 2, 5)
-	w.Settings.Rate = 100 * mb
+	w.Settings.Throttle = 100 * mb
 	plan := w.plan("big", on(6, 2, 5))
 	_, err := w.request(executor.Request{Plan: plan, Additional: true})
 	w.must(err)

@@ -129,35 +129,6 @@ func (v *verifier) compare(ctx context.Context, query admin.Query) (err error) {
 	return nil
 }
 
-func (v *verifier) verify(ctx context.Context, plan *reassignment.Plan, preserve bool) (*Verdict, error) {
-	if v.record == nil {
-		if err := checkNames(v.seen, plan, true); err != nil {
-			return nil, err
-		}
-	}
-	if v.verdict.Counts[Diverged] > 0 {
-		// The broker that answered may have had stale metadata.
-		if err := cmp.Or(v.Clock.Sleep(ctx, v.Settings.Poll), v.compare(ctx, admin.Everything)); err != nil {
-			return nil, err
-		}
-	}
-	if v.verdict.Counts[Running] > 0 {
-		return v.verdict, nil
-	}
-	lock, release, err := v.Lock(ctx, state.Holder("verify"))
-	if errors.Is(err, state.ErrLocked) {
-		if v.pending || (v.record == nil && len(v.plan.Moves) > 0) {
-			v.verdict.locked = err
-		}
-		return v.verdict, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	return v.cleanUp(ctx, lock, preserve)
-}
-
 // cleanUp does what is left once none of the plan's moves is running, and compares again.
 func (v *verifier) cleanUp(ctx context.Context, lock state.Lock, preserve bool) (*Verdict, error) {
 	j, _, err := v.records().Open(ctx, lock)

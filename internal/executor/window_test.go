@@ -19,7 +19,7 @@ import (
 func TestTheWindowKeepsItsBounds(t *testing.T) {
 	w := simple(t, 30)
 	w.model.CreateTopic("u", 7*mb, slices.Repeat([][]int32{{2, 3, 1}, {3, 1, 2}}, 15)...)
-	w.Settings.PerBroker, w.Settings.Concurrency = 3, 7
+	w.Settings.ConcurrencyPerBroker, w.Settings.Concurrency = 3, 7
 	most := 0
 	w.beforeEachPoll(func() {
 		in, out := map[int32]int{}, map[int32]int{}
@@ -58,7 +58,7 @@ func TestUrgentMovesGoFirst(t *testing.T) {
 		{PartitionID: id("d-min-isr", 0), Replicas: on(2), SizeBytes: cluster.Known[int64](3 * mb)},
 	}
 	w := newWorld(t, s, sim.Kafka44)
-	w.Settings.PerBroker = 1
+	w.Settings.ConcurrencyPerBroker = 1
 	w.model.CreateTopic("a-plain", 9*mb, on(1, 2, 3))
 	w.model.CreateTopic("b-repair", 3*mb, on(1, 2, 6))
 	w.model.CreateTopic("c-last-copy", 3*mb, on(1, 6))
@@ -127,7 +127,7 @@ func TestAConfiguredCapacityCountsToo(t *testing.T) {
 
 func TestNoCopyStartsOnADiskThatFillsMeanwhile(t *testing.T) {
 	w := newWorld(t, withDisks(brokers(2), "/data"), sim.Kafka44)
-	w.Settings.PerBroker = 1
+	w.Settings.ConcurrencyPerBroker = 1
 	w.model.CreateTopic("t", 50*mb, on(1), on(1), on(1))
 	w.model.After(10*time.Second, func() { w.model.FillDisk(2, "/data", 780*mb) })
 	change, err := w.execute(w.plan("t", on(2)))
@@ -166,8 +166,8 @@ func TestMovesBetweenLogDirs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := jbod(t)
-			rate := 2 * w.Settings.Rate
-			w.Settings.LogDirRate = &rate
+			rate := 2 * w.Settings.Throttle
+			w.Settings.LogDirThrottle = &rate
 			plan := inDirs(w.plan("t", c.replicas), c.dirs...)
 			w.mustExecute(plan)
 			w.wantDone(plan)
@@ -238,7 +238,7 @@ func randomMoves(t testing.TB, brokerCount, newBrokers int32, moves int) (*world
 		})
 	}
 	w := newWorld(t, s, sim.Kafka44)
-	w.Settings.Rate = 50 * mb
+	w.Settings.Throttle = 50 * mb
 	return w, plan
 }
 
@@ -262,7 +262,7 @@ func (w *world) timeRun(plan *reassignment.Plan) (ofLimit float64, callsPerPoll 
 	for _, b := range record.Brokers {
 		busiest = max(busiest, b.BytesIn, b.BytesOut)
 	}
-	return record.Elapsed.Seconds() / (float64(busiest) / float64(w.Settings.Rate)), callsPerPoll
+	return record.Elapsed.Seconds() / (float64(busiest) / float64(w.Settings.Throttle)), callsPerPoll
 }
 
 // mostCallsPerPoll is two observations, each followed by one write of each kind.
@@ -283,7 +283,7 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 	var polls [2]int
 	for i, fast := range []bool{false, true} {
 		w, plan := randomMoves(t, 6, 0, 12)
-		w.Settings.Rate, w.Settings.FastForward = 100_000, fast
+		w.Settings.Throttle, w.Settings.FastForward = 100_000, fast
 		w.mustExecute(plan)
 		took[i], polls[i] = w.model.Record().Elapsed, w.model.Record().Calls[sim.OpSnapshot]
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
@@ -56,8 +57,11 @@ func newWorld(t testing.TB, s *cluster.Snapshot, version sim.Version) *world {
 func operatorOf(t testing.TB, model *sim.Cluster) *world {
 	w := &world{TB: t, model: model, memory: new(state.Memory)}
 	w.Executor = &executor.Executor{Cluster: model, Store: w.memory, Clock: model, Settings: executor.Settings{
-		Rate: mb, PerBroker: 5, Concurrency: 1000, Disks: safety.Limits{MaxUsage: 0.85},
-		Poll: time.Second, StallAfter: 30 * time.Second, GiveUpAfter: 30 * time.Minute,
+		Execution: config.Execution{
+			Throttle: mb, ConcurrencyPerBroker: 5, Concurrency: 1000,
+			PollInterval: time.Second, StallAfter: 30 * time.Second, GiveUpAfter: 30 * time.Minute,
+		},
+		Disks: safety.Limits{MaxUsage: 0.85},
 	}}
 	w.Report = func(e executor.Event) { w.events = append(w.events, e) }
 	return w

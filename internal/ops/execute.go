@@ -50,17 +50,11 @@ func (s *Session) logEvent(event executor.Event) {
 
 // executorSettings returns the executor's settings, with the same disk capacities that the planner uses.
 func executorSettings(s *config.Settings, snapshot *cluster.Snapshot) executor.Settings {
-	set := s.Execution
-	brokers := map[int32]executor.BrokerSettings{}
+	brokers := map[int32]config.Broker{}
 	for _, b := range s.Brokers {
-		brokers[b.ID] = executor.BrokerSettings{LeaderRate: b.LeaderRate, FollowerRate: b.FollowerRate}
+		brokers[b.ID] = b
 	}
-	return executor.Settings{
-		Rate: set.Throttle, LogDirRate: set.LogDirThrottle, Brokers: brokers,
-		PerBroker: set.ConcurrencyPerBroker, Concurrency: set.Concurrency,
-		Disks: diskLimits(s, snapshot),
-		Poll:  set.PollInterval, StallAfter: set.StallAfter, GiveUpAfter: set.GiveUpAfter,
-	}
+	return executor.Settings{Execution: s.Execution, Brokers: brokers, Disks: diskLimits(s, snapshot)}
 }
 
 // ExecuteRequest asks for a plan to be run. Without a plan it resumes the pending change.

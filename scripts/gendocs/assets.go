@@ -15,21 +15,13 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const exitStatus = `**0**
-: Done, or nothing to do.
-
-**1**
-: Failed.
-
-**2**
-: Refused, with nothing changed.
-
-**3**
-: Unfinished; running the command again carries on.
-
-**4**
-: The output is valid, and a person is needed.
-`
+var exitStatuses = []string{
+	0: "Done, or nothing to do.",
+	1: "Failed.",
+	2: "Refused, with nothing changed.",
+	3: "Unfinished; running the command again carries on.",
+	4: "The output is valid, and a person is needed.",
+}
 
 func writeCompletions(root *cobra.Command, folder string) error {
 	for name, generate := range map[string]func(io.Writer) error{
@@ -93,7 +85,10 @@ func manPage(cmd *cobra.Command) []byte {
 	if cmd.HasParent() {
 		fmt.Fprint(&page, "\n# SEE ALSO\n**kbal**(1), for the options of every command and the exit status.\n")
 	} else {
-		fmt.Fprint(&page, "\n# EXIT STATUS\n", exitStatus)
+		fmt.Fprint(&page, "\n# EXIT STATUS\n")
+		for code, meaning := range exitStatuses {
+			fmt.Fprintf(&page, "**%d**\n: %s\n\n", code, meaning)
+		}
 	}
 	return page.Bytes()
 }

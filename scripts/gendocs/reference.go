@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/kbal/kbal/internal/lists"
 )
 
 // reference returns one Markdown page with every command's help.
@@ -50,11 +52,7 @@ func synopsis(cmd *cobra.Command) string {
 	if cmd.Runnable() && !cmd.HasAvailableSubCommands() {
 		return cmd.UseLine()
 	}
-	var names []string
-	for _, sub := range cmd.Commands() {
-		names = append(names, sub.Name())
-	}
-	return cmd.CommandPath() + " " + strings.Join(names, "|")
+	return cmd.CommandPath() + " " + strings.Join(lists.Map(cmd.Commands(), (*cobra.Command).Name), "|")
 }
 
 func description(cmd *cobra.Command) string {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 )
 
@@ -81,11 +82,7 @@ func (p *Printer) Line(format string, args ...any) { p.Cells(Text(fmt.Sprintf(fo
 
 // Cells prints one line made of differently coloured parts.
 func (p *Printer) Cells(cells ...Cell) {
-	var line strings.Builder
-	for _, cell := range cells {
-		line.WriteString(p.paint(cell))
-	}
-	_, _ = p.Write([]byte(line.String() + "\n"))
+	_, _ = p.Write([]byte(strings.Join(lists.Map(cells, p.paint), "") + "\n"))
 }
 
 // Event prints something that happened during a long run. In a pipe it starts with the time.

@@ -67,7 +67,7 @@ func TestBarsAppearOnATerminalAndFitIt(t *testing.T) {
 	rows := []ops.BrokerChange{{ID: 1, Rack: "eu-west-1a", Alive: true, Before: usage, After: usage}}
 	for _, width := range []int{80, 100, 200} {
 		var screen bytes.Buffer
-		BeforeAfter(terminal(&screen, width), rows, false)
+		beforeAfter(terminal(&screen, width), rows, false)
 		for line := range strings.Lines(screen.String()) {
 			if n := len([]rune(line)); n > width {
 				t.Errorf("a line of %d columns on a terminal of %d", n, width)
@@ -78,7 +78,7 @@ func TestBarsAppearOnATerminalAndFitIt(t *testing.T) {
 		}
 	}
 	var pipe bytes.Buffer
-	if BeforeAfter(New(&pipe), rows, false); strings.Contains(pipe.String(), "█") {
+	if beforeAfter(New(&pipe), rows, false); strings.Contains(pipe.String(), "█") {
 		t.Errorf("bars in a pipe:\n%s", &pipe)
 	}
 }

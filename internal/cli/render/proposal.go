@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -15,7 +16,7 @@ import (
 // Proposal prints a plan's effect and cost. The cost comes last, so that a long table cannot push it off the screen.
 func Proposal(p *Printer, proposal *ops.Proposal) {
 	if proposal.Partitions > 0 {
-		BeforeAfter(p, proposal.Brokers, proposal.ShowsLoad)
+		beforeAfter(p, proposal.Brokers, proposal.ShowsLoad)
 		p.Line("")
 	}
 	standings(p, proposal.Goals)
@@ -53,24 +54,16 @@ func cost(p *ops.Proposal) string {
 
 // standings names the met goals in one line, and gives each of the others a line of its own.
 func standings(p *Printer, goals []planner.Standing) {
-	var met []string
-	for _, goal := range goals {
-		if goal.Status == planner.Met {
-			met = append(met, goal.Goal)
-		}
+	met, others := lists.Split(goals, func(goal planner.Standing) bool { return goal.Status == planner.Met })
+	if met != nil {
+		p.Prose(good("goals met: "), strings.Join(lists.Map(met, func(g planner.Standing) string { return g.Goal }), ", "))
 	}
-	if len(met) > 0 {
-		p.Prose(good("goals met: "), strings.Join(met, ", "))
-	}
-	for _, goal := range goals {
-		if goal.Status != planner.Met {
-			p.Prose(caution(fmt.Sprintf("goal %s: ", goal.Status)), strings.TrimSuffix(goal.Goal+": "+goal.Reason, ": "))
-		}
+	for _, goal := range others {
+		p.Prose(caution(fmt.Sprintf("goal %s: ", goal.Status)), strings.TrimSuffix(goal.Goal+": "+goal.Reason, ": "))
 	}
 }
 
-// BeforeAfter prints each broker before and after a plan.
-func BeforeAfter(p *Printer, rows []ops.BrokerChange, withLoad bool) {
+func beforeAfter(p *Printer, rows []ops.BrokerChange, withLoad bool) {
 	type change = ops.BrokerChange
 	c := chart[change]{rows: rows}
 	c.add(Left("BROKER"), func(b change) Cell {
@@ -125,7 +118,7 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 		p.Line("Dry run: nothing to move.")
 		return
 	}
-	BeforeAfter(p, r.Brokers, false)
+	beforeAfter(p, r.Brokers, false)
 	p.Line("")
 	if len(r.Disks) > 0 {
 		diskPeaks(p, r.Disks)

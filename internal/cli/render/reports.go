@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/executor/throttle"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
@@ -96,10 +97,9 @@ func Throttles(p *Printer, t *ops.Throttles) {
 	if len(t.Throttles) == 0 {
 		p.Line("No throttle is set.")
 	} else {
-		rows := make([][]Cell, len(t.Throttles))
-		for i, set := range t.Throttles {
-			rows[i] = []Cell{Text(throttleOwner(set)), Text(set.Key), Text(throttleValue(p, set)), throttleUse(set)}
-		}
+		rows := lists.Map(t.Throttles, func(set throttle.Setting) []Cell {
+			return []Cell{Text(throttleOwner(set)), Text(set.Key), Text(throttleValue(p, set)), throttleUse(set)}
+		})
 		p.Table([]Column{Left("ON"), Left("SETTING"), Left("VALUE"), Left("NEEDED")}, rows)
 	}
 	if len(t.Unread) > 0 {

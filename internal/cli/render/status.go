@@ -11,6 +11,7 @@ import (
 
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -174,12 +175,9 @@ func Verdict(p *Printer, v *executor.Verdict) {
 	placements(p, v.Partitions)
 	p.Line("")
 	p.Cells(Bold(stageCounts(v.Counts, executor.Arrived, executor.Running, executor.Queued) + "."))
-	total, leading := len(v.Partitions)-v.Counts[executor.Gone], 0
-	for _, at := range v.Partitions {
-		if at.Stage == executor.Arrived && at.LeaderInPlace {
-			leading++
-		}
-	}
+	total := len(v.Partitions) - v.Counts[executor.Gone]
+	leads := func(at executor.Placement) bool { return at.Stage == executor.Arrived && at.LeaderInPlace }
+	leading := lists.Count(v.Partitions, leads)
 	p.Line("Replicas in place: %d of %d. Leaders in place: %d of %d.", v.Counts[executor.Arrived], total, leading, total)
 	for _, left := range v.Drained {
 		switch n := len(left.Partitions); {

@@ -10,6 +10,7 @@ import (
 	"github.com/clipperhouse/displaywidth"
 	"github.com/mitchellh/go-wordwrap"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -34,10 +35,7 @@ func Right(title string) Column { return Column{title: title, right: true} }
 
 // Table prints rows under their headings, without borders.
 func (p *Printer) Table(columns []Column, rows [][]Cell) {
-	headings := make([]Cell, len(columns))
-	for i, column := range columns {
-		headings[i] = Bold(column.title)
-	}
+	headings := lists.Map(columns, func(column Column) Cell { return Bold(column.title) })
 	rows = p.wrapLast(append([][]Cell{headings}, rows...))
 	widths := columnWidths(rows)
 	var text []byte
@@ -140,11 +138,7 @@ type chartColumn[T any] struct {
 }
 
 func (c *chart[T]) add(column Column, cell func(T) Cell, bars ...func(T) float64) {
-	cells := make([]Cell, len(c.rows))
-	for i, row := range c.rows {
-		cells[i] = cell(row)
-	}
-	c.columns = append(c.columns, chartColumn[T]{column, cells, bars})
+	c.columns = append(c.columns, chartColumn[T]{column, lists.Map(c.rows, cell), bars})
 }
 
 // addIfKnown leaves out a column in which every cell is unknown.

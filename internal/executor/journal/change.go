@@ -204,8 +204,7 @@ type Copy struct {
 }
 
 // Copies returns the copies that the move makes.
-func (m *Move) Copies() []Copy {
-	var copies []Copy
+func (m *Move) Copies() (copies []Copy) {
 	for _, broker := range m.Replicas {
 		dir, kept := m.LogDirOn(broker), slices.Contains(m.From, broker)
 		if !kept || (dir != "" && dir != m.FromDirOn(broker)) {

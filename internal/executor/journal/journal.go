@@ -83,25 +83,19 @@ type ListClaim struct {
 }
 
 // Owed describes the clean-ups that are still to be done. It is nil if there are none.
-func (j *Journal) Owed() []string {
-	var unreached, shared []int32
-	for _, c := range j.Rates {
-		if c.Shared {
-			shared = append(shared, c.Broker)
-		} else {
-			unreached = append(unreached, c.Broker)
-		}
-	}
+func (j *Journal) Owed() (owed []string) {
+	shared, unreached := lists.Split(j.Rates, func(c *RateClaim) bool { return c.Shared })
 	topics := lists.Map(j.Lists, func(c *ListClaim) string { return c.Topic })
-	var owed []string
+	brokers := func(claims []*RateClaim) string {
+		return words.Brokers(lists.Distinct(lists.Map(claims, func(c *RateClaim) int32 { return c.Broker })))
+	}
 	add := func(count int, format, subject string) {
 		if count > 0 {
 			owed = append(owed, fmt.Sprintf(format, subject))
 		}
 	}
-	add(len(unreached), "restoring the throttle of %s", words.Brokers(lists.Distinct(unreached)))
-	add(len(shared), "restoring the throttle of %s, which someone else's moves still need",
-		words.Brokers(lists.Distinct(shared)))
+	add(len(unreached), "restoring the throttle of %s", brokers(unreached))
+	add(len(shared), "restoring the throttle of %s, which someone else's moves still need", brokers(shared))
 	add(len(topics), "removing kbal's throttled replicas from %s", words.List(lists.Distinct(topics)))
 	add(len(j.Elections), "electing the preferred leaders of %s, where they are down or out of sync",
 		words.List(j.Elections))

@@ -203,12 +203,11 @@ func (s Store) Ended(ctx context.Context, id int) (*Record, error) {
 }
 
 // History returns the ended changes, newest first.
-func (s Store) History(ctx context.Context) ([]*Record, error) {
+func (s Store) History(ctx context.Context) (records []*Record, err error) {
 	ids, err := storedIDs(ctx, s, historyPrefix)
 	if err != nil {
 		return nil, err
 	}
-	var records []*Record
 	for _, id := range slices.Backward(ids) {
 		switch r, err := s.Ended(ctx, id); {
 		case err == nil:
@@ -274,9 +273,8 @@ func (s Store) Prune(ctx context.Context, lock state.Lock, newest int) error {
 	return err
 }
 
-func storedIDs(ctx context.Context, r state.Records, prefix string) ([]int, error) {
+func storedIDs(ctx context.Context, r state.Records, prefix string) (ids []int, err error) {
 	keys, err := r.List(ctx, prefix)
-	var ids []int
 	for _, key := range keys {
 		if id, err := strconv.Atoi(path.Base(key)); err == nil && !state.IsPart(key) {
 			ids = append(ids, id)

@@ -100,8 +100,7 @@ type Setting struct {
 }
 
 // Settings lists the throttles in a snapshot of all topics. An empty list throttles nothing, and is left out.
-func Settings(s *cluster.Snapshot) []Setting {
-	var all []Setting
+func Settings(s *cluster.Snapshot) (all []Setting) {
 	needs := demandOf(s, func(cluster.PartitionID) bool { return true })
 	for id, value := range ratesIn(s) {
 		all = append(all, Setting{Broker: cluster.Known(id.Broker), Key: id.Key, Value: value, Needed: needs.rates[id]})
