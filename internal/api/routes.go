@@ -38,8 +38,11 @@ func routes(s *Server) []route {
 	change := func(path string, params func(*call) []option.Option, required ...string) route {
 		return route{method: post, path: path, params: params, required: required, shared: &s.plans, handle: planAndRun}
 	}
+	// The "brokers" of such a route are the ones to add, remove or demote.
 	onBrokers := func(path string, into func(*call) *[]int32) route {
-		return change(path, func(c *call) []option.Option { return brokerParams(c, into(c)) }, "brokers")
+		return change(path, func(c *call) []option.Option {
+			return append(without(factorParams(c), "replication-factor", "force"), option.Brokers(into(c), "brokers", ""))
+		}, "brokers")
 	}
 	return []route{
 		{method: get, path: "/v1/state", shared: &s.reads, handle: getState},
@@ -103,11 +106,6 @@ func rebalanceParams(c *call) []option.Option {
 
 func factorParams(c *call) []option.Option {
 	return without(rebalanceParams(c), "brokers", "remove-brokers", "demote-brokers", "drain-log-dirs")
-}
-
-// brokerParams is for a route whose "brokers" are the ones to add, remove or demote.
-func brokerParams(c *call, brokers *[]int32) []option.Option {
-	return append(without(factorParams(c), "replication-factor", "force"), option.Brokers(brokers, "brokers", ""))
 }
 
 func throttleParams(c *call) []option.Option {

@@ -173,8 +173,34 @@ serve one cluster: one acts, all answer, and another takes over if it dies.`,
 		Example: `  kbal serve
   curl localhost:9090/v1/proposal > reassign.json
   curl --data-binary @reassign.json 'localhost:9090/v1/execute?dry-run=false'`,
-		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error { return serve(ctx, a, s) }),
 	}
+	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		// A server writes one log, of timestamped lines, even to a terminal.
+		a.err.Terminal, a.out = false, a.err
+		s.Log = render.TimedLog{Printer: a.err, Clock: s.Clock}
+		service := ops.NewService(ctx, s, autoRequest(a, s, false))
+		server, err := api.New(s, service)
+		if err != nil {
+			return err
+		}
+		// Connecting first makes a wrong address or password stop the start, rather than fail every request.
+		address, err := s.Address(ctx)
+		if err != nil {
+			return err
+		}
+		listener, url, err := server.Listen(ctx)
+		if err != nil {
+			return err
+		}
+		a.err.Event(s.Clock.Now(), render.Text("serving "+address+" on "+url))
+		service.StartTimers()
+		err = server.Serve(ctx, listener)
+		stop()
+		service.Wait()
+		return err
+	})
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	setting(flags, "serve.listen", "listen on this `HOST:PORT`")
@@ -185,32 +211,4 @@ serve one cluster: one acts, all answer, and another takes over if it dies.`,
 	setting(flags, "serve.sample-interval", "time between load samples, or 0 for none")
 	healFlags(cmd)
 	return cmd
-}
-
-func serve(ctx context.Context, a *app, s *ops.Session) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	// A server writes one log, of timestamped lines, even to a terminal.
-	a.err.Terminal, a.out = false, a.err
-	s.Log = render.TimedLog{Printer: a.err, Clock: s.Clock}
-	service := ops.NewService(ctx, s, autoRequest(a, s, false))
-	server, err := api.New(s, service)
-	if err != nil {
-		return err
-	}
-	// Connecting first makes a wrong address or password stop the start, rather than fail every request.
-	address, err := s.Address(ctx)
-	if err != nil {
-		return err
-	}
-	listener, url, err := server.Listen(ctx)
-	if err != nil {
-		return err
-	}
-	a.err.Event(s.Clock.Now(), render.Text("serving "+address+" on "+url))
-	service.StartTimers()
-	err = server.Serve(ctx, listener)
-	stop()
-	service.Wait()
-	return err
 }

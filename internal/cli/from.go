@@ -35,6 +35,7 @@ type fromOptions struct {
 func withFrom(a *app, cmd *cobra.Command) *cobra.Command {
 	const usage = "read a snapshot or pasted output from this `file` (- for stdin) in place of a cluster; " +
 		"repeat it to merge several"
+	a.from.racks = map[int32]string{}
 	cmd.Flags().Func("from", usage, func(file string) error {
 		if file == textfile.Stdin && slices.Contains(a.from.files, file) {
 			return fault.Refuse("standard input can be read only once").
@@ -92,9 +93,6 @@ func (o *fromOptions) addRacks(text string) error {
 	pairs, err := words.ParseList(text)
 	if err != nil {
 		return err
-	}
-	if o.racks == nil {
-		o.racks = map[int32]string{}
 	}
 	for _, pair := range pairs {
 		broker, rack, _ := strings.Cut(pair, "=")

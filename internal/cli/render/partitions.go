@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -14,17 +15,16 @@ import (
 
 // Partitions prints a row for each partition.
 func Partitions(p *Printer, d *ops.Description) {
-	rows := make([][]Cell, len(d.Partitions))
-	for i, s := range d.Partitions {
+	rows := lists.Map(d.Partitions, func(s ops.PartitionState) []Cell {
 		isr := orUnknown(words.IDs(s.ISR))
 		if s.ISR != nil && len(s.ISR) == 0 {
 			isr = bad("none")
 		}
-		rows[i] = []Cell{
+		return []Cell{
 			Text(s.Topic), number(s.Number), number(s.ReplicationFactor), leaderCell(s.Partition),
 			Text(words.IDs(s.Replicas)), isr, optional(s.SizeBytes, units.Size), stateCell(s),
 		}
-	}
+	})
 	p.Table([]Column{
 		Left("TOPIC"), Right("PARTITION"), Right("RF"), Right("LEADER"), Left("REPLICAS"), Left("ISR"),
 		Right("SIZE"), Left("STATE"),
@@ -84,11 +84,8 @@ func Topology(p *Printer, d *ops.Description) {
 		rows = append(rows, racks)
 	}
 	for _, s := range d.Partitions {
-		row := []Cell{Text(s.String())}
-		for _, b := range brokers {
-			row = append(row, replicaMark(s.Partition, b))
-		}
-		rows = append(rows, row)
+		marks := lists.Map(brokers, func(b cluster.Broker) Cell { return replicaMark(s.Partition, b) })
+		rows = append(rows, append([]Cell{Text(s.String())}, marks...))
 	}
 	p.Table(columns, rows)
 	p.Cells(Dim("L leader   F follower   ! out of sync   + being added   - being removed"))

@@ -20,8 +20,7 @@ import (
 // Goals prints the cluster's standing on each goal: what is wrong, or else what the goal asks.
 func Goals(p *Printer, report *ops.GoalsReport) {
 	paint := map[planner.Status]func(string) Cell{planner.Met: good, planner.Unmet: caution, planner.Skipped: Dim}
-	rows := make([][]Cell, len(report.Goals))
-	for i, g := range report.Goals {
+	rows := lists.Map(report.Goals, func(g ops.GoalStanding) []Cell {
 		order, kind := Dim(unknown), Text("soft")
 		status, detail := paint[g.Status](string(g.Status)), Dim(cmp.Or(g.Reason, g.Asks))
 		if g.Order > 0 {
@@ -36,8 +35,8 @@ func Goals(p *Printer, report *ops.GoalsReport) {
 				status = bad(string(g.Status))
 			}
 		}
-		rows[i] = []Cell{order, Text(g.Goal), kind, status, detail}
-	}
+		return []Cell{order, Text(g.Goal), kind, status, detail}
+	})
 	p.Table([]Column{Right("ORDER"), Left("GOAL"), Left("KIND"), Left("STANDING"), Left("DETAIL")}, rows)
 }
 

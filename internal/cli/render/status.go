@@ -148,18 +148,17 @@ var stageTones = map[executor.Stage]color.Attribute{
 }
 
 func history(p *Printer, changes []journal.Change) {
-	rows := make([][]Cell, len(changes))
-	for i, c := range changes {
+	rows := lists.Map(changes, func(c journal.Change) []Cell {
 		tone := caution
 		if c.State == journal.Done {
 			tone = good
 		}
-		rows[i] = []Cell{
+		return []Cell{
 			number(c.ID), tone(string(c.State)), Text(moment(p, c.Started)), Text(span(c.Ended.Sub(c.Started).Seconds())),
 			Text(fmt.Sprintf("%d/%d", c.Progress.Done, c.Progress.Partitions)), Text(units.Size(c.Progress.BytesCopied)),
 			Text(string(c.Origin)), Text(cmp.Or(c.Reason, unknown)),
 		}
-	}
+	})
 	p.Table([]Column{
 		Right("ID"), Left("STATE"), Left("STARTED"), Right("TOOK"), Right("PARTITIONS"), Right("COPIED"),
 		Left("BY"), Left("REASON"),
