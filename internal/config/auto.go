@@ -71,7 +71,7 @@ var Scopes = []Scope{HealBrokers, HealDisks, HealLeaders, HealBalance, HealRF}
 func (s *Scope) UnmarshalText(text []byte) error {
 	*s = Scope(strings.ToLower(string(text)))
 	if *s != HealAll && *s != HealNone && !slices.Contains(Scopes, *s) {
-		return fault.Refuse("%q is nothing that auto can heal", *s).
+		return fault.Refuse("%q is nothing that auto can heal", text).
 			WithHint("choose among brokers, disks, leaders, balance and rf, or write all or none")
 	}
 	return nil
@@ -117,10 +117,10 @@ func (a *Auto) Validate() error {
 	if a.WatchInterval == 0 {
 		return errors.New("auto.watch-interval must be more than 0")
 	}
-	_, err := a.Zone()
-	if err == nil && len(a.Heal) > 1 && slices.Contains(a.Heal, HealNone) {
+	if len(a.Heal) > 1 && slices.Contains(a.Heal, HealNone) {
 		return errors.New("auto.heal: none cannot be listed with anything else")
 	}
+	_, err := a.Zone()
 	return err
 }
 

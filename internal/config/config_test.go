@@ -203,3 +203,9 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestUnknownScopeIsQuotedAsItWasWritten(t *testing.T) {
+	if err := new(config.Scope).UnmarshalText([]byte("FOO")); err == nil || !strings.Contains(err.Error(), `"FOO"`) {
+		t.Errorf("the error is %v", err)
+	}
+}
