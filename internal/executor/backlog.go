@@ -40,6 +40,8 @@ type wait struct {
 	retryAt time.Time
 	// needsPartition says that only an observation of the partition can end the wait.
 	needsPartition bool
+	// forTurn says that the move waits for room that other moves will free, which is no stall.
+	forTurn bool
 }
 
 func (b *backlog) len() int { return len(b.Entries) }
@@ -123,6 +125,7 @@ func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 	if full != nil {
 		cause := fmt.Sprintf("%s has no room for it under the disk limit of %s", full, units.Share(b.settings.Disks.MaxUsage))
 		b.delay(e, seen.At, cause, e.Class == queue.UnderMinISR)
+		b.waits[e.Index].forTurn = b.disks.Contested(full.Broker)
 		return nil
 	}
 	b.Remove(e)
@@ -159,7 +162,7 @@ func (b *backlog) delay(e *queue.Entry, now time.Time, cause string, needsPartit
 		w.Stall = journal.Stall{PartitionID: b.moves[e.Index].PartitionID, Since: now.UTC(), Kind: journal.Waiting}
 		b.waits[e.Index] = w
 	}
-	w.Cause, w.needsPartition, w.retryAt = cause, needsPartition, now.Add(retryAfter)
+	w.Cause, w.needsPartition, w.forTurn, w.retryAt = cause, needsPartition, false, now.Add(retryAfter)
 	b.Park(e)
 }
 

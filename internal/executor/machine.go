@@ -262,7 +262,7 @@ func (m *machine) reportStalls() {
 		add(&f.gauge.stall)
 	}
 	for _, w := range m.backlog.waits {
-		if m.seen.At.Sub(w.Since) >= m.settings.StallAfter {
+		if !w.forTurn && m.seen.At.Sub(w.Since) >= m.settings.StallAfter {
 			add(&w.stall)
 		}
 	}

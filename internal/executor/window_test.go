@@ -107,6 +107,15 @@ func TestAFullBrokerGivesBeforeItTakes(t *testing.T) {
 	}
 }
 
+func TestAMoveStallsIfItsTurnNeverComes(t *testing.T) {
+	w, plan := nearlyFull(t, withDisks(brokers(3), "/data"))
+	w.Settings.Disks.MaxUsage = 0.8
+	w.model.After(10*time.Second, func() { w.model.FillDisk(2, "/data", 190*mb) })
+	_, err := w.execute(plan)
+	w.wantFault(err, fault.NeedsPerson, "gained-4 and gained-5", "broker 2 has no room for it under the disk limit of 80%")
+	w.wantThrottles(nil)
+}
+
 func TestAConfiguredCapacityCountsToo(t *testing.T) {
 	w, plan := nearlyFull(t, brokers(3))
 	w.Settings.Disks.Capacities = map[int32]safety.Capacity{2: {DiskBytes: 1000 * mb}}

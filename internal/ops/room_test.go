@@ -198,6 +198,9 @@ func TestEveryPlanRunsWithinItsDisks(t *testing.T) {
 		if run.Trouble != "" || run.Done != run.Partitions {
 			t.Errorf("seed %d: %d of %d partitions are done: %s", seed, run.Done, run.Partitions, run.Trouble)
 		}
+		if warnings := strings.Join(run.Warnings, "\n"); strings.Contains(warnings, "no room") {
+			t.Errorf("seed %d: a move that waits for its turn is reported: %s", seed, warnings)
+		}
 		ran++
 		if c.checkPeaks(t, seed, run.Disks) {
 			tight++

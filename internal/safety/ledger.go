@@ -97,9 +97,12 @@ func (l *Ledger) End(id cluster.PartitionID, arrived bool, now time.Time) {
 	l.reservations.forget(id)
 }
 
-// MakesRoom reports whether the move frees space on a broker for whose room other moves compete.
+// Contested reports whether moves take turns for the broker's room, in an order that still holds.
+func (l *Ledger) Contested(broker int32) bool { return l.reservations.short[broker] }
+
+// MakesRoom reports whether the move frees space on a contested broker.
 func (l *Ledger) MakesRoom(id cluster.PartitionID) bool {
-	return slices.ContainsFunc(l.moves[id].Drops, func(c Copy) bool { return l.reservations.short[c.Broker] })
+	return slices.ContainsFunc(l.moves[id].Drops, func(c Copy) bool { return l.Contested(c.Broker) })
 }
 
 // DropOrder lets every move start as soon as it fits. It is for a run whose order has come to a halt.
