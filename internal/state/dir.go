@@ -68,7 +68,12 @@ func (d Dir) Put(_ context.Context, key string, value []byte) error {
 	if err := CheckRecord(key, value); err != nil {
 		return err
 	}
-	return d.explain("write", replaceFile(d.file(key), value))
+	err := replaceFile(d.file(key), value)
+	// Another process's Delete removes a folder of parts that it finds empty, even one that has just been made.
+	for try := 0; try < 20 && IsPart(key) && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist)); try++ {
+		err = replaceFile(d.file(key), value)
+	}
+	return d.explain("write", err)
 }
 
 // Delete removes the record at key.
@@ -76,19 +81,18 @@ func (d Dir) Delete(_ context.Context, key string) error {
 	if err := CheckRecord(key, nil); err != nil {
 		return err
 	}
-	err := os.Remove(d.file(key))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
+	if err := os.Remove(d.file(key)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return d.explain("write", err)
 	}
 	folder := filepath.Dir(d.file(key))
-	// The folder of a large value's parts is removed with the last of them.
-	if IsPart(key) && os.Remove(folder) == nil {
-		return nil
+	// The folder of a large value's parts is removed with the last of them, by this process or another.
+	if IsPart(key) {
+		_ = os.Remove(folder)
 	}
-	return d.explain("write", syncFolder(folder))
+	if err := syncFolder(folder); !errors.Is(err, fs.ErrNotExist) {
+		return d.explain("write", err)
+	}
+	return nil
 }
 
 // Lock takes the lock. The system frees it when the process ends, however that happens.

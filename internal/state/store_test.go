@@ -3,6 +3,8 @@ package state
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,4 +63,21 @@ func TestReleaseOutlivesItsContext(t *testing.T) {
 	if err := Release(ctx, remoteLock{}); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestPartsAreWrittenAndDeletedSideBySide(t *testing.T) {
+	store := Dir(t.TempDir())
+	var writers sync.WaitGroup
+	for writer := range 4 {
+		writers.Go(func() {
+			key := fmt.Sprint("large.parts/", writer)
+			for range 200 {
+				if err := errors.Join(store.Put(t.Context(), key, []byte("part")), store.Delete(t.Context(), key)); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	writers.Wait()
 }
