@@ -37,7 +37,7 @@ type backlog struct {
 // wait is why a queued move has not started.
 type wait struct {
 	stall
-	retryAt time.Time
+	triedAt time.Time
 	// needsPartition says that only an observation of the partition can end the wait.
 	needsPartition bool
 	// forTurn says that the move waits for room that other moves will free, which is no stall.
@@ -162,7 +162,7 @@ func (b *backlog) delay(e *queue.Entry, now time.Time, cause string, needsPartit
 		w.Stall = journal.Stall{PartitionID: b.moves[e.Index].PartitionID, Since: now.UTC(), Kind: journal.Waiting}
 		b.waits[e.Index] = w
 	}
-	w.Cause, w.needsPartition, w.forTurn, w.retryAt = cause, needsPartition, false, now.Add(retryAfter)
+	w.Cause, w.needsPartition, w.forTurn, w.triedAt = cause, needsPartition, false, now
 	b.Park(e)
 }
 
@@ -172,7 +172,7 @@ func (b *backlog) delay(e *queue.Entry, now time.Time, cause string, needsPartit
 func (b *backlog) retry(seen *poll.Observation) (over []*flight) {
 	for _, i := range slices.Sorted(maps.Keys(b.waits)) {
 		e, w, mv := b.Entries[i], b.waits[i], &b.moves[i]
-		switch p, due := poll.Find(seen.Snapshot, &mv.Target), !seen.At.Before(w.retryAt); {
+		switch p, due := poll.Find(seen.Snapshot, &mv.Target), seen.At.Sub(w.triedAt) >= retryAfter; {
 		case e == nil:
 		case !seen.Covers(mv.Topic):
 			if due && !w.needsPartition {
@@ -200,7 +200,7 @@ func (b *backlog) dueTopics(now time.Time) (topics []string) {
 		b.reviewedAt = now
 	}
 	for _, w := range b.waits {
-		if review || (w.needsPartition && !now.Before(w.retryAt)) {
+		if review || (w.needsPartition && now.Sub(w.triedAt) >= retryAfter) {
 			topics = append(topics, w.Topic)
 		}
 	}

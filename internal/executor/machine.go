@@ -262,7 +262,8 @@ func (m *machine) reportStalls() {
 		add(&f.gauge.stall)
 	}
 	for _, w := range m.backlog.waits {
-		if !w.forTurn && m.seen.At.Sub(w.Since) >= m.settings.StallAfter {
+		// A move that has had no free slot since it was last tried may be free to start by now.
+		if !w.forTurn && w.triedAt.Sub(w.Since) >= m.settings.StallAfter {
 			add(&w.stall)
 		}
 	}

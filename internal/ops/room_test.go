@@ -180,7 +180,12 @@ func (c *fullCluster) request(t *testing.T) (o planner.Options) {
 
 func TestEveryPlanRunsWithinItsDisks(t *testing.T) {
 	var ran, tight uint64
+	// On these clusters a move is turned away once, and then finds no free slot for a long time.
+	seeds := []uint64{136, 255, 494}
 	for seed := range *roomSeeds {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		c := generateFullCluster(t, seed)
 		request := PlanRequest{Options: c.request(t)}
 		s := &Session{Settings: c.settings, Clock: clock.Real{}, Log: &warningLog{}, Backend: &Backend{}, Offline: c.snapshot}
