@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -132,6 +133,14 @@ func hungBrokerFailsNoSnapshot(c *testCluster) {
 	must(c.t, err)
 	must(c.t, syscall.Kill(pid, syscall.SIGSTOP))
 	defer func() { must(c.t, syscall.Kill(pid, syscall.SIGCONT)) }()
+	// On a busy machine the broker can still answer a request after the signal has been sent.
+	eventually(c.t, "broker 1 to be stopped", func() error {
+		state, err := exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output()
+		if err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "T") {
+			return fmt.Errorf("its state is %q", state)
+		}
+		return err
+	})
 
 	began := time.Now()
 	c.awaitSnapshot(client, "broker 1 to fall silent", func(s *cluster.Snapshot) bool {
