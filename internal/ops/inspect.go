@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/config"
@@ -166,7 +167,8 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 	}
 	report := &BrokerReport{ClusterID: snapshot.ClusterID, Coverage: coverage}
 	keptEmpty := append(configuredEmpty(s.Settings), remembered.Drained...)
-	room, contents := safety.NewRoom(snapshot, diskLimits(s.Settings, snapshot)), volume.Tally(snapshot)
+	room := safety.NewRoom(snapshot, diskLimits(s.Settings, snapshot))
+	contents := sync.OnceValue(func() volume.Contents { return volume.Tally(snapshot) })
 	for i, usage := range snapshot.Usage() {
 		b := &snapshot.Brokers[i]
 		broker := BrokerState{
@@ -185,9 +187,9 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 	return report, nil
 }
 
-func logDirStates(b *cluster.Broker, contents volume.Contents) []LogDirState {
+func logDirStates(b *cluster.Broker, contents func() volume.Contents) []LogDirState {
 	return lists.Map(b.LogDirs, func(dir cluster.LogDir) LogDirState {
-		held := contents.Dir(b.ID, dir.Path)
+		held := contents().Dir(b.ID, dir.Path)
 		bytes := cluster.Optional[int64]{Value: held.Bytes + held.Adding, Known: !dir.Offline && !held.Unsized}
 		return LogDirState{LogDir: dir, Replicas: held.Replicas, Bytes: bytes}
 	})

@@ -35,8 +35,8 @@ type brokerJSON struct {
 
 // Parse reads a snapshot from UTF-8 JSON and normalizes it.
 func Parse(data []byte) (*Snapshot, error) {
-	// Counting refuses a huge file far sooner than decoding would.
-	if bytes.Count(data, []byte(`"replicas"`)) > MaxPartitions {
+	// Counting refuses a huge file far sooner than decoding would. A short one cannot hold that many.
+	if key := []byte(`"replicas"`); len(data) > MaxPartitions*len(key) && bytes.Count(data, key) > MaxPartitions {
 		return nil, tooMany(MaxPartitions, "partition")
 	}
 	var doc snapshotJSON

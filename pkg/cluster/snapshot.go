@@ -84,6 +84,12 @@ func (b *Broker) LogDir(path string) *LogDir {
 
 // Broker returns the broker with this id, or nil.
 func (s *Snapshot) Broker(id int32) *Broker {
+	// This is asked for every replica. Ids are usually consecutive, which spares the search.
+	if len(s.Brokers) > 0 {
+		if i := int(id) - int(s.Brokers[0].ID); i >= 0 && i < len(s.Brokers) && s.Brokers[i].ID == id {
+			return &s.Brokers[i]
+		}
+	}
 	return find(s.Brokers, func(b *Broker) int { return cmp.Compare(b.ID, id) })
 }
 

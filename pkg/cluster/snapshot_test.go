@@ -21,6 +21,18 @@ func TestLookUps(t *testing.T) {
 	same(t, "unknown log directory", s.Broker(0).LogDir("/d"), nil)
 }
 
+func TestBrokersAreFoundAcrossGapsInTheirIDs(t *testing.T) {
+	s := &cluster.Snapshot{Brokers: []cluster.Broker{{ID: 5}, {ID: 6}, {ID: 8}, {ID: 9}, {ID: 1001}}}
+	var found []int32
+	for id := int32(-1); id < 1010; id++ {
+		if b := s.Broker(id); b != nil {
+			found = append(found, b.ID)
+		}
+	}
+	same(t, "brokers", found, []int32{5, 6, 8, 9, 1001})
+	same(t, "a broker of an empty cluster", new(cluster.Snapshot).Broker(0), nil)
+}
+
 func TestACloneChangesOnItsOwn(t *testing.T) {
 	s := parse(t, string(fixture(t)))
 	clone := s.Clone()

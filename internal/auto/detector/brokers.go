@@ -21,7 +21,14 @@ const (
 const repairCommand = "kbal plan --strategy repair | kbal execute -"
 
 // Outage reports whether any replica is on a broker that is down or on a failed disk.
-func Outage(s *cluster.Snapshot) bool { return len(losses(s)) > 0 }
+func Outage(s *cluster.Snapshot) bool {
+	for p := range Partitions(s) {
+		if slices.ContainsFunc(p.Replicas, func(id int32) bool { return safety.Lost(s, p, id) }) {
+			return true
+		}
+	}
+	return false
+}
 
 // loss counts a broker's lost replicas, and those among them whose partition has no leader.
 type loss struct{ replicas, leaderless int }

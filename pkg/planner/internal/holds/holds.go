@@ -16,10 +16,7 @@ import (
 
 // Apply freezes partitions and marks replicas as pinned or lost. It leaves the layout compact.
 func Apply(m *model.Model, report *model.Report) error {
-	skipped := map[cluster.PartitionID]bool{}
-	for _, id := range m.Options.Skip {
-		skipped[id] = true
-	}
+	skipped := lists.Set(m.Options.Skip)
 	brokers := lists.Map(m.Brokers, func(b layout.Broker) *cluster.Broker { return m.Snapshot.Broker(b.ID) })
 	for p := range int32(len(m.Partitions)) {
 		source := m.Source(p)
@@ -140,8 +137,8 @@ func holdForRepair(m *model.Model, p int32) {
 		}
 	}
 	// A lagging replica survives dropLagging only if too few are in sync, and then all of those must stay.
-	if inSync, lagging := splitBySync(m, p, survivors); len(lagging) > 0 {
-		for _, b := range inSync {
+	if lagging := lagging(m, p, survivors); len(lagging) > 0 {
+		for _, b := range lists.Without(survivors, lagging) {
 			pin(b)
 		}
 	}
@@ -159,8 +156,8 @@ func survivors(m *model.Model, p int32) []int32 {
 	return lists.Filter(m.Origin(p), func(b int32) bool { return b < m.Candidates && m.HoldOn(p, b) != layout.Lost })
 }
 
-func splitBySync(m *model.Model, p int32, brokers []int32) (inSync, lagging []int32) {
-	return lists.Split(brokers, func(b int32) bool { return m.InSync(p, b) })
+func lagging(m *model.Model, p int32, brokers []int32) []int32 {
+	return lists.Filter(brokers, func(b int32) bool { return !m.InSync(p, b) })
 }
 
 // dropLagging gives up the replicas that are out of sync, if a lower replication factor can do without them all.
@@ -169,7 +166,8 @@ func dropLagging(m *model.Model, p int32) {
 	if rf >= len(m.Origin(p)) {
 		return
 	}
-	if inSync, lagging := splitBySync(m, p, survivors(m, p)); len(inSync) >= rf {
+	survivors := survivors(m, p)
+	if lagging := lagging(m, p, survivors); len(survivors)-len(lagging) >= rf {
 		for _, b := range lagging {
 			m.Holds(p)[slices.Index(m.Origin(p), b)] = layout.Lost
 		}
