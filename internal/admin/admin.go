@@ -28,6 +28,9 @@ const (
 	CleanupPolicy   = "cleanup.policy"
 )
 
+// MinISR is the topic setting that a snapshot holds as [cluster.Topic.MinISR].
+const MinISR = "min.insync.replicas"
+
 // MaxValueBytes is the longest value that a setting can hold.
 const MaxValueBytes = 32767
 

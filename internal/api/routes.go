@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -15,7 +16,6 @@ import (
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
 	"github.com/kbal/kbal/internal/text/units"
-	"github.com/kbal/kbal/internal/text/words"
 )
 
 // route is one method on one path. openapi.yaml describes the same routes.
@@ -156,12 +156,6 @@ func (c *call) readQuery(query url.Values, rt route) (err error) {
 }
 
 func unknownParam(name string, known []string) error {
-	err := fault.Refuse("unknown parameter %q", name)
-	if nearest := words.Nearest(name, known); nearest != "" {
-		return err.WithHint("did you mean %q?", nearest)
-	}
-	if len(known) == 0 {
-		return err.WithHint("this route takes none")
-	}
-	return err.WithHint("this route takes %s", strings.Join(known, ", "))
+	return fault.Refuse("unknown parameter %q", name).
+		WithHint("this route takes %s", cmp.Or(strings.Join(known, ", "), "none")).OrNearest(name, known)
 }

@@ -203,10 +203,7 @@ func unknownKey(key string, known []field) error {
 		}
 		keys = append(keys, f.key, section)
 	}
-	if nearest := words.Nearest(key, keys); nearest != "" {
-		return unknown.WithHint("did you mean %q?", nearest)
-	}
-	return unknown.WithHint("docs/configuration.md lists the keys")
+	return unknown.WithHint("docs/configuration.md lists the keys").OrNearest(key, keys)
 }
 
 // validate calls the Validate methods of a struct's sections, then its own, and then the checks.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -216,7 +215,7 @@ func runningMoves(seen *poll.Observation, known *reassignment.Plan) *reassignmen
 		}
 		for _, broker := range t.Replicas {
 			if d, ok := seen.DirMove(p.PartitionID, broker); ok {
-				setLogDir(&t, broker, d.LogDir)
+				t.SetLogDirOn(broker, d.LogDir)
 			}
 		}
 		if p.Moving() || t.LogDirs != nil {
@@ -224,11 +223,4 @@ func runningMoves(seen *poll.Observation, known *reassignment.Plan) *reassignmen
 		}
 	}
 	return plan
-}
-
-func setLogDir(t *reassignment.Target, broker int32, dir string) {
-	if t.LogDirs == nil {
-		t.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(t.Replicas))
-	}
-	t.LogDirs[slices.Index(t.Replicas, broker)] = dir
 }

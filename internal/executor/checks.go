@@ -70,11 +70,12 @@ func checkNames(s *cluster.Snapshot, plan *reassignment.Plan, mayHaveRun bool) e
 func missingPartition(s *cluster.Snapshot, t *reassignment.Target) error {
 	switch topic := s.Topic(t.Topic); {
 	case topic == nil:
-		refusal := fault.Refuse("the plan names topic %q, which the cluster does not have", t.Topic)
-		if nearest := words.Nearest(t.Topic, s.TopicNames()); nearest != "" && t.TopicID == "" {
-			return refusal.WithHint("did you mean %q?", nearest)
+		refusal := fault.Refuse("the plan names topic %q, which the cluster does not have", t.Topic).
+			WithHint("if it was deleted, " + replanHint + "; if it is there, this principal may not describe it")
+		if t.TopicID == "" {
+			return refusal.OrNearest(t.Topic, s.TopicNames())
 		}
-		return refusal.WithHint("if it was deleted, " + replanHint + "; if it is there, this principal may not describe it")
+		return refusal
 	case topic.Deleting:
 		return fault.Refuse("the plan names topic %q, which is being deleted", t.Topic).WithHint(replanHint)
 	case poll.Recreated(topic, t.TopicID):

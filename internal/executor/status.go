@@ -161,7 +161,7 @@ func rollbackOf(s *cluster.Snapshot, r *journal.Record, plan *journal.Plan) *Rol
 		undo := reassignment.Target{PartitionID: mv.PartitionID, Replicas: mv.From, From: mv.Replicas, TopicID: mv.TopicID}
 		for _, c := range mv.Copies() {
 			if c.Local {
-				setLogDir(&undo, c.Broker, cmp.Or(mv.FromDirOn(c.Broker), reassignment.AnyLogDir))
+				undo.SetLogDirOn(c.Broker, cmp.Or(mv.FromDirOn(c.Broker), reassignment.AnyLogDir))
 			}
 		}
 		switch p := poll.Find(s, &mv.Target); {

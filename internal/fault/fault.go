@@ -5,6 +5,8 @@ package fault
 import (
 	"errors"
 	"fmt"
+
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // Kind says how a command ended.
@@ -54,6 +56,14 @@ func Escalate(format string, args ...any) *Error {
 // WithHint returns e with a hint, usually the next command to type.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	return &Error{kind: e.kind, cause: e.cause, hint: fmt.Sprintf(format, args...)}
+}
+
+// OrNearest returns e with the hint to try a known name, if one is close to the given one, and otherwise e itself.
+func (e *Error) OrNearest(given string, known []string) *Error {
+	if nearest := words.Nearest(given, known); nearest != "" {
+		return e.WithHint("did you mean %q?", nearest)
+	}
+	return e
 }
 
 func (e *Error) Error() string { return e.cause.Error() }

@@ -37,3 +37,12 @@ func TestWithHintLeavesTheErrorAsItWas(t *testing.T) {
 		t.Errorf("the original has the hint %q, and the copy the text %q", shared.Hint(), hinted)
 	}
 }
+
+func TestOnlyACloseNameReplacesTheHint(t *testing.T) {
+	unknown := fault.Refuse("no").WithHint("see the list")
+	for given, want := range map[string]string{"trottle": `did you mean "throttle"?`, "zzz": "see the list"} {
+		if got := unknown.OrNearest(given, []string{"state", "throttle"}).Hint(); got != want {
+			t.Errorf("the hint for %q is %q, want %q", given, got, want)
+		}
+	}
+}

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	minISRConfig = "min.insync.replicas"
 	// noTopicID is what kafka-topics prints for a topic that has no id.
 	noTopicID = "AAAAAAAAAAAAAAAAAAAAAA"
 
@@ -20,7 +19,7 @@ const (
 )
 
 var (
-	keptConfigs = []string{minISRConfig, "cleanup.policy", admin.LeaderReplicas, admin.FollowerReplicas}
+	keptConfigs = []string{admin.MinISR, admin.CleanupPolicy, admin.LeaderReplicas, admin.FollowerReplicas}
 	// otherField is the key of a field that kbal has no use for, such as one that a vendor adds.
 	otherField = regexp.MustCompile(`^[A-Z][A-Za-z]*:\s`)
 )
@@ -100,7 +99,7 @@ func (s *describeScanner) header(name string) {
 	if s.accept("Configs:") {
 		topic.Configs = s.configs()
 	}
-	if minISR, err := strconv.ParseInt(topic.Configs[minISRConfig], 10, 32); err == nil {
+	if minISR, err := strconv.ParseInt(topic.Configs[admin.MinISR], 10, 32); err == nil {
 		topic.MinISR = cluster.Known(int32(minISR))
 	}
 	topic.Deleting = s.accept("MarkedForDeletion:") && s.accept("true")

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
@@ -114,7 +115,7 @@ func mergeTopics(all reports, w *warnings) ([]cluster.Topic, error) {
 		}
 	}
 	if len(differing) > 0 {
-		w.add("%s differ on the %s of %s; the higher counts", all.sources(), minISRConfig, summarize("topic", differing))
+		w.add("%s differ on the %s of %s; the higher counts", all.sources(), admin.MinISR, summarize("topic", differing))
 	}
 	return lists.Map(slices.Collect(maps.Values(topics)), func(t *merged) cluster.Topic { return t.Topic }), nil
 }

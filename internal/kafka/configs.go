@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	minISRKey = "min.insync.replicas"
 	// topicsPerEdit keeps a request with two full lists for each topic under the controller's limit of 8 MiB.
 	topicsPerEdit = 100
 	topicsPerRead = 5000
@@ -26,7 +25,7 @@ const (
 var (
 	rateKeys  = []string{admin.LeaderRate, admin.FollowerRate, admin.LogDirRate}
 	topicKeys = []string{
-		minISRKey, admin.UncleanElection, admin.RemoteStorage, admin.CleanupPolicy,
+		admin.MinISR, admin.UncleanElection, admin.RemoteStorage, admin.CleanupPolicy,
 		admin.LeaderReplicas, admin.FollowerReplicas,
 	}
 	configOps = map[admin.ConfigOp]kmsg.IncrementalAlterConfigOp{
@@ -67,7 +66,7 @@ func setTopicConfigs(t *cluster.Topic, configs []kmsg.DescribeConfigsResponseRes
 	t.Configs = map[string]string{}
 	for _, config := range configs {
 		switch value := orEmpty(config.Value); config.Name {
-		case minISRKey:
+		case admin.MinISR:
 			if minISR, err := strconv.ParseInt(value, 10, 32); err == nil {
 				t.MinISR = cluster.Known(int32(minISR))
 			}

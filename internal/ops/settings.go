@@ -13,7 +13,6 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/kafka/auth"
 	"github.com/kbal/kbal/internal/lists"
-	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -48,11 +47,8 @@ func checkKinds(auto config.Auto) error {
 	}
 	for _, rule := range auto.Ignore {
 		if kind, _, _ := strings.Cut(rule.Kind, ":"); kind != "" && !slices.Contains(kinds, kind) {
-			unknown := fault.Refuse("auto.ignore: there is no kind of anomaly %q", kind)
-			if nearest := words.Nearest(kind, kinds); nearest != "" {
-				return unknown.WithHint("did you mean %q?", nearest)
-			}
-			return unknown.WithHint("the kinds are %s", strings.Join(kinds, ", "))
+			return fault.Refuse("auto.ignore: there is no kind of anomaly %q", kind).
+				WithHint("the kinds are %s", strings.Join(kinds, ", ")).OrNearest(kind, kinds)
 		}
 	}
 	return nil

@@ -79,11 +79,7 @@ func writePlan(m *model.Model, report *model.Report, dirs *logdirs.Result) (list
 	}
 	for _, placed := range dirs.Placed {
 		i, _ := slices.BinarySearch(listed, placed.Partition)
-		target := &plan.Partitions[i]
-		if target.LogDirs == nil {
-			target.LogDirs = slices.Repeat([]string{reassignment.AnyLogDir}, len(target.Replicas))
-		}
-		target.LogDirs[slices.Index(target.Replicas, placed.Broker)] = placed.Path
+		plan.Partitions[i].SetLogDirOn(placed.Broker, placed.Path)
 	}
 	return listed, plan
 }

@@ -54,6 +54,14 @@ func (t *Target) LogDirOn(broker int32) string {
 	return ""
 }
 
+// SetLogDirOn names the log directory for the replica on a broker, which must be among Replicas.
+func (t *Target) SetLogDirOn(broker int32, dir string) {
+	if len(t.LogDirs) == 0 {
+		t.LogDirs = slices.Repeat([]string{AnyLogDir}, len(t.Replicas))
+	}
+	t.LogDirs[slices.Index(t.Replicas, broker)] = dir
+}
+
 // Normalize checks the plan on its own, without a cluster, and sorts it by partition.
 func (p *Plan) Normalize() error {
 	slices.SortFunc(p.Partitions, func(a, b Target) int { return a.Compare(b.PartitionID) })

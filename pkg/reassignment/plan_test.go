@@ -102,6 +102,13 @@ func TestLogDirectoriesAreTheBrokersPaths(t *testing.T) {
 		[]string{"/d", `D:\kafka`, "", ""})
 }
 
+func TestNamingOneLogDirectoryLeavesTheOthersToTheirBrokers(t *testing.T) {
+	target := parse(t, planOf(`"replicas":[1,2,3]`)).Partitions[0]
+	target.SetLogDirOn(3, "/c")
+	target.SetLogDirOn(1, "/a")
+	same(t, "directories", target.LogDirs, []string{"/a", "any", "/c"})
+}
+
 func TestBadPlansAreRefused(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{" \n", "the plan is empty"},

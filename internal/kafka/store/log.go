@@ -144,13 +144,13 @@ func (l *topicLog) create(ctx context.Context) error {
 	}
 	replicas := min(3, len(metadata.Brokers))
 	configs := map[string]*string{
-		"cleanup.policy":                 new("compact"),
-		"min.insync.replicas":            new(fmt.Sprint(max(1, replicas-1))),
-		"unclean.leader.election.enable": new("false"),
-		"segment.bytes":                  new(fmt.Sprint(16 << 20)),
-		"segment.ms":                     new(fmt.Sprint(time.Hour.Milliseconds())),
-		"min.cleanable.dirty.ratio":      new("0.2"),
-		"delete.retention.ms":            new(fmt.Sprint(tombstoneRetention.Milliseconds())),
+		admin.CleanupPolicy:         new("compact"),
+		admin.MinISR:                new(fmt.Sprint(max(1, replicas-1))),
+		admin.UncleanElection:       new("false"),
+		"segment.bytes":             new(fmt.Sprint(16 << 20)),
+		"segment.ms":                new(fmt.Sprint(time.Hour.Milliseconds())),
+		"min.cleanable.dirty.ratio": new("0.2"),
+		"delete.retention.ms":       new(fmt.Sprint(tombstoneRetention.Milliseconds())),
 	}
 	created, err := l.adm.CreateTopic(ctx, 1, int16(replicas), configs, l.topic)
 	if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {

@@ -292,13 +292,8 @@ func (n *network) keepAdmissible(brokers bitset, pt *partition, from, potential 
 	return true
 }
 
-func (n *network) inRack(replicas []int32, rack int32) (held int32) {
-	for _, b := range replicas {
-		if n.rackOf[b] == rack {
-			held++
-		}
-	}
-	return held
+func (n *network) inRack(replicas []int32, rack int32) int32 {
+	return int32(lists.Count(replicas, func(b int32) bool { return n.rackOf[b] == rack }))
 }
 
 // admissibleToClass reports whether a broker can keep one more replica, which another of its class then gives up.

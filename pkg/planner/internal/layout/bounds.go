@@ -32,13 +32,8 @@ func (l *Layout) RackBounds(rf int32) []Range {
 }
 
 // InRack returns how many of the brokers are candidates in a rack.
-func (l *Layout) InRack(brokers []int32, rack int32) (n int32) {
-	for _, b := range brokers {
-		if l.Brokers[b].Rack == rack {
-			n++
-		}
-	}
-	return n
+func (l *Layout) InRack(brokers []int32, rack int32) int32 {
+	return int32(lists.Count(brokers, func(b int32) bool { return l.Brokers[b].Rack == rack }))
 }
 
 // KeepsRackRule reports whether the brokers are all candidates, and spread over the racks as well as can be.

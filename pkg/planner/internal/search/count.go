@@ -176,12 +176,7 @@ func (c *countTracker) scanTopic(l *layout.Layout, topic, broker int32) (n int32
 		}
 		return n
 	}
-	for _, b := range topicReplicas(l, topic) {
-		if b == broker {
-			n++
-		}
-	}
-	return n
+	return int32(lists.Count(topicReplicas(l, topic), func(b int32) bool { return b == broker }))
 }
 
 // appendImbalances appends the counts that are outside their bounds, for the groups that have rows.
