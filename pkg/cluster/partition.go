@@ -107,7 +107,7 @@ func (s *Snapshot) UnderMinISR(p *Partition) bool {
 }
 
 func without(list, drop []int32) []int32 {
-	if len(drop) == 0 {
+	if len(list) == 0 || len(drop) == 0 {
 		return list
 	}
 	return slices.DeleteFunc(slices.Clone(list), func(id int32) bool { return slices.Contains(drop, id) })

@@ -272,7 +272,7 @@ func (lg *levelGraph) prune() {
 
 // pruneSlots removes the dead ends among the slots of one depth, and adds the brokers of the others to useful.
 func (lg *levelGraph) pruneSlots(slots []int32, depth int32, goals, useful bitset) {
-	g := int32(none)
+	g, anyGoal := int32(none), false
 	for i, s := range slots {
 		if i%pollInterval == 0 && lg.stopped() {
 			return
@@ -280,8 +280,9 @@ func (lg *levelGraph) pruneSlots(slots []int32, depth int32, goals, useful bitse
 		if group := lg.partitionOf(s).group; group != g {
 			g = group
 			lg.liveCells(goals, g, depth+1)
+			anyGoal = !goals.empty()
 		}
-		if b := lg.brokerOf[s]; lg.hasEdgeTo(s, goals) {
+		if b := lg.brokerOf[s]; anyGoal && lg.hasEdgeTo(s, goals) {
 			useful.add(b)
 			lg.live.put(lg.cell(g, b), lg.transit.has(lg.cell(g, b)))
 		} else {
