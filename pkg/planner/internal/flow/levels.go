@@ -190,7 +190,7 @@ func (lg *levelGraph) advanceGroup(g int32, brokers bitset, depth int32) {
 	frontier, seen := lg.ofGroup(lg.frontier, g), lg.ofGroup(lg.seenCells, g)
 	copy(frontier, seen)
 	for i, s := range lg.queue[queued:] {
-		if i%pollInterval == 0 && lg.stopped() {
+		if (queued+i)%pollInterval == 0 && lg.stopped() {
 			return
 		}
 		lg.visitDestinations(s, seen)
@@ -277,8 +277,8 @@ func (lg *levelGraph) pruneSlots(slots []int32, depth int32, goals, useful bitse
 		if i%pollInterval == 0 && lg.stopped() {
 			return
 		}
-		if group := lg.partitionOf(s).group; group != g {
-			g = group
+		if g == none || s < lg.groups[g].first || s >= lg.groups[g].end {
+			g = lg.partitionOf(s).group
 			lg.liveCells(goals, g, depth+1)
 			anyGoal = !goals.empty()
 		}
