@@ -206,16 +206,13 @@ func (lg *levelGraph) advanceGroup(g int32, brokers bitset, depth int32) {
 // visitDestinations adds to seen the brokers to which the slot's replica has an admissible edge.
 func (lg *levelGraph) visitDestinations(s int32, seen bitset) {
 	pt, from := lg.partitionOf(s), lg.brokerOf[s]
+	potential := lg.slotPotential(s, pt.group)
 	for _, option := range lg.optionsOf(pt) {
-		if !seen.has(option.Broker) && lg.admissible(pt, from, lg.slotPotential(s, pt.group), option) {
+		if !seen.has(option.Broker) && lg.admissible(pt, from, potential, option) {
 			seen.add(option.Broker)
 		}
 	}
-	if !pt.anyBroker {
-		return
-	}
-	potential := lg.slotPotential(s, pt.group)
-	if potential < lg.cost(Costly) {
+	if !pt.anyBroker || potential < lg.cost(Costly) {
 		return
 	}
 	for w := range seen {
