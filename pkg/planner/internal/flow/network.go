@@ -249,6 +249,9 @@ func (n *network) cost(t Terms) int32 {
 // slotPotential returns the potential of a slot's cell plus the cost that the replica saves by leaving it.
 // An edge to another cell has a reduced cost of 0 if that cell's potential plus the cost there is the same.
 func (n *network) slotPotential(s, g int32) int32 {
+	if !n.useCosts {
+		return 0
+	}
 	return n.cellPotential.get(n.cell(g, n.brokerOf[s])) + n.cost(n.terms[s])
 }
 
