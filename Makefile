@@ -2,6 +2,8 @@
 
 PREFIX ?= /usr/local
 REAL_KAFKA = go test -tags e2e -count=1 -v ./test/e2e
+# These planner tests search for half a minute, which the race detector would make nine minutes.
+LONG_SEARCHES = CloseToTheFewestBytes
 
 .PHONY: build install demo test compat e2e chaos bench bench-kafka lint docs clean
 
@@ -15,9 +17,11 @@ install: build
 demo: build
 	scripts/demo
 
+# The planner is named first so that the slowest package does not run alone at the end.
 test:
 	scripts/check-api
-	go test -race -timeout 20m ./...
+	go test -race -timeout 20m -skip $(LONG_SEARCHES) ./pkg/planner ./...
+	go test -run $(LONG_SEARCHES) ./pkg/planner
 	$(REAL_KAFKA) -timeout 10m -run '^TestMainJob'
 
 compat:
