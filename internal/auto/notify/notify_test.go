@@ -2,12 +2,15 @@ package notify
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +21,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/hook"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/secret"
 	"github.com/kbal/kbal/internal/state"
 )
@@ -203,3 +207,51 @@ func TestStoredOutbox(t *testing.T) {
 }
 
 func webhookAt(url string) config.Receiver { return config.Receiver{Webhook: secret.Text(url)} }
+
+// unreadable is a store whose first reads fail.
+type unreadable struct {
+	state.Records
+	failures int
+}
+
+func (u *unreadable) Get(ctx context.Context, key string) ([]byte, error) {
+	if u.failures--; u.failures >= 0 {
+		return nil, errors.New("no answer")
+	}
+	return u.Records.Get(ctx, key)
+}
+
+func TestFailedReadErasesNoEvent(t *testing.T) {
+	records, r := new(state.Memory), receive(t, 503, 503, 503)
+	targets := []config.Receiver{webhookAt(r.url)}
+	run(t, records, longLimits, noon, targets, event("a"))
+	run(t, &unreadable{records, 1}, longLimits, noon, targets, event("b"))
+	run(t, records, longLimits, noon, targets)
+	r.want(t, "b", "a")
+}
+
+func TestTwoRunsAtOnceEraseNoEvent(t *testing.T) {
+	records, r := new(state.Memory), receive(t, 503, 503, 503)
+	targets := []config.Receiver{webhookAt(r.url)}
+	first := Open(t.Context(), records, targets, longLimits, noon, func(string) {})
+	run(t, records, longLimits, noon, targets, event("a"))
+	first.Post(t.Context(), []Event{event("b")})
+	first.Close()
+	run(t, records, longLimits, noon, targets)
+	r.want(t, "b", "a")
+}
+
+func TestOldestEventsGiveWay(t *testing.T) {
+	records, r := new(state.Memory), receive(t, slices.Repeat([]int{503}, 6)...)
+	targets := []config.Receiver{webhookAt(r.url)}
+	var texts []string
+	for i := range maxEvents + 2 {
+		texts = append(texts, fmt.Sprint(i))
+	}
+	run(t, records, longLimits, noon, targets, lists.Map(texts[:3], event)...)
+	warnings := run(t, records, longLimits, noon, targets, lists.Map(texts[3:], event)...)
+	if run(t, records, longLimits, noon, targets); !strings.Contains(warnings, "giving up the oldest 2 events") {
+		t.Errorf("warnings: %q", warnings)
+	}
+	r.want(t, texts[2:]...)
+}
