@@ -14,6 +14,7 @@ import (
 	"github.com/mattn/go-shellwords"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 const (
@@ -48,7 +49,8 @@ func (c Command) String() string {
 	return strings.Join(c, "")
 }
 
-// Run feeds input to the command and returns its output. An error omits the arguments, which may hold a secret.
+// Run feeds input to the command and returns its output. An error omits the arguments, which may hold a secret, and
+// quotes the command's last line on stderr as valid text.
 func (c Command) Run(ctx context.Context, input io.Reader, timeout time.Duration) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no end within %s", timeout))
 	defer cancel()
@@ -56,7 +58,7 @@ func (c Command) Run(ctx context.Context, input io.Reader, timeout time.Duration
 	cmd := exec.CommandContext(ctx, c[0], c[1:]...) //nolint:gosec // Running the operator's own command is the job.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = input, &stdout, &stderr, pipeGrace
 	err := cmd.Run()
-	switch message := strings.TrimSpace(stderr.kept.String()); {
+	switch message := strings.TrimSpace(words.Valid(stderr.kept.String())); {
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("%s: %w", c[0], context.Cause(ctx))
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):

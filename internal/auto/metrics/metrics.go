@@ -2,9 +2,7 @@
 package metrics
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -12,14 +10,16 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // Run is the outcome of one run.
 type Run struct {
 	// Cluster is the cluster's name in the config, or else its address.
 	Cluster string
-	Ended   time.Time
-	Took    time.Duration
+	// Ended is the time of the latest look, for a run that is still moving replicas.
+	Ended time.Time
+	Took  time.Duration
 	// Failed says that the run ended with an error. Observed says that it observed the cluster.
 	Failed, Observed bool
 	// NeedsPerson says that a critical anomaly is past its grace period. Paused says that an operator paused healing.
@@ -44,14 +44,15 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	if run == nil {
 		return
 	}
-	cluster := prometheus.Labels{"cluster": strings.ToValidUTF8(run.Cluster, "?")}
+	cluster := prometheus.Labels{"cluster": words.Valid(run.Cluster)}
 	send := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	gauge := func(name string, value float64, help string) {
 		send(prometheus.NewDesc(name, help, nil, cluster), value)
 	}
-	gauge("kbal_auto_last_run_timestamp_seconds", float64(run.Ended.Unix()), "When the last run ended.")
+	gauge("kbal_auto_last_run_timestamp_seconds", float64(run.Ended.Unix()),
+		"When the last run ended, or last looked if it still moves replicas.")
 	gauge("kbal_auto_last_run_duration_seconds", run.Took.Seconds(), "How long the last run took.")
 	gauge("kbal_auto_last_run_success", bit(!run.Failed), "Whether the last run ended without an error.")
 	if !run.Observed {
@@ -90,16 +91,4 @@ func bit(on bool) float64 {
 		return 1
 	}
 	return 0
-}
-
-// WriteTextfile atomically replaces the file at path with the run's metrics, for node_exporter's textfile collector.
-func WriteTextfile(path string, run Run) error {
-	var collector Collector
-	collector.Observe(run)
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(&collector)
-	if err := prometheus.WriteToTextfile(path, registry); err != nil {
-		return fmt.Errorf("write the textfile %s: %w", path, err)
-	}
-	return nil
 }

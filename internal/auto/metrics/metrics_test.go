@@ -51,3 +51,19 @@ func TestRunThatSawNothingClaimsNoHealth(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestTextfileReplacesOnlyKbalsMetrics(t *testing.T) {
+	own := textfile(t, metrics.Run{Cluster: "earlier", Observed: true})
+	for content, replaced := range map[string]bool{
+		"": true, own: true, "auto: {heal: [all]}\n": false, own + "node_load1 0.5\n": false, "# my notes\n": false,
+	} {
+		path := filepath.Join(t.TempDir(), "kbal.prom")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := metrics.WriteTextfile(path, metrics.Run{Cluster: "p"})
+		if now, _ := os.ReadFile(path); (err == nil) != replaced || (string(now) != content) != replaced {
+			t.Errorf("%q became %q, with the error %v", content, now, err)
+		}
+	}
+}

@@ -58,7 +58,7 @@ func notASize(text string) error {
 
 func (b Bytes) String() string {
 	if b < 0 {
-		return "-" + (-b).String()
+		return "-" + humanize.Bytes(-uint64(b))
 	}
 	return humanize.Bytes(uint64(b))
 }

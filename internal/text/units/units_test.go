@@ -1,6 +1,7 @@
 package units_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -93,4 +94,10 @@ func FuzzParseRate(f *testing.F) {
 			t.Errorf("%q gives the rate %d", text, rate)
 		}
 	})
+}
+
+func TestTheLeastSizeIsWritten(t *testing.T) {
+	if got := units.Size(math.MinInt64); got != "-9.2 EB" {
+		t.Error(got)
+	}
 }

@@ -41,6 +41,11 @@ func IDs(ids []int32) string {
 // Brokers returns "broker 4" or "brokers 4, 5 and 6".
 func Brokers(ids []int32) string { return Choose(len(ids), "broker ", "brokers ") + List(ids) }
 
+// Topics returns `topic "a"` or `topics "a" and "b"`.
+func Topics(names []string) string {
+	return Choose(len(names), "topic ", "topics ") + List(lists.Map(names, strconv.Quote))
+}
+
 // List returns "a, b and c". Past ten items it ends in "and 12 more".
 func List[T any](items []T) string {
 	named := lists.Map(items[:min(len(items), mostNamed)], func(item T) string { return fmt.Sprint(item) })
@@ -50,9 +55,12 @@ func List[T any](items []T) string {
 	return english.WordSeries(named, "and")
 }
 
+// Valid replaces the bytes that are not UTF-8, which JSON and metrics cannot hold.
+func Valid(text string) string { return strings.ToValidUTF8(text, string(unicode.ReplacementChar)) }
+
 // Printable escapes control characters, line breaks included, so that text cannot send commands to a terminal.
 func Printable(text string) string {
-	text = strings.ToValidUTF8(text, string(unicode.ReplacementChar))
+	text = Valid(text)
 	if !strings.ContainsFunc(text, unprintable) {
 		return text
 	}
