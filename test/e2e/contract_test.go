@@ -7,12 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -127,20 +123,7 @@ func failedDiskIsShown(c *testCluster, client admin.Cluster) {
 func hungBrokerFailsNoSnapshot(c *testCluster) {
 	client := c.connect()
 	c.awaitSnapshot(client, "broker 1 to answer", func(s *cluster.Snapshot) bool { return s.Broker(1).Configs != nil })
-	text, err := os.ReadFile(filepath.Join(clusterDir(), "1", "pid"))
-	must(c.t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	must(c.t, err)
-	must(c.t, syscall.Kill(pid, syscall.SIGSTOP))
-	defer func() { must(c.t, syscall.Kill(pid, syscall.SIGCONT)) }()
-	// On a busy machine the broker can still answer a request after the signal has been sent.
-	eventually(c.t, "broker 1 to be stopped", func() error {
-		state, err := exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output()
-		if err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "T") {
-			return fmt.Errorf("its state is %q", state)
-		}
-		return err
-	})
+	defer c.freeze("1")()
 
 	began := time.Now()
 	c.awaitSnapshot(client, "broker 1 to fall silent", func(s *cluster.Snapshot) bool {

@@ -9,10 +9,13 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -183,6 +186,30 @@ func (c *testCluster) kill(ids ...int32) {
 	c.t.Helper()
 	maps.DeleteFunc(c.running, func(id int32, _ bool) bool { return slices.Contains(ids, id) })
 	c.signal("kill", ids)
+}
+
+// freeze hangs a node, which is a broker's id or "controller". Its port still accepts connections.
+func (c *testCluster) freeze(node string) (thaw func()) {
+	c.t.Helper()
+	pid, err := strconv.Atoi(strings.TrimSpace(readFile(c.t, filepath.Join(clusterDir(), node, "pid"))))
+	must(c.t, err)
+	return freezeProcess(c.t, pid)
+}
+
+// freezeProcess waits until the process has stopped, since on a busy machine it runs on for a moment.
+func freezeProcess(t testing.TB, pid int) (thaw func()) {
+	t.Helper()
+	must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	thaw = sync.OnceFunc(func() { _ = syscall.Kill(pid, syscall.SIGCONT) })
+	t.Cleanup(thaw)
+	eventually(t, "the process to stop", func() error {
+		state, err := exec.Command("ps", "-o", "state=", "-p", strconv.Itoa(pid)).Output()
+		if err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "T") {
+			return fmt.Errorf("its state is %q", state)
+		}
+		return err
+	})
+	return thaw
 }
 
 func (c *testCluster) signal(command string, ids []int32) {

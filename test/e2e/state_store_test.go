@@ -3,10 +3,12 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -172,4 +174,74 @@ func TestStateInKafkaNamesAHolderThatIsStillJoining(t *testing.T) {
 	if !ok || locked.Holder != "kbal auto" || (first != nil && second != nil) {
 		t.Errorf("two runs at once get %v and %v", first, second)
 	}
+}
+
+func TestKafkaStoreDeletesAPutThatHasYetToLand(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	writer, deleter := c.openStore(), c.openStore()
+	must(t, writer.Put(ctx, "journal", nil))
+	c.leadFrom(kafkastore.StateTopic, 1, 2, 3)
+	must(t, errors.Join(writer.Put(ctx, "journal", nil), deleter.Put(ctx, "journal", nil)))
+
+	// A record is invisible for as long as an in-sync follower lacks it.
+	thaw := c.freeze("3")
+	short, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if writer.Put(short, "control/pause", nil) == nil {
+		t.Fatal("the put did not time out")
+	}
+	defer time.AfterFunc(time.Second, thaw).Stop()
+	must(t, deleter.Delete(ctx, "control/pause"))
+	must(t, writer.Put(ctx, "journal", nil))
+	if _, err := writer.Get(ctx, "control/pause"); !errors.Is(err, state.ErrNotFound) {
+		t.Errorf("the record outlives its deletion: %v", err)
+	}
+}
+
+func TestKafkaStoreSeesADeleteThatCompactionHasRemoved(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	writer, reader := c.openStore(), c.openStore()
+	must(t, writer.Put(ctx, "control/pause", nil))
+	_, err := reader.Get(ctx, "control/pause")
+	must(t, err)
+	c.setConfigs(onAllBrokers, map[string]string{"log.cleaner.backoff.ms": "100"})
+	c.setConfigs(onTopic(kafkastore.StateTopic),
+		map[string]string{"delete.retention.ms": "0", "segment.ms": "100", "min.cleanable.dirty.ratio": "0.0"})
+	must(t, writer.Delete(ctx, "control/pause"))
+	eventually(t, "compaction to remove every trace of the record", func() error {
+		must(t, writer.Put(ctx, "journal", nil))
+		consumer := c.client(kgo.ConsumeTopics(kafkastore.StateTopic))
+		defer consumer.Close()
+		if first := consumer.PollRecords(ctx, 1).Records()[0]; strings.HasSuffix(string(first.Key), "control/pause") {
+			return fmt.Errorf("offset %d is %s", first.Offset, first.Key)
+		}
+		return nil
+	})
+	if _, err := reader.Get(ctx, "control/pause"); !errors.Is(err, state.ErrNotFound) {
+		t.Errorf("an idle reader still has the record: %v", err)
+	}
+}
+
+func TestKafkaStoreKeepsADeadlineBehindAWriteThatHangs(t *testing.T) {
+	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
+	store := c.openStore()
+	must(t, store.Put(ctx, "journal", nil))
+	c.leadFrom(kafkastore.StateTopic, 1, 2, 3)
+	must(t, store.Put(ctx, "journal", nil))
+	thaw, written := c.freeze("3"), make(chan error, 1)
+	go func() { written <- store.Put(ctx, "journal", nil) }()
+	eventually(t, "a read to give up at its deadline", func() error {
+		short, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+		defer cancel()
+		_, err := store.Get(short, "journal")
+		if len(written) > 0 {
+			t.Fatal("the read has waited for the write")
+		}
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("the read gives %w", err)
+		}
+		return nil
+	})
+	thaw()
+	must(t, <-written)
 }

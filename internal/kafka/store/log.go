@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/fault"
@@ -22,8 +22,7 @@ const (
 	retryTimeout = 25 * time.Second
 	// attemptTimeout bounds one attempt, so that a hung broker leaves time to try another.
 	attemptTimeout = 8 * time.Second
-	// tombstoneRetention is how long Kafka keeps a tombstone. A view that has not been updated for half as long
-	// might miss one, so it is rebuilt from the start of the log.
+	// tombstoneRetention is how long a new topic keeps a tombstone. It only has to outlast one reading of the log.
 	tombstoneRetention = time.Hour
 	fetchBytes         = 8 << 20
 	// ListOffsets takes these timestamps to mean the two ends of a log.
@@ -38,10 +37,10 @@ type topicLog struct {
 	adm    *kadm.Client
 	topic  string
 
-	// mu guards the fields below, and puts this process's reads and writes in one order.
-	mu     sync.Mutex
-	view   *logView
-	readAt time.Time
+	// turn guards the fields below, and puts this process's reads and writes in one order. Unlike a mutex, it lets a
+	// caller leave at its deadline.
+	turn *semaphore.Weighted
+	view *logView
 	// leader is nil until it has been looked up, and after any error.
 	leader *logLeader
 	// topicID changes when the topic is deleted and created again.
@@ -57,13 +56,16 @@ type logLeader struct {
 }
 
 func newLog(client *kgo.Client, topic string) *topicLog {
-	return &topicLog{client: client, adm: kadm.NewClient(client), topic: topic, view: newView()}
+	turn := semaphore.NewWeighted(1)
+	return &topicLog{client: client, adm: kadm.NewClient(client), topic: topic, turn: turn, view: newView()}
 }
 
 // read returns the records as they are now, and the latest fence. It costs one request when nothing is new.
 func (l *topicLog) read(ctx context.Context) (records map[string]entry, fence int64, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	if err := l.turn.Acquire(ctx, 1); err != nil {
+		return nil, noEpoch, l.explain("read", err)
+	}
+	defer l.turn.Release(1)
 	if err = l.catchUp(ctx); err == nil {
 		records, err = l.view.records()
 	}
@@ -72,8 +74,15 @@ func (l *topicLog) read(ctx context.Context) (records map[string]entry, fence in
 
 // append writes tombstones for the obsolete entries and then e. It returns e with its offset and lateness set.
 func (l *topicLog) append(ctx context.Context, e entry) (entry, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	if err := l.turn.Acquire(ctx, 1); err != nil {
+		return e, l.explain("write", err)
+	}
+	defer l.turn.Release(1)
+	// A deletion is written even if its key is not visible, since a put that has timed out may yet land. Only a topic
+	// that does not exist can hold no such put.
+	if err := l.catchUp(ctx); err != nil || (e.verb == verbDelete && l.leader == nil) {
+		return e, l.explain("write", err)
+	}
 	if err := l.prepare(ctx); err != nil {
 		return e, l.explain("write", err)
 	}
@@ -117,12 +126,11 @@ func (l *topicLog) produce(ctx context.Context, records []*kgo.Record) error {
 	return nil
 }
 
-// prepare reads the log to its end, and creates the topic if there is none.
-func (l *topicLog) prepare(ctx context.Context) error {
-	err := l.catchUp(ctx)
+// prepare creates the topic if the last read has found none.
+func (l *topicLog) prepare(ctx context.Context) (err error) {
 	switch {
-	case err != nil || l.writable:
-		return err
+	case l.writable:
+		return nil
 	case l.leader != nil:
 		err = l.checkCompacted(ctx)
 	default:

@@ -20,10 +20,6 @@ import (
 
 // catchUp reads the log to its end. A topic that does not exist reads as empty, and leaves l.leader nil.
 func (l *topicLog) catchUp(ctx context.Context) error {
-	// Round drops the monotonic reading, which stops while the machine sleeps.
-	if time.Since(l.readAt.Round(0)).Abs() > tombstoneRetention/2 {
-		l.view = newView()
-	}
 	return retry(ctx, func(ctx context.Context) error {
 		if err := l.fetchNext(ctx); !errors.Is(err, errNoTopic) {
 			return err
@@ -45,14 +41,18 @@ func (l *topicLog) fetchNext(ctx context.Context) (err error) {
 		}
 	}
 	from := l.view.next
-	end, err := l.fetch(ctx)
+	end, skipped, err := l.fetch(ctx)
 	if err != nil {
 		l.leader = nil
 		return err
 	}
-	l.readAt = time.Now()
 	switch {
+	case skipped && l.view.caughtUp:
+		// Compaction has passed the view, and may have removed the tombstone of an entry that the view has.
+		l.view, l.leader = newView(), nil
+		return errMoreToRead
 	case l.view.next >= max(end, l.leader.end):
+		l.view.caughtUp = true
 		return nil
 	case l.view.next > from:
 		return errMoreToRead
@@ -130,8 +130,8 @@ func (l *topicLog) offset(ctx context.Context, leader *logLeader, at int64) (int
 	return answer.Offset, kerr.ErrorForCode(answer.ErrorCode)
 }
 
-// fetch applies the next records to the view, and returns the high watermark.
-func (l *topicLog) fetch(ctx context.Context) (int64, error) {
+// fetch applies the next records to the view. It returns the high watermark, and whether an offset had no record.
+func (l *topicLog) fetch(ctx context.Context) (end int64, skipped bool, err error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.FetchOffset, partition.CurrentLeaderEpoch = l.view.next, l.leader.epoch
 	partition.PartitionMaxBytes = fetchBytes
@@ -140,22 +140,22 @@ func (l *topicLog) fetch(ctx context.Context) (int64, error) {
 	request.Topics[0].Partitions = append(request.Topics[0].Partitions, partition)
 	response, err := request.RequestWith(ctx, l.client.Broker(int(l.leader.broker)))
 	if err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return 0, cmp.Or(kerr.ErrorForCode(response.ErrorCode), error(kerr.UnknownServerError))
+		return 0, false, cmp.Or(kerr.ErrorForCode(response.ErrorCode), error(kerr.UnknownServerError))
 	}
 	options := kgo.ProcessFetchPartitionOpts{Topic: l.topic, Offset: l.view.next}
 	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
 	if fetched.Err != nil {
-		return 0, fetched.Err
+		return 0, false, fetched.Err
 	}
 	for _, record := range fetched.Records {
 		// The value is copied so that the response's buffer can be freed.
 		l.view.apply(string(record.Key), bytes.Clone(record.Value), record.Offset)
 	}
-	l.view.next = next
-	return fetched.HighWatermark, nil
+	skipped, l.view.next = next-l.view.next > int64(len(fetched.Records)), next
+	return fetched.HighWatermark, skipped, nil
 }
 
 // retry repeats an attempt until it succeeds, fails permanently, or has made no progress for retryTimeout.

@@ -95,14 +95,7 @@ func (s *topicStore) write(ctx context.Context, e entry) (late bool, err error) 
 	if err := state.CheckRecord(e.key, e.value); err != nil {
 		return false, err
 	}
-	log := s.logOf(e.key)
-	if e.verb == verbDelete {
-		records, _, err := log.read(ctx)
-		if _, exists := records[e.key]; !exists {
-			return false, err
-		}
-	}
-	e, err = log.append(ctx, e)
+	e, err = s.logOf(e.key).append(ctx, e)
 	return e.late, err
 }
 

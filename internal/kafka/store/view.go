@@ -86,6 +86,8 @@ type logView struct {
 	fence int64
 	// next is the offset to read from.
 	next int64
+	// caughtUp says that the view has been at the end of the log.
+	caughtUp bool
 }
 
 func newView() *logView { return &logView{entries: map[string]entry{}, fence: noEpoch} }
