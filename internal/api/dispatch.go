@@ -84,12 +84,13 @@ func (s *Server) serve(ctx context.Context, rt route, w http.ResponseWriter, r *
 	if rt.shared == nil {
 		return rt.handle(r.Context(), c)
 	}
-	key := rt.path + "?" + query.Encode()
+	key, waits := rt.path+"?"+query.Encode(), r.Context()
 	if !c.dryRun {
-		// Each request to change the cluster gets its own answer: the second is a conflict.
-		key = fmt.Sprintf("%p", c)
+		// Each request to change the cluster gets its own answer, so the second is a conflict. It is carried out even
+		// if its client leaves.
+		key, waits = fmt.Sprintf("%p", c), ctx
 	}
-	return rt.shared.do(ctx, r.Context(), key, func(ctx context.Context) (answer, error) { return rt.handle(ctx, c) })
+	return rt.shared.do(ctx, waits, key, func(ctx context.Context) (answer, error) { return rt.handle(ctx, c) })
 }
 
 func (s *Server) refuseBody(w http.ResponseWriter, r *http.Request) error {

@@ -74,3 +74,35 @@ func TestOfManyChangesAtOnceOneStarts(t *testing.T) {
 		t.Errorf("%d started, and %d were conflicts", started.Load(), conflicts.Load())
 	}
 }
+
+func TestWorkEndsWhenItsLastWaiterLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := sharedWork{slots: semaphore.NewWeighted(1)}
+		var working atomic.Int32
+		wait := func() (leave func()) {
+			request, leave := context.WithCancel(t.Context())
+			go func() {
+				_, _ = shared.do(t.Context(), request, "same", func(ctx context.Context) (answer, error) {
+					working.Add(1)
+					defer working.Add(-1)
+					<-ctx.Done()
+					return answer{}, ctx.Err()
+				})
+			}()
+			synctest.Wait()
+			return leave
+		}
+		want := func(n int32, when string) {
+			if synctest.Wait(); working.Load() != n {
+				t.Errorf("%d at work %s", working.Load(), when)
+			}
+		}
+		first, second := wait(), wait()
+		first()
+		want(1, "while one waits")
+		second()
+		want(0, "after both have left")
+		wait()
+		want(1, "for a later request")
+	})
+}

@@ -53,6 +53,11 @@ func Escalate(format string, args ...any) *Error {
 	return &Error{kind: NeedsPerson, cause: fmt.Errorf(format, args...)}
 }
 
+// New returns an error of a kind that is known only as a value. It formats as fmt.Errorf does.
+func New(kind Kind, format string, args ...any) *Error {
+	return &Error{kind: kind, cause: fmt.Errorf(format, args...)}
+}
+
 // WithHint returns e with a hint, usually the next command to type.
 func (e *Error) WithHint(format string, args ...any) *Error {
 	return &Error{kind: e.kind, cause: e.cause, hint: fmt.Sprintf(format, args...)}
@@ -76,6 +81,17 @@ func (e *Error) Hint() string {
 		return e.hint
 	}
 	return HintOf(e.cause)
+}
+
+// Contain runs work, and returns a panic in it as an error. It is for a server's goroutines, in which a crash would
+// stop a running change.
+func Contain(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	return work()
 }
 
 // KindOf returns the kind of the outermost fault in err's chain.
