@@ -51,6 +51,10 @@ var (
 	ErrUnknownLogDir = errors.New("no such log directory")
 	// ErrBrokerDown means that the only broker that could take the write is down.
 	ErrBrokerDown = errors.New("broker is down")
+	// ErrUnknownBroker means that the cluster has no registration of the broker.
+	ErrUnknownBroker = errors.New("broker is not registered")
+	// ErrNoController means that a broker answers, and that the controller behind it does not.
+	ErrNoController = errors.New("the controller does not answer")
 	// ErrInvalidConfig means that Kafka refuses a setting's new value.
 	ErrInvalidConfig = errors.New("invalid config")
 	// ErrDenied means that a permission is missing or that the service forbids the call. Trying again does not help.
@@ -80,6 +84,11 @@ type Cluster interface {
 	AlterTopics(ctx context.Context, edits map[string][]ConfigEdit) (Failures[string], error)
 	// MoveLogDirs sends replicas to log directories of their own brokers. Naming the present one cancels such a move.
 	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (ReplicaFailures, error)
+	// Unregister makes the controller forget a broker that is down. Kafka itself does not check that it is down or empty.
+	Unregister(ctx context.Context, broker int32) error
+	// SeesEveryTopic reports whether the principal may describe a topic of any name.
+	SeesEveryTopic(ctx context.Context) (bool, error)
+
 	// CheckRights changes nothing. If Kafka shows that a right is missing, it returns a refusal that wraps ErrDenied
 	// and names the ACL.
 	CheckRights(ctx context.Context, needs Needs) error
@@ -89,15 +98,21 @@ type Cluster interface {
 type Query struct {
 	// Topics limits the snapshot to these topics, if it is not nil. One that does not exist is left out.
 	Topics []string
-	// Sizes asks for log directories and the size of each replica.
+	// Sizes asks for log directories and the size of each replica. With it or Configs, each broker is asked, so that
+	// the snapshot tells which are unresponsive.
 	Sizes bool
 	// Configs asks for min.insync.replicas and the settings named above. A broker
 	// or topic whose settings could not be read has nil Configs.
 	Configs bool
+	// NoMoves leaves the moves unmarked, which spares the controller.
+	NoMoves bool
 }
 
 // Everything asks for all that a cluster can report.
 var Everything = Query{Sizes: true, Configs: true}
+
+// BrokersOnly asks for the cluster's id and its brokers. Any one broker can answer that.
+var BrokersOnly = Query{Topics: []string{}, NoMoves: true}
 
 // Failures maps each item of a write that failed to its error.
 type Failures[K comparable] map[K]error

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
@@ -153,14 +155,23 @@ func postPause(ctx context.Context, c *call) (answer, error) {
 	if err := c.session.Pause(ctx, c.duration); err != nil {
 		return answer{}, err
 	}
-	return getState(ctx, c)
+	return stateAfterControl(ctx, c)
 }
 
 func postResume(ctx context.Context, c *call) (answer, error) {
 	if err := c.session.Resume(ctx); err != nil {
 		return answer{}, err
 	}
-	return getState(ctx, c)
+	return stateAfterControl(ctx, c)
+}
+
+// stateAfterControl answers a control that has been stored, which needs no controller.
+func stateAfterControl(ctx context.Context, c *call) (answer, error) {
+	status, err := c.session.Status(ctx)
+	if status != nil && errors.Is(err, admin.ErrNoController) {
+		err = nil
+	}
+	return ok(status, err)
 }
 
 // stateTimeout is under Prometheus's default of 10 s for a scrape, so that an outage still shows in the metrics.

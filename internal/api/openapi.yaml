@@ -344,7 +344,7 @@ components:
         id: {type: integer}
         state: {type: string, description: "pending, held or cancelling until it ends; then done, cancelled, replaced or failed"}
         origin: {type: string}
-        purpose: {type: string, description: "Why auto began it: repair, change (of a replication factor) or rebalance"}
+        purpose: {type: string, description: "Why auto began it: repair, change (of a replication factor), rebalance or drain"}
         reason: {type: string}
         lost: {type: array, items: {type: integer}, description: The brokers that it repairs}
         fingerprint: {type: string}

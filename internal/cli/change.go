@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -14,10 +12,8 @@ import (
 	"github.com/kbal/kbal/internal/cli/render"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/ingest"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/text/words"
-	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 func verifyCommand(a *app) *cobra.Command {
@@ -30,22 +26,22 @@ running or queued, elect the preferred leaders and restore the throttles.
 
 With no FILE, it checks the pending change, or else reassign.json, or else the
 last change. It exits 3 while the plan is unfinished, and 4 if a partition has
-diverged.`,
+diverged or a drain has left replicas that it was to move.`,
 		Example: `  kbal verify
   kbal verify drain.json -o json`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) error {
-		plan, idle, unnamed := choosePlan(ctx, a, s, cmd, args)
+		chosen, unnamed := choosePlan(ctx, a, s, cmd, args)
 		if unnamed != nil && !errors.Is(unnamed, executor.ErrNothingPending) {
 			return unnamed
 		}
-		if idle {
-			return show(a, &executor.Verdict{}, render.Verdict)
+		if chosen.idle {
+			return show(a, &executor.Verdict{File: chosen.file}, render.Verdict)
 		}
 		if err := announce(ctx, a, s); err != nil {
 			return err
 		}
-		request.Plan, request.Report = plan, render.NewProgress(a.err)
+		request.Plan, request.Report = chosen.plan, render.NewProgress(a.err)
 		verdict, err := s.Verify(ctx, request)
 		if errors.Is(err, executor.ErrNothingPending) {
 			return cmp.Or(unnamed, err)
@@ -53,6 +49,7 @@ diverged.`,
 		if err != nil {
 			return err
 		}
+		verdict.File = chosen.file
 		return cmp.Or(show(a, verdict, render.Verdict), verdict.Err())
 	})
 	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
@@ -107,59 +104,6 @@ It exits 4 if it leaves out partitions that have changed again since.`,
 	return cmd
 }
 
-const planFileFlag = "reassignment-json-file"
-
-// takesPlan lets a command take a plan's file, as its argument or by Kafka's flag.
-func takesPlan(cmd *cobra.Command) {
-	cmd.Args = cobra.MaximumNArgs(1)
-	cmd.Flags().SortFlags = false
-	cmd.Flags().String(planFileFlag, "", "the plan's `file`, as Kafka's tool names it")
-	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"json"}, cobra.ShellCompDirectiveFilterFileExt)
-}
-
-// namedPlan returns the plan that the command line names, or nil.
-func namedPlan(ctx context.Context, a *app, cmd *cobra.Command, args []string) (*reassignment.Plan, error) {
-	if flag := cmd.Flags().Lookup(planFileFlag); flag.Changed {
-		args = append(args, flag.Value.String())
-	}
-	switch len(args) {
-	case 0:
-		return nil, nil
-	case 1:
-		return readArg(ctx, a, args[0], ingest.Plan)
-	}
-	return nil, fault.Refuse("two plans are named: %s and %s", args[0], args[1]).WithHint("leave out --%s", planFileFlag)
-}
-
-// choosePlan returns the plan that the command line names, or else nil for the pending change, or else the default
-// file's. With none of those, the error wraps executor.ErrNothingPending. idle says that the plan is empty, and that
-// the cluster need not be asked.
-func choosePlan(
-	ctx context.Context, a *app, s *ops.Session, cmd *cobra.Command, args []string,
-) (plan *reassignment.Plan, idle bool, err error) {
-	if plan, err := namedPlan(ctx, a, cmd, args); plan != nil || err != nil {
-		return plan, isEmpty(plan), err
-	}
-	var unreachable error
-	if s.Offline == nil {
-		var standing executor.Standing
-		if standing, unreachable = s.Standing(ctx); standing.Pending != nil {
-			return nil, false, nil
-		}
-	}
-	if _, err := os.Stat(defaultPlanFile); errors.Is(err, fs.ErrNotExist) {
-		missing := fault.Refuse("%w, and there is no %s here", executor.ErrNothingPending, defaultPlanFile).
-			WithHint("name a plan's file, or make one: kbal plan > %s", defaultPlanFile)
-		return nil, false, cmp.Or[error](unreachable, missing)
-	}
-	plan, err = readArg(ctx, a, defaultPlanFile, ingest.Plan)
-	if unreachable != nil && isEmpty(plan) {
-		a.err.Warn("kbal cannot tell whether a change is pending: " + unreachable.Error())
-		return plan, true, nil
-	}
-	return plan, false, cmp.Or(err, unreachable)
-}
-
 // announce prints the cluster that a command is about to change.
 func announce(ctx context.Context, a *app, s *ops.Session) error {
 	if _, err := s.Cluster(ctx); err != nil {
@@ -171,5 +115,3 @@ func announce(ctx context.Context, a *app, s *ops.Session) error {
 	}
 	return err
 }
-
-func isEmpty(plan *reassignment.Plan) bool { return plan != nil && len(plan.Partitions) == 0 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,7 +73,7 @@ func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error
 	}
 	change, err := s.SetThrottle(ctx, rate)
 	return showOrFail(a, change, err, func(p *render.Printer, c journal.Change) {
-		p.Line("The throttle of change %d is now %s.", c.ID, rate)
+		p.Line("The throttle of change %d is set to %s.", c.ID, rate)
 	})
 }
 
@@ -143,17 +144,17 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
   kbal cancel --all    # everyone's moves`,
 	}
 	cmd.RunE = a.run(func(ctx context.Context, s *ops.Session, args []string) (err error) {
-		var idle bool
+		var chosen chosenPlan
 		if request.All {
-			request.Plan, err = namedPlan(ctx, a, cmd, args)
+			chosen, err = namedPlan(ctx, a, cmd, args)
 		} else {
-			request.Plan, idle, err = choosePlan(ctx, a, s, cmd, args)
+			chosen, err = choosePlan(ctx, a, s, cmd, args)
 		}
 		if err != nil && !errors.Is(err, executor.ErrNothingPending) {
 			return err
 		}
-		if idle {
-			return show(a, journal.Change{}, render.Cancellation)
+		if request.Plan = chosen.plan; chosen.idle && !request.All {
+			return cancelNothing(ctx, a, s, chosen)
 		}
 		if err := announce(ctx, a, s); err != nil {
 			return err
@@ -170,4 +171,19 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 	cmd.Flags().BoolVar(&request.PreserveThrottles, "preserve-throttles", false, "leave the throttles as they are")
 	takesPlan(cmd)
 	return withOutput(a, cmd)
+}
+
+// cancelNothing answers the cancel of an empty plan, which succeeds whatever the cluster does.
+func cancelNothing(ctx context.Context, a *app, s *ops.Session, chosen chosenPlan) error {
+	if !chosen.unreachable {
+		switch standing, err := s.Standing(ctx); {
+		case err != nil:
+			warnOfUnknownPending(a, err)
+		case standing.Pending != nil:
+			a.err.Warn(fmt.Sprintf("change %d is still pending; kbal cancel, with no file, stops it", standing.Pending.ID))
+		}
+	}
+	return show(a, journal.Change{}, func(p *render.Printer, _ journal.Change) {
+		p.Line("The plan is empty, so nothing was cancelled.")
+	})
 }

@@ -1,15 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +35,9 @@ their preferred leaders and restore the throttles. The plan may be Kafka's own.
 With no FILE, it continues the pending change, or else runs reassign.json.
 After a crash or Ctrl-C, run it again: it continues where it stopped.
 
+A drain exits 4 if its broker is not empty at the end, unless it was capped or
+limited to some topics.
+
 From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 		Example: `  kbal execute --throttle 80MB reassign.json
   kbal execute --dry-run reassign.json
@@ -52,16 +49,15 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 			return err
 		}
 		if o.detached {
-			a.json = false
-			return runChange(ctx, a, s, o)
+			return runDetached(ctx, a, s, o.request)
 		}
-		plan, idle, err := choosePlan(ctx, a, s, cmd, args)
-		switch o.request.Plan = plan; {
+		chosen, err := choosePlan(ctx, a, s, cmd, args)
+		switch o.request.Plan = chosen.plan; {
 		case err != nil:
 			return err
 		case o.dryRun:
 			return rehearse(ctx, a, s, o.request)
-		case idle:
+		case chosen.idle:
 			return showEnd(a, s, journal.Change{State: journal.Done}, nil)
 		}
 		return runChange(ctx, a, s, o)
@@ -117,6 +113,11 @@ func runChange(ctx context.Context, a *app, s *ops.Session, o executeOptions) er
 	if err := announce(ctx, a, s); err != nil {
 		return err
 	}
+	if o.detach && !isEmpty(o.request.Plan) {
+		if started, err := detach(ctx, a, s, o.request.Plan); started || err != nil {
+			return err
+		}
+	}
 	o.request.Report = render.NewProgress(a.err)
 	run, err := s.Start(ctx, o.request)
 	if err != nil {
@@ -124,12 +125,6 @@ func runChange(ctx context.Context, a *app, s *ops.Session, o executeOptions) er
 	}
 	if run.Change.ID != 0 {
 		render.Beginning(a.err, run.Change, s.Clock.Now())
-	}
-	if o.detached {
-		// This line tells the parent that the background process holds the lock.
-		a.out.Line("running")
-	} else if o.detach && run.Change.ID != 0 {
-		return detach(ctx, a, s, run)
 	}
 	change, err := run.Finish(ctx)
 	return showEnd(a, s, change, err)
@@ -156,73 +151,4 @@ func rehearse(ctx context.Context, a *app, s *ops.Session, request ops.ExecuteRe
 	}
 	a.err.Warnings(result.Warnings)
 	return cmp.Or(show(a, result, render.Rehearsal), result.Err())
-}
-
-// detachedFlag marks the background process of a --detach.
-const detachedFlag = "detached"
-
-// background is the process that runs a detached change.
-type background struct {
-	Change int    `json:"change"`
-	PID    int    `json:"pid"`
-	Log    string `json:"log"`
-}
-
-// detach hands a recorded change to a process of its own.
-func detach(ctx context.Context, a *app, s *ops.Session, run *ops.Run) (err error) {
-	run.Leave()
-	process := background{Change: run.Change.ID}
-	if process.Log, err = logPath(ctx, s); err == nil {
-		process.PID, err = spawn(a, process.Log)
-	}
-	if err != nil {
-		return fault.Fail("change %d is recorded, but its background process did not start: %w", process.Change, err).
-			WithHint("run it here with kbal execute, or drop it with kbal cancel")
-	}
-	a.err.Event(s.Clock.Now(), render.Text("it goes on in the background: see kbal status, or the log in "+process.Log))
-	return show(a, process, func(p *render.Printer, b background) { p.Line("%d", b.PID) })
-}
-
-func logPath(ctx context.Context, s *ops.Session) (string, error) {
-	id, err := s.ClusterID(ctx)
-	if err != nil {
-		return "", err
-	}
-	folder, err := s.Settings.StateFolder(id)
-	if err != nil {
-		return "", err
-	}
-	return filepath.Join(folder, "execute.log"), os.MkdirAll(folder, 0o700)
-}
-
-// spawn runs this command line again in the background, and returns once that process holds the lock.
-func spawn(a *app, logPath string) (pid int, err error) {
-	program, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	log, err := os.OpenFile(filepath.Clean(logPath), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, log.Close()) }()
-	args := a.args
-	if dashes := slices.Index(args, "--"); dashes >= 0 {
-		args = args[:dashes]
-	}
-	args = append(slices.Clip(args), "--"+detachedFlag)
-	child := exec.Command(program, args...) //nolint:gosec // It is this program, with the user's own arguments.
-	child.Stderr, child.SysProcAttr = log, ownSession()
-	ready, err := child.StdoutPipe()
-	if err != nil {
-		return 0, err
-	}
-	if err := child.Start(); err != nil {
-		return 0, err
-	}
-	if !bufio.NewScanner(ready).Scan() {
-		return 0, fmt.Errorf("%w; see %s", child.Wait(), logPath)
-	}
-	pid = child.Process.Pid
-	return pid, child.Process.Release()
 }

@@ -55,7 +55,7 @@ still being added does not make it under-replicated.`,
 }
 
 func brokersCommand(a *app) *cobra.Command {
-	var release []int32
+	var release, unregister []int32
 	cmd := &cobra.Command{
 		Use:   "brokers",
 		Short: "Show each broker's rack, state, replicas, leaders, disk and traffic",
@@ -64,14 +64,16 @@ directories where it has several. Traffic appears once kbal sample has
 measured it. A partition in mid-move counts as its target.
 
 A broker that a change drained or demoted stays so in later plans, until
---release lets it be used again.`,
+--release lets it be used again. So does a drained log directory.
+
+--unregister ends a decommission: Kafka and kbal forget a broker that has been
+drained and stopped. It refuses one that is up or holds a replica.`,
 		Example: `  kbal brokers
-  kbal brokers --release 4`,
+  kbal brokers --release 4
+  kbal brokers --unregister 4`,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
-			if len(release) > 0 {
-				if err := s.Release(ctx, release); err != nil {
-					return err
-				}
+			if err := retire(ctx, a, s, release, unregister); err != nil {
+				return err
 			}
 			report, err := s.Brokers(ctx)
 			if err := showOrFail(a, report, err, render.Brokers); err != nil {
@@ -84,8 +86,23 @@ A broker that a change drained or demoted stays so in later plans, until
 			return nil
 		}),
 	}
-	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"))
+	addOptions(cmd, option.Brokers(&release, "release", "let these drained or demoted brokers be used again"),
+		option.Brokers(&unregister, "unregister", "make Kafka forget these brokers, which must be down and empty"))
+	cmd.MarkFlagsMutuallyExclusive("release", "unregister")
 	return withOutput(a, withFrom(a, cmd))
+}
+
+func retire(ctx context.Context, a *app, s *ops.Session, release, unregister []int32) error {
+	switch {
+	case release != nil:
+		return s.Release(ctx, release)
+	case unregister == nil:
+		return nil
+	}
+	if err := announce(ctx, a, s); err != nil {
+		return err
+	}
+	return s.Unregister(ctx, unregister)
 }
 
 func snapshotCommand(a *app) *cobra.Command {

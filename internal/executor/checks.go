@@ -29,7 +29,7 @@ func check(d *draft, r Request, settings Settings, resuming bool) error {
 	open := d.unfinished()
 	err := cmp.Or(checkStale(r.Plan, open), checkTargets(d.seen, open, resuming), checkLogDirs(d.seen, open))
 	if err == nil && !r.Force {
-		err = checkFactors(open, r.Plan.Intent.ReplicationFactor)
+		err = checkFactors(open, append([]int{r.Plan.Intent.ReplicationFactor}, r.Plan.Intent.ReplicationFactors...))
 	}
 	if err == nil && !r.Additional {
 		err = checkOthers(d)
@@ -125,6 +125,12 @@ func checkTargets(s *cluster.Snapshot, open []openMove, resuming bool) error {
 		for _, broker := range downAmong(s, requiredBrokers(mv.Move)) {
 			down[broker] = append(down[broker], mv.PartitionID)
 		}
+		for _, c := range mv.Copies() {
+			if b := s.Broker(c.Broker); b != nil && b.Unlisted && !resuming {
+				return fault.Refuse("the plan copies %s to broker %d, which lacks the listener that kbal uses", mv.PartitionID, b.ID).
+					WithHint("use --bootstrap-server with a listener that every broker has")
+			}
+		}
 		for _, broker := range mv.Replicas {
 			if b := s.Broker(broker); b != nil && b.Cordoned() && !slices.Equal(mv.From, mv.Replicas) {
 				cordoned[broker] = append(cordoned[broker], mv.PartitionID)
@@ -172,14 +178,14 @@ func unusable(dir *cluster.LogDir) string {
 	return ""
 }
 
-func checkFactors(open []openMove, intended int) error {
+func checkFactors(open []openMove, intended []int) error {
 	var findings []string
 	for _, mv := range open {
 		now := mv.p.Target()
 		if mv.Supersedes != nil {
 			now = mv.From
 		}
-		if len(mv.Replicas) < len(now) && len(mv.Replicas) != intended {
+		if len(mv.Replicas) < len(now) && !slices.Contains(intended, len(mv.Replicas)) {
 			findings = append(findings,
 				fmt.Sprintf("%s from [%s] to [%s]", mv.PartitionID, words.IDs(now), words.IDs(mv.Replicas)))
 		}
@@ -217,7 +223,7 @@ func assignTurns(d *draft, plan *reassignment.Plan, limits safety.Limits) error 
 	}
 	stuck, disk := schedule.Stuck[0], schedule.Stuck[0].Disk
 	return fault.Refuse("the plan would fill %s to %.0f%% (%s of %s) at its peak, past the limit of %s; %s does not fit",
-		disk, 100*float64(disk.Used)/float64(disk.Total), units.Size(disk.Used), units.Size(disk.Total),
+		disk, 100*disk.Usage(), units.Size(disk.Used), units.Size(disk.Total),
 		units.Share(limits.MaxUsage), stuck.PartitionID).
 		WithHint("make room there, plan again, or raise --max-disk-usage")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -101,11 +102,8 @@ func (e *Executor) Verify(ctx context.Context, plan *reassignment.Plan, preserve
 			return nil, err
 		}
 	}
-	if v.verdict.Counts[Diverged] > 0 {
-		// The broker that answered may have had stale metadata.
-		if err := cmp.Or(v.Clock.Sleep(ctx, v.Settings.PollInterval), v.compare(ctx, admin.Everything)); err != nil {
-			return nil, err
-		}
+	if err := v.confirmDiverged(ctx); err != nil {
+		return nil, err
 	}
 	if v.verdict.Counts[Running] > 0 {
 		return v.verdict, nil
@@ -153,7 +151,13 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change
 		return journal.Change{}, err
 	}
 	defer release()
-	return run(ctx, e, lock, task{maintenance: true})
+	change, err := run(ctx, e, lock, task{maintenance: true})
+	if errors.Is(err, admin.ErrNoController) {
+		e.tell(Warning, "the controller does not answer, so the moves in flight keep their rate until a run reaches it")
+		j.Pending.SetRate(rate)
+		return j.Pending.Change, nil
+	}
+	return change, err
 }
 
 // Pause lets no new move start for d, or until Resume if d is 0.
@@ -192,6 +196,19 @@ func (e *Executor) Elect(
 		}
 	}
 	return all, nil
+}
+
+// WriteOff drops the rates that are owed on a broker that has left for good. It reports whether kbal had set any.
+func (e *Executor) WriteOff(ctx context.Context, lock state.Lock, broker int32) (wasSet bool, err error) {
+	j, _, err := e.records().Open(ctx, lock)
+	if err != nil {
+		return false, err
+	}
+	owed, rest := lists.Split(j.Rates, func(c *journal.RateClaim) bool { return c.Broker == broker })
+	if j.Rates = rest; owed == nil {
+		return false, nil
+	}
+	return slices.ContainsFunc(owed, func(c *journal.RateClaim) bool { return len(c.Wrote) > 0 }), journal.Save(ctx, lock, j)
 }
 
 // ClearThrottles removes the throttles that no move needs, whoever set them, and returns them.

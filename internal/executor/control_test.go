@@ -1,6 +1,7 @@
 package executor_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -9,11 +10,13 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/roster"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // noSleepClock is the clock of a second terminal. It cancels the command at its first sleep.
@@ -207,7 +210,7 @@ func TestADrainIsRememberedUntilItIsUndone(t *testing.T) {
 	plan.Intent.Removed, plan.Intent.Demoted = on(2, 3), on(6)
 	w.mustExecute(plan)
 	known, err := roster.Load(t.Context(), w.Store)
-	if w.must(err); !slices.Equal(known.Drained, on(3)) || !slices.Equal(known.Demoted, on(6)) {
+	if w.must(err); !slices.Equal(known.Drained(), on(2, 3)) || !slices.Equal(known.Demoted, on(6)) {
 		t.Errorf("roster %+v", known)
 	}
 	if left := w.verify(plan).Drained; len(left) != 2 || len(left[0].Partitions) != 1 || left[1].Partitions != nil {
@@ -216,7 +219,30 @@ func TestADrainIsRememberedUntilItIsUndone(t *testing.T) {
 	back, err := w.Rollback(t.Context(), 0)
 	w.must(err)
 	w.mustExecute(back.Plan)
-	if known, _ := roster.Load(t.Context(), w.Store); known.Drained != nil {
+	if known, _ := roster.Load(t.Context(), w.Store); known.Drains != nil {
 		t.Errorf("after the rollback, roster %+v", known)
 	}
+}
+
+func TestAPartitionThatRestsOnOldAndNewReplicasHasDiverged(t *testing.T) {
+	w := simple(t, 1)
+	plan := w.plan("t", on(4, 2, 3))
+	w.reassign(id("t", 0), 4, 2, 3, 1)
+	w.model.Advance(time.Minute)
+	w.wantFault(w.verify(plan).Err(), fault.NeedsPerson, "diverged", "t-0")
+}
+
+func TestRollbackLowersToSeveralFactors(t *testing.T) {
+	w := newWorld(t, brokers(4), sim.Kafka44)
+	w.model.CreateTopic("t", mb, on(1), on(1, 2))
+	w.mustExecute(w.plan("t", on(1, 2, 3)))
+	back, err := w.Rollback(t.Context(), 0)
+	w.must(err)
+	var text bytes.Buffer
+	w.must(back.Plan.Write(&text))
+	plan, err := reassignment.Parse(text.Bytes())
+	w.must(err)
+	w.mustExecute(plan)
+	w.wantAt(id("t", 0), on(1))
+	w.wantAt(id("t", 1), on(1, 2))
 }

@@ -96,10 +96,16 @@ func beginNew(
 	if unrecorded && throttle.AdoptEarlierRun(j, s, d.Moves) {
 		e.warnAdopted()
 	}
-	if err = journal.Start(ctx, lock, j, change, &d.Plan, e.Clock.Now()); err == nil && replaced != nil {
+	if replaced != nil && (r.Origin == journal.Person || replaced.State == journal.Cancelling) {
+		change.Replaces = replaced.ID
+	}
+	if err := journal.Start(ctx, lock, j, change, &d.Plan, e.Clock.Now()); err != nil {
+		return journal.Change{}, err
+	}
+	if replaced != nil {
 		e.tell(Note, "change %d replaces change %d, whose queued moves are dropped", change.ID, replaced.ID)
 	}
-	return change.Change, err
+	return change.Change, e.rememberDrains(ctx, lock, j, &d.Plan)
 }
 
 // draft is a change that is not recorded yet. Its moves start with the plan's entries, in their order.

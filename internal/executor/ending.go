@@ -218,7 +218,7 @@ func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Recor
 			continue
 		}
 		due.topics = append(due.topics, p.Topic)
-		if s.Alive(first) && !slices.Contains(p.Offline, first) {
+		if s.Reachable(first) && !slices.Contains(p.Offline, first) {
 			if due.catchingUp = true; p.InSync(first) {
 				due.ready = append(due.ready, p.PartitionID)
 			}

@@ -198,6 +198,11 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *jou
 	if seen.At.Sub(pending.SavedAt) < saveEvery+2*e.Settings.PollInterval && pending.State != journal.Held {
 		// Only the run that is under way knows the measured rate, and whether it is paused.
 		change.Progress.BytesPerSec, change.Progress.SecondsLeft = saved.BytesPerSec, saved.SecondsLeft
+		for i := range placements {
+			if placements[i].mayBeEnding {
+				placements[i].Stage = Running
+			}
+		}
 	}
 	return placements, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -103,6 +104,8 @@ func (f *flight) replicaOn(broker int32) admin.Replica {
 
 func (f *flight) startsFrom(replicas []int32) bool {
 	return slices.Equal(replicas, f.From) || slices.Equal(replicas, f.Replicas) ||
+		// A run may have ended between a hand-over and its move.
+		(f.sent() && lists.SameItems(replicas, f.From) && slices.Equal(replicas, ledBy(f.From, replicas[0]))) ||
 		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || lists.SameItems(replicas, f.From)))
 }
 
@@ -156,6 +159,21 @@ func sourceOf(mv *journal.Move, p *cluster.Partition) int32 {
 		return mv.From[0]
 	}
 	return p.Leader.Or(mv.From[0])
+}
+
+// standIns returns the replicas that could lead in place of a leader that hangs and is to leave. A new replica copies
+// only from the leader, which Kafka does not replace for as long as its session lasts.
+func standIns(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) []int32 {
+	leader := s.Broker(p.Leader.Or(cluster.NoLeader))
+	if leader == nil || !leader.Unresponsive || slices.Contains(mv.Replicas, leader.ID) {
+		return nil
+	}
+	return lists.Filter(mv.Replicas, func(id int32) bool { return s.Reachable(id) && safety.InSync(s, p, id) })
+}
+
+// ledBy returns the replicas with one of them moved to the front.
+func ledBy(replicas []int32, first int32) []int32 {
+	return append([]int32{first}, lists.Without(replicas, []int32{first})...)
 }
 
 // isRunning reports whether Kafka is working on the move, or on the move that it supersedes.

@@ -15,11 +15,8 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
-	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
-	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
-	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -64,13 +61,23 @@ func run(ctx context.Context, e *Executor, lock state.Lock, t task) (journal.Cha
 	if err != nil || (j.Pending == nil && j.Owed() == nil && t.completed == nil) {
 		return journal.Change{}, err
 	}
+	if err := e.rememberDrains(ctx, lock, j, plan); err != nil {
+		return journal.Change{}, err
+	}
 	controls, err := journal.LoadControls(ctx, e.Store)
 	if err != nil {
 		return journal.Change{}, err
 	}
 	m := newMachine(e.Settings, j, plan, t)
 	l := &loop{Executor: e, lock: lock, m: m, yieldedAt: controls[journal.Yield].At, watchedAt: e.Clock.Now()}
-	if err = l.pollUntilEnd(ctx); ctx.Err() != nil && err != nil && j.Pending != nil {
+	err = l.pollUntilEnd(ctx)
+	for errors.Is(err, state.ErrDeleted) && ctx.Err() == nil {
+		if err = l.recordAgain(ctx); err != nil {
+			return m.change.Change, err
+		}
+		err = l.pollUntilEnd(ctx)
+	}
+	if ctx.Err() != nil && err != nil && j.Pending != nil {
 		err = l.interrupted(ctx)
 	}
 	return m.change.Change, err
@@ -131,6 +138,8 @@ func (l *loop) readFailed(ctx context.Context, err error) error {
 		limit = shortOutageLimit
 	}
 	permanent := ctx.Err() != nil || errors.Is(err, admin.ErrDenied) || errors.Is(err, state.ErrNewer)
+	// A run that starts no moves has already waited for the controller for as long as it waits for anything.
+	permanent = permanent || (limit == shortOutageLimit && errors.Is(err, admin.ErrNoController))
 	if permanent || l.outage.Exceeds(limit, l.Clock.Now()) {
 		return fault.Fail("%w", err)
 	}
@@ -165,12 +174,17 @@ func (l *loop) act(ctx context.Context, s *step) error {
 	for replica, err := range write(ctx, l, l.Cluster.MoveLogDirs, s.dirs, maps.Keys(s.dirs)) {
 		log.answered("move between log directories", flights[replica.PartitionID].redirected(err))
 	}
+	elect := func(ctx context.Context, ids []cluster.PartitionID) (admin.Failures[cluster.PartitionID], error) {
+		return l.Elect(ctx, l.lock, ids)
+	}
+	maps.DeleteFunc(s.handOvers, func(id cluster.PartitionID, _ []int32) bool { return s.targets[id] == nil })
+	reordered := write(ctx, l, l.Cluster.Reassign, s.handOvers, maps.Keys(s.handOvers))
+	maps.DeleteFunc(reordered, func(_ cluster.PartitionID, err error) bool { return err != nil })
+	// A hand-over that fails shows as a move that stalls.
+	write(ctx, l, elect, slices.Collect(maps.Keys(reordered)), maps.Keys(reordered))
 	for id, err := range write(ctx, l, l.Cluster.Reassign, s.targets, maps.Keys(s.targets)) {
 		flights[id].reassigned(err)
 		log.answered("reassign", err)
-	}
-	elect := func(ctx context.Context, ids []cluster.PartitionID) (admin.Failures[cluster.PartitionID], error) {
-		return l.Elect(ctx, l.lock, ids)
 	}
 	for _, err := range write(ctx, l, elect, s.elections, slices.Values(s.elections)) {
 		log.answered("elect leaders", err)
@@ -261,15 +275,19 @@ func (l *loop) interrupted(ctx context.Context) error {
 // conclude records the end of a run. If the change has a final state, it moves to the history.
 func (l *loop) conclude(ctx context.Context, final journal.State) error {
 	m := l.m
+	var err error
 	switch {
 	case m.task.unrecorded && m.journal.Pending == nil:
-		return l.updateRoster(ctx, m.task.completed)
+		return l.updateRoster(ctx, l.lock, m.task.completed, 0)
 	case final == "":
 		return journal.Save(ctx, l.lock, m.journal)
 	case final == journal.Done && m.change.Origin == journal.Person:
-		if err := l.updateRoster(ctx, m.plan); err != nil {
-			return err
-		}
+		err = l.updateRoster(ctx, l.lock, m.plan, m.change.ID)
+	case final == journal.Cancelled:
+		err = l.forgetDrains(ctx, l.lock, m.change.ID, nil)
+	}
+	if err != nil {
+		return err
 	}
 	archived := *m.change
 	if err := journal.Archive(ctx, l.lock, &archived, final, l.Clock.Now()); err != nil {
@@ -283,46 +301,4 @@ func (l *loop) conclude(ctx context.Context, final journal.State) error {
 		l.tell(Warning, "old changes stay in the history: %v", err)
 	}
 	return nil
-}
-
-// updateRoster remembers the brokers that a finished plan emptied or demoted, and releases those that it uses again.
-func (l *loop) updateRoster(ctx context.Context, plan *journal.Plan) error {
-	known, err := roster.Load(ctx, l.lock)
-	if err != nil {
-		return err
-	}
-	added, released := rosterChanges(l.m.seen.Snapshot, plan, known)
-	if err := roster.Release(ctx, l.lock, released); err != nil {
-		return err
-	}
-	if err := roster.Remember(ctx, l.lock, added, l.Clock.Now()); err != nil {
-		return err
-	}
-	tell := func(what string, ids []int32) {
-		if ids != nil {
-			l.tell(Note, "later plans keep %s off %s, until: kbal brokers --release %s",
-				what, words.Brokers(ids), words.IDs(ids))
-		}
-	}
-	tell("replicas", added.Drained)
-	tell("leaders", added.Demoted)
-	return nil
-}
-
-func rosterChanges(s *cluster.Snapshot, plan *journal.Plan, known roster.Roster) (added, released roster.Roster) {
-	added.Drained = lists.Filter(lists.Without(plan.Intent.Removed, known.Drained), func(id int32) bool {
-		return !slices.ContainsFunc(s.Partitions, func(p cluster.Partition) bool { return slices.Contains(p.Replicas, id) })
-	})
-	added.Demoted = lists.Without(plan.Intent.Demoted, known.Demoted)
-	released.Drained = lists.Filter(known.Drained, func(id int32) bool {
-		return slices.ContainsFunc(plan.Moves, func(mv journal.Move) bool {
-			return slices.Contains(mv.Replicas, id) && !slices.Contains(mv.From, id)
-		})
-	})
-	released.Demoted = lists.Filter(lists.Without(known.Demoted, plan.Intent.Demoted), func(id int32) bool {
-		return slices.ContainsFunc(plan.Moves, func(mv journal.Move) bool {
-			return mv.Replicas[0] == id && mv.From[0] != id && lists.Without(mv.Replicas, known.Demoted) != nil
-		})
-	})
-	return added, released
 }

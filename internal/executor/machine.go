@@ -44,6 +44,8 @@ type step struct {
 	throttles throttle.Edits
 	cancels   []cluster.PartitionID
 	dirs      map[admin.Replica]string
+	// handOvers are new orders of present replicas, each followed by an election.
+	handOvers map[cluster.PartitionID][]int32
 	targets   map[cluster.PartitionID][]int32
 	elections []cluster.PartitionID
 	// end is set when the run is over.
@@ -139,6 +141,7 @@ func (m *machine) follow() *step {
 		Observation: m.seen, maintenance: m.task.maintenance,
 		mayStart: !m.paused && m.log.halt == nil && !m.task.maintenance && !m.closing.begun(),
 		dirs:     map[admin.Replica]string{}, targets: map[cluster.PartitionID][]int32{},
+		handOvers: map[cluster.PartitionID][]int32{},
 	}
 	m.window.follow(s, m.window.flights)
 	if s.mayStart && !s.Extra {

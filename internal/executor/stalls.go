@@ -79,6 +79,21 @@ func blockage(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) strin
 	return ""
 }
 
+// silence names an unresponsive broker that the move copies from or to, or returns "". That explains a stall and does
+// not prove one, since only kbal may be cut off from the broker.
+func silence(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) string {
+	silent := func(id int32) bool { return s.Broker(id) != nil && s.Broker(id).Unresponsive }
+	if leader := p.Leader.Or(cluster.NoLeader); silent(leader) {
+		return fmt.Sprintf("its leader, broker %d, does not answer", leader)
+	}
+	for _, c := range mv.Copies() {
+		if silent(c.Broker) {
+			return fmt.Sprintf("its target broker %d does not answer", c.Broker)
+		}
+	}
+	return ""
+}
+
 // Inspect judges the move of a partition as a run does, whoever started it. It returns the bytes that the new
 // replicas lack, which grow if producers outrun the move, and what keeps the move from ending, or "".
 func Inspect(s *cluster.Snapshot, p *cluster.Partition) (bytesLeft cluster.Optional[int64], blockedBy string) {
@@ -156,7 +171,8 @@ func (f *flight) checkProgress(p *cluster.Partition, now time.Time, limit time.D
 	}
 	grown, copied, elapsed := latest.size-g.mark.size, latest.copied-g.mark.copied, now.Sub(g.mark.at)
 	running := f.phase == copying && f.blockage == ""
-	gained := copied > grown*int64(copies) || (!p.SizeBytes.Known && running)
+	sized := p.SizeBytes.Known || slices.ContainsFunc(p.ReplicaBytes, func(b cluster.Optional[int64]) bool { return b.Known })
+	gained := copied > grown*int64(copies) || (!sized && running)
 	switch {
 	case gained && (!g.outrun || elapsed >= limit):
 		*g = gauge{mark: latest}

@@ -65,6 +65,9 @@ type Placement struct {
 	LeaderInPlace bool `json:"leader_in_place"`
 	// Stall is why the move makes no progress, if the last run found it stalled.
 	Stall string `json:"stall,omitzero"`
+	// mayBeEnding marks a diverged partition that rests on its target and its old replicas. A broker shows that for a
+	// moment after the controller has ended the move.
+	mayBeEnding bool
 }
 
 // placements compares moves with the cluster. The record is blank for a plan that kbal has not run.
@@ -79,6 +82,8 @@ func placements(seen *poll.Observation, moves []journal.Move, r *journal.Record)
 		at := Placement{PartitionID: mv.PartitionID, Stage: Gone, Target: mv.Replicas}
 		if p := poll.Find(seen.Snapshot, &mv.Target); p != nil {
 			at.Stage, at.Replicas, at.Leader = stageOf(seen, mv, p), p.Replicas, p.Leader
+			at.mayBeEnding = at.Stage == Diverged &&
+				poll.RestsAt(p, slices.Concat(mv.Replicas, lists.Distinct(lists.Without(mv.From, mv.Replicas))))
 			at.LeaderInPlace = p.Leader.Or(mv.Replicas[0]) == mv.Replicas[0]
 		}
 		if at.Stage == Queued && (r.Arrived.Has(i) || (r.ID > 0 && mv.Unchanged())) {
@@ -115,9 +120,6 @@ func stageOf(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) Sta
 	case poll.RestsAt(p, mv.Replicas), mv.From == nil && !p.Moving(),
 		slices.Equal(p.Target(), mv.From), slices.Equal(p.Replicas, mv.Supersedes):
 		return Queued
-	case poll.RestsAt(p, slices.Concat(mv.Replicas, lists.Distinct(lists.Without(mv.From, mv.Replicas)))):
-		// The controller has just ended the move, and the broker that answered still lists the old and new replicas.
-		return Running
 	}
 	return Diverged
 }
@@ -153,6 +155,7 @@ func changeToUndo(ctx context.Context, store journal.Store, id int) (*journal.Re
 
 func rollbackOf(s *cluster.Snapshot, r *journal.Record, plan *journal.Plan) *Rollback {
 	back := &Rollback{Change: r.Change, Plan: &reassignment.Plan{Intent: reassignment.Intent{ClusterID: s.ClusterID}}}
+	var lowered []int
 	for i := range plan.Moves {
 		mv := &plan.Moves[i]
 		if !r.Arrived.Has(i) || mv.Inherited {
@@ -171,11 +174,16 @@ func rollbackOf(s *cluster.Snapshot, r *journal.Record, plan *journal.Plan) *Rol
 		case slices.Equal(p.Target(), mv.Replicas):
 			back.Plan.Partitions = append(back.Plan.Partitions, undo)
 			if len(undo.Replicas) < len(undo.From) {
-				back.Plan.Intent.ReplicationFactor = len(undo.Replicas)
+				lowered = append(lowered, len(undo.Replicas))
 			}
 		default:
 			back.Changed = append(back.Changed, mv.PartitionID)
 		}
+	}
+	if lowered = lists.Distinct(lowered); len(lowered) == 1 {
+		back.Plan.Intent.ReplicationFactor = lowered[0]
+	} else {
+		back.Plan.Intent.ReplicationFactors = lowered
 	}
 	return back
 }

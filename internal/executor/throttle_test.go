@@ -1,8 +1,10 @@
 package executor_test
 
 import (
+	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -274,4 +277,49 @@ func TestNoMoveStartsWithoutItsThrottle(t *testing.T) {
 			t.Errorf("%d reassignments although %s fails", calls, failing)
 		}
 	}
+}
+
+// lateConfigs is a cluster whose brokers show each config as it was some time ago.
+type lateConfigs struct {
+	*sim.Cluster
+	delay time.Duration
+	past  []*cluster.Snapshot
+}
+
+func (c *lateConfigs) Snapshot(ctx context.Context, query admin.Query) (*cluster.Snapshot, error) {
+	s, err := c.Cluster.Snapshot(ctx, query)
+	if err != nil || !query.Configs {
+		return s, err
+	}
+	c.past = append(c.past, c.State())
+	c.After(c.delay, func() { c.past = c.past[min(1, len(c.past)-1):] })
+	for i, b := range s.Brokers {
+		s.Brokers[i].Configs = c.past[0].Broker(b.ID).Configs
+	}
+	for i, topic := range s.Topics {
+		s.Topics[i].Configs = c.past[0].Topic(topic.Name).Configs
+	}
+	return s, nil
+}
+
+func TestAThrottleThatShowsLateWasNotRemoved(t *testing.T) {
+	w := simple(t, 4)
+	w.Settings.ConcurrencyPerBroker, w.Cluster = 1, &lateConfigs{Cluster: w.model, delay: 12 * time.Second}
+	plan := w.plan("t", on(4, 2, 3))
+	w.mustExecute(plan)
+	if strings.Contains(w.said(), "removed") {
+		t.Error(w.said())
+	}
+	w.wantDone(plan)
+	w.wantAlwaysThrottled()
+	w.wantThrottles(nil)
+}
+
+func TestAThrottleThatNeverShowsWasRemoved(t *testing.T) {
+	w := simple(t, 20)
+	w.model = sim.New(w.model.State(), sim.Options{UnthrottledBytesPerSec: mb / 10})
+	w.Cluster, w.Clock = w.model, w.model
+	w.beforeEachPoll(w.model.LoseThrottles)
+	_, err := w.execute(w.plan("t", on(4, 2, 3)))
+	w.wantFault(err, fault.NeedsPerson, "keeps removing")
 }

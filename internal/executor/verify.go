@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -21,25 +20,19 @@ import (
 
 // Verdict says how far a plan has come.
 type Verdict struct {
+	// File names the plan's file, if the plan came from one. The caller sets it.
+	File string `json:"file,omitzero"`
 	// Change is the last change that ran the plan, or nil.
 	Change     *journal.Change `json:"change"`
 	Counts     map[Stage]int   `json:"counts"`
 	Partitions []Placement     `json:"partitions"`
-	// Drained lists the brokers that the plan is to empty, once nothing is running or queued.
-	Drained []Remnant `json:"drained"`
-	// Partial says that the principal may not describe some topics, so Drained may miss their partitions.
-	Partial bool `json:"partial,omitzero"`
+	// Emptiness is set once nothing is running or queued.
+	Emptiness
 	// Settled says that the plan is finished, and that none of its throttles is left.
 	Settled bool `json:"settled"`
 
 	// locked is set if the moves are done but another run, which may still clean up after them, holds the lock.
 	locked error
-}
-
-// Remnant is what a broker still holds.
-type Remnant struct {
-	Broker     int32                 `json:"broker"`
-	Partitions []cluster.PartitionID `json:"partitions"`
 }
 
 // Err returns nil if the plan is done.
@@ -51,7 +44,7 @@ func (v *Verdict) Err() error {
 			words.Count(n, "partition"), words.Choose(n, "has", "have"), words.List(diverged)).
 			WithHint("someone else has changed %s; plan again if that was not meant", words.Choose(n, "it", "them"))
 	case running+queued == 0:
-		return v.locked
+		return cmp.Or(v.locked, v.err())
 	case v.Change != nil && v.Change.Ended.IsZero():
 		return fault.Suspend("change %d is not finished: %d running and %d queued", v.Change.ID, running, queued).
 			WithHint("kbal status shows its progress; if no kbal is running it, kbal execute carries it on")
@@ -124,7 +117,24 @@ func (v *verifier) compare(ctx context.Context, query admin.Query) (err error) {
 		v.verdict.Change = &v.record.Change
 	}
 	if counts[Running]+counts[Queued] == 0 {
-		v.verdict.Drained, v.verdict.Partial = remnants(v.seen, v.plan), v.seen.Partial
+		v.verdict.Emptiness, err = v.emptiness(ctx, v.seen, v.plan.Intent)
+		all := append(v.verdict.Drained, emptiedSources(v.seen, v.plan)...)
+		v.verdict.Drained = slices.SortedFunc(slices.Values(all), func(a, b Remnant) int { return a.Compare(b.Place) })
+	}
+	return err
+}
+
+// confirmDiverged compares again if a partition has diverged, since the broker that answered may have had stale
+// metadata. It gives a move that may just be ending as long as a run does.
+func (v *verifier) confirmDiverged(ctx context.Context) error {
+	var waited poll.Timer
+	for again := v.verdict.Counts[Diverged] > 0; again && !waited.Exceeds(mismatchLimit, v.Clock.Now()); {
+		if err := cmp.Or(v.Clock.Sleep(ctx, v.Settings.PollInterval), v.compare(ctx, admin.Everything)); err != nil {
+			return err
+		}
+		again = slices.ContainsFunc(v.verdict.Partitions, func(at Placement) bool {
+			return at.Stage == Diverged && at.mayBeEnding
+		})
 	}
 	return nil
 }
@@ -182,29 +192,4 @@ func adoptThrottles(
 	}
 	e.warnAdopted()
 	return journal.Save(ctx, lock, j)
-}
-
-// remnants returns what is left on the brokers that a plan was asked to empty, and the others that it has emptied.
-func remnants(s *cluster.Snapshot, plan *journal.Plan) (all []Remnant) {
-	asked := lists.Set(plan.Intent.Removed)
-	sources := maps.Clone(asked)
-	for i := range plan.Moves {
-		for _, broker := range lists.Without(plan.Moves[i].From, plan.Moves[i].Replicas) {
-			sources[broker] = true
-		}
-	}
-	left := map[int32][]cluster.PartitionID{}
-	for i := range s.Partitions {
-		for _, broker := range s.Partitions[i].Replicas {
-			if asked[broker] {
-				left[broker] = append(left[broker], s.Partitions[i].PartitionID)
-			} else {
-				delete(sources, broker)
-			}
-		}
-	}
-	for _, broker := range slices.Sorted(maps.Keys(sources)) {
-		all = append(all, Remnant{Broker: broker, Partitions: left[broker]})
-	}
-	return all
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -151,6 +152,9 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 	if !slices.Equal(p.Replicas, f.Replicas) {
 		s.targets[f.PartitionID] = f.Replicas
 	}
+	if standIns := standIns(s.Snapshot, f.Move, p); standIns != nil && f.followers != nil {
+		s.handOvers[f.PartitionID] = ledBy(p.Replicas, standIns[0])
+	}
 	w.measure(s, f, p)
 }
 
@@ -159,6 +163,9 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 func (w *window) monitor(s *step, f *flight, p *cluster.Partition) {
 	f.on(onAccepted)
 	f.unexpected.Reset()
+	if slices.Contains(standIns(s.Snapshot, f.Move, p), p.Replicas[0]) && !s.maintenance {
+		s.elections = append(s.elections, f.PartitionID)
+	}
 	for _, broker := range f.Replicas {
 		if dir := f.LogDirOn(broker); dir != "" && dir != p.LogDirOn(broker) && s.Alive(broker) && !s.maintenance {
 			if running, _ := s.DirMove(f.PartitionID, broker); running.LogDir != dir {
@@ -222,12 +229,15 @@ func (w *window) measure(s *step, f *flight, p *cluster.Partition) {
 	if gained := f.readCopies(s.Observation, p); !f.gauge.mark.at.IsZero() {
 		w.tally.copied += gained
 	}
-	f.blockage = blockage(s.Snapshot, f.Move, p)
+	if f.blockage = blockage(s.Snapshot, f.Move, p); f.blockage == "" && f.stalled() {
+		f.blockage = silence(s.Snapshot, f.Move, p)
+	}
 	switch progressed, overdue := f.checkProgress(p, s.At, w.stallAfter); {
 	case progressed:
 		w.tally.change.LastGain = s.At.UTC()
 	case overdue:
 		throttled := w.throttler.Confirmed(s.Observation, f.need())
+		f.blockage = cmp.Or(f.blockage, silence(s.Snapshot, f.Move, p))
 		f.gauge.stall.Kind, f.gauge.stall.Cause = stallCause(f, throttled, w.tally.change.Rate)
 	}
 }

@@ -25,7 +25,8 @@ var (
 		"with auto.leader.rebalance.enable the controller elects preferred leaders by itself"}
 	throttling = writeKind{"throttles", admin.AlterConfigs,
 		"pass --throttle none, and limit the traffic with --concurrency-per-broker 1"}
-	movingDirs = writeKind{"moves between log directories", admin.Alter,
+	unregistering = writeKind{"unregistering brokers", admin.Alter, "leave the broker registered, which does no harm"}
+	movingDirs    = writeKind{"moves between log directories", admin.Alter,
 		`write "any" in the plan's log_dirs, or leave log_dirs out`}
 )
 
@@ -43,6 +44,7 @@ var adminErrors = map[*kerr.Error]error{
 	kerr.EligibleLeadersNotAvailable: admin.ErrNotElectable,
 	kerr.ReplicaNotAvailable:         admin.ErrReplicaAbsent,
 	kerr.LogDirNotFound:              admin.ErrUnknownLogDir,
+	kerr.BrokerIDNotRegistered:       admin.ErrUnknownBroker,
 	kerr.InvalidConfig:               admin.ErrInvalidConfig,
 }
 

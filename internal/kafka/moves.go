@@ -2,7 +2,9 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -21,6 +23,9 @@ type (
 	batchWriter func(ctx context.Context, s *session, batch kadm.TopicsList, failures admin.PartitionFailures) error
 )
 
+// noControllerCodes are a broker's answers when it finds no controller.
+var noControllerCodes = []int16{kerr.RequestTimedOut.Code, kerr.NotController.Code}
+
 // listMoves is raw because kadm can list the moves only of partitions that it is given.
 func listMoves(ctx context.Context, s *session) (moveList, error) {
 	request := kmsg.NewPtrListPartitionReassignmentsRequest()
@@ -29,6 +34,13 @@ func listMoves(ctx context.Context, s *session) (moveList, error) {
 	response, err := askController(ctx, s, reassigning, request, code)
 	if err == nil && response.ErrorCode == kerr.ClusterAuthorizationFailed.Code {
 		return nil, admin.Denied(admin.Describe)
+	}
+	if errors.Is(err, errNoAnswer) || errors.Is(err, admin.ErrBrokerDown) ||
+		(err == nil && slices.Contains(noControllerCodes, response.ErrorCode)) {
+		if err == nil {
+			err = kerr.ErrorForCode(response.ErrorCode)
+		}
+		return nil, fmt.Errorf("%w when asked for the moves under way: %w", admin.ErrNoController, err)
 	}
 	if err == nil {
 		err = reassigning.failure(response.ErrorCode, response.ErrorMessage, "")

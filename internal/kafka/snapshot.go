@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -20,7 +22,7 @@ func readSnapshot(ctx context.Context, r *router, query admin.Query) (*cluster.S
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := readAssignments(ctx, s, query.Topics)
+	snapshot, err := readAssignments(ctx, s, query)
 	if err != nil {
 		return nil, err
 	}
@@ -41,16 +43,20 @@ func readSnapshot(ctx context.Context, r *router, query admin.Query) (*cluster.S
 }
 
 // readAssignments reads the metadata between two lists of the moves, since metadata does not mark a move.
-func readAssignments(ctx context.Context, s *session, topics []string) (*cluster.Snapshot, error) {
-	before, err := listMoves(ctx, s)
+func readAssignments(ctx context.Context, s *session, query admin.Query) (*cluster.Snapshot, error) {
+	list := listMoves
+	if query.NoMoves {
+		list = func(context.Context, *session) (moveList, error) { return nil, nil }
+	}
+	before, err := list(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := readMetadata(ctx, s, topics)
+	metadata, err := readMetadata(ctx, s, query.Topics)
 	if err != nil {
 		return nil, err
 	}
-	after, err := listMoves(ctx, s)
+	after, err := list(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +72,23 @@ func readAssignments(ctx context.Context, s *session, topics []string) (*cluster
 	if err := addFencedBrokers(ctx, s, snapshot); err != nil {
 		return nil, fmt.Errorf("list the fenced brokers: %w", err)
 	}
+	addUnlistedLeaders(snapshot, metadata.Topics)
 	return snapshot, snapshot.Normalize()
+}
+
+// addUnlistedLeaders adds the live brokers that lack this client's listener, where a partition's error tells of one.
+// Normalize finds those that lead nothing.
+func addUnlistedLeaders(snapshot *cluster.Snapshot, topics []kmsg.MetadataResponseTopic) {
+	listed := lists.Set(lists.Map(snapshot.Brokers, func(b cluster.Broker) int32 { return b.ID }))
+	for _, t := range topics {
+		for _, p := range t.Partitions {
+			for _, id := range p.ISR {
+				if p.ErrorCode == kerr.ListenerNotFound.Code && !listed[id] {
+					listed[id], snapshot.Brokers = true, append(snapshot.Brokers, cluster.Broker{ID: id, Unlisted: true})
+				}
+			}
+		}
+	}
 }
 
 // metadataRequest asks about these topics, or about all if topics is nil.
@@ -246,6 +268,10 @@ func readBrokers(ctx context.Context, s *session, snapshot *cluster.Snapshot, qu
 	if len(ids) > 0 && len(failures) == len(ids) {
 		return fmt.Errorf("ask broker %d: %w", ids[0], failures[ids[0]])
 	}
+	for _, id := range s.liveIDs() {
+		snapshot.Broker(id).Unresponsive = !slices.Contains(ids, id) ||
+			errors.Is(failures[id], admin.ErrBrokerDown) || errors.Is(failures[id], errNoAnswer)
+	}
 	if unlisted := sizes.finish(); len(unlisted) > 0 {
 		// Topics that the metadata lacks are hidden from this principal, or were created or deleted just now.
 		metadata, err := readMetadata(ctx, s, unlisted)
@@ -257,4 +283,5 @@ func readBrokers(ctx context.Context, s *session, snapshot *cluster.Snapshot, qu
 	return nil
 }
 
-func orEmpty(text *string) string { return *cmp.Or(text, new("")) }
+// orEmpty returns a broker's text as valid UTF-8, and "" for null.
+func orEmpty(text *string) string { return words.Valid(*cmp.Or(text, new(""))) }

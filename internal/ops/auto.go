@@ -35,6 +35,9 @@ type AutoRequest struct {
 	// Progress gets what the executor reports, and Finished each change that the run brings to its end.
 	Progress func(executor.Event)
 	Finished func(journal.Change)
+	// Measured gets the run for Prometheus at its end, and at each look during a change. It is not called in a dry run,
+	// or where another auto is at work.
+	Measured func(metrics.Run)
 }
 
 // AutoResult is what a run did, and the cluster as it last saw it.
@@ -49,18 +52,19 @@ type AutoResult struct {
 	// LockedBy names the run that kept this one from acting, and Paused the operator's control that did.
 	LockedBy string `json:"locked_by,omitzero"`
 	Paused   string `json:"paused,omitzero"`
-	// Metrics is the run for Prometheus. It is nil after a dry run, and where another auto holds the lock.
-	Metrics *metrics.Run `json:"-"`
-
-	overdue []detector.Anomaly
+	overdue  []detector.Anomaly
 }
 
 // Err returns the error for a cluster that the run left in need of a person, or nil.
 func (r *AutoResult) Err() error {
-	if r.LockedBy != "" || r.Paused != "" {
+	if (r.LockedBy != "" && !r.holderStopped()) || r.Paused != "" {
 		return nil
 	}
 	return needsPerson(r.overdue)
+}
+
+func (r *AutoResult) holderStopped() bool {
+	return slices.ContainsFunc(r.Anomalies, func(a detector.Anomaly) bool { return a.Kind == detector.HolderStopped })
 }
 
 // Auto makes one unattended pass: it detects, notifies, heals what it may and finishes any pending change.
@@ -75,14 +79,8 @@ func (s *Session) Auto(ctx context.Context, request AutoRequest) (*AutoResult, e
 			WithHint("add --dry-run, or use --bootstrap-server in place of --from")
 	}
 	err := p.run(ctx)
-	if p.lockedByAuto {
-		return p.result, err
-	}
-	p.result.Metrics = p.metrics(err)
-	if path := s.Settings.Auto.Textfile; path != "" {
-		if failure := metrics.WriteTextfile(path, *p.result.Metrics); failure != nil {
-			s.Log.Warn(failure.Error())
-		}
+	if !p.lockedByAuto {
+		p.publish(err)
 	}
 	return p.result, err
 }
@@ -95,13 +93,16 @@ type pass struct {
 	result  *AutoResult
 
 	store state.Store
-	// lock is nil while another run has it, and lockedByAuto is set if that run is an auto too.
+	// lock is nil while another run has it, and lockedByAuto is set if that run is an auto that is at work.
 	lock         state.Lock
 	lockedByAuto bool
 	outbox       *notify.Outbox
 	// last is the latest observation, and memory is what the healer remembers after it.
 	last   *observation
 	memory healer.Memory
+
+	// moving says that the run is carrying out a change, which may yet heal what is overdue.
+	moving, warnedOfTextfile bool
 }
 
 func (p *pass) dryRun(ctx context.Context) (err error) {
@@ -139,7 +140,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	defer p.outbox.Close()
 	if p.lock == nil {
 		decision, err := p.evaluate(ctx, true)
-		if err = cmp.Or(lockErr, err); err == nil && decision.Step.Urgent() {
+		if err = cmp.Or(lockErr, err); err == nil && decision.Step.Urgent() && !p.result.holderStopped() {
 			err = p.takeOver(ctx, decision.Step)
 		}
 		if err != nil {
@@ -157,7 +158,8 @@ func (p *pass) run(ctx context.Context) (err error) {
 func (p *pass) tryLock(ctx context.Context) error {
 	lock, err := p.store.Lock(ctx, state.Holder("auto"))
 	if locked, ok := errors.AsType[*state.LockedError](err); ok {
-		p.result.LockedBy, p.lockedByAuto = cmp.Or(locked.Holder, "another run"), locked.Command == "auto"
+		p.result.LockedBy = cmp.Or(locked.Holder, "another run")
+		p.lockedByAuto = locked.Command == "auto" && locked.Silence == 0
 		return nil
 	}
 	if err == nil {
@@ -213,11 +215,11 @@ func (p *pass) decide(ctx context.Context, external bool) (*healer.Decision, err
 	seen.Done = p.result.Steps
 	var decision healer.Decision
 	if !external || detector.Outage(seen.Snapshot) {
-		decision = healer.Decide(seen.Situation, p.memory, seen.policy)
+		decision = healer.Decide(ctx, seen.Situation, p.memory, seen.policy)
 	}
 	if external && !decision.Step.Urgent() {
 		seen.addExternal(ctx, p.Session)
-		decision = healer.Decide(seen.Situation, p.memory, seen.policy)
+		decision = healer.Decide(ctx, seen.Situation, p.memory, seen.policy)
 	}
 	p.last = seen
 	p.result.CheckResult = CheckResult{
@@ -230,6 +232,10 @@ func (p *pass) decide(ctx context.Context, external bool) (*healer.Decision, err
 
 // evaluate decides, sends the resulting events and stores the memory.
 func (p *pass) evaluate(ctx context.Context, external bool) (*healer.Decision, error) {
+	// Another run has looked and notified if this one was stopped or without the lock. Otherwise this reads what it wrote.
+	if stored, err := state.Load[healer.Memory](ctx, p.store, memoryKey, memoryVersion); err == nil {
+		p.memory = stored
+	}
 	decision, err := p.decide(ctx, external)
 	if err != nil {
 		return nil, err
@@ -273,15 +279,24 @@ func (p *pass) sample(ctx context.Context) {
 	}
 }
 
-func (p *pass) metrics(err error) *metrics.Run {
+// publish hands the run's metrics, as they are so far, to the request and the textfile.
+func (p *pass) publish(err error) {
 	now := p.Clock.Now()
-	run := &metrics.Run{
+	run := metrics.Run{
 		Cluster: p.ClusterName(), Ended: now, Took: now.Sub(p.started), Observed: p.last != nil,
 		Anomalies: p.result.Anomalies, Failed: err != nil && fault.KindOf(err) != fault.Unfinished,
-		NeedsPerson: len(p.result.overdue) > 0, Paused: p.result.Paused != "",
+		NeedsPerson: len(p.result.overdue) > 0 && !p.moving, Paused: p.result.Paused != "",
 	}
 	for _, step := range p.result.Steps {
 		run.Moves, run.Bytes = run.Moves+step.Moves, run.Bytes+step.Bytes.Value
 	}
-	return run
+	if p.Measured != nil {
+		p.Measured(run)
+	}
+	if path := p.Settings.Auto.Textfile; path != "" {
+		if err := metrics.WriteTextfile(path, run); err != nil && !p.warnedOfTextfile {
+			p.warnedOfTextfile = true
+			p.Log.Warn(err.Error())
+		}
+	}
 }

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
@@ -83,6 +84,8 @@ type Throttles struct {
 	Cleared []throttle.Setting `json:"cleared,omitzero"`
 	// Unread are the brokers whose settings could not be read.
 	Unread []int32 `json:"unread_brokers"`
+	// MovesUnknown says that the controller did not answer, so that every throttle counts as needed.
+	MovesUnknown bool `json:"moves_unknown,omitzero"`
 }
 
 // Throttles lists the cluster's throttles. With clearIdle, it first removes those that no move needs.
@@ -102,6 +105,10 @@ func (s *Session) Throttles(ctx context.Context, clearIdle bool) (*Throttles, er
 		result.Pending = standing.Pending
 	}
 	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	if result.MovesUnknown = errors.Is(err, admin.ErrNoController); result.MovesUnknown {
+		s.Log.Warn("the controller does not answer, so it is unknown which throttles a move needs")
+		snapshot, err = s.Snapshot(ctx, admin.Query{Configs: true, NoMoves: true})
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +118,9 @@ func (s *Session) Throttles(ctx context.Context, clearIdle bool) (*Throttles, er
 		}
 	}
 	result.Throttles = throttle.Settings(snapshot)
+	for i := 0; result.MovesUnknown && i < len(result.Throttles); i++ {
+		result.Throttles[i].Needed, result.Throttles[i].Idle = true, nil
+	}
 	return result, nil
 }
 
@@ -155,7 +165,8 @@ func (s *Session) Standing(ctx context.Context) (executor.Standing, error) {
 	return e.Standing(ctx)
 }
 
-// Status returns the pending change, as the cluster shows it now, and the history.
+// Status returns the pending change, as the cluster shows it now, and the history. With admin.ErrNoController it
+// returns what the state alone tells.
 func (s *Session) Status(ctx context.Context) (*Status, error) {
 	e, err := s.Executor(ctx, nil)
 	if err != nil {
@@ -170,7 +181,7 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 	}
 	snapshot, err := s.Snapshot(ctx, admin.Query{Sizes: status.Pending != nil})
 	if err != nil {
-		return nil, err
+		return status, err
 	}
 	if status.QueuedRF, err = s.queuedRF(ctx, snapshot); err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func (s *Session) Executor(ctx context.Context, report func(executor.Event)) (*e
 	}
 	brokers := &cluster.Snapshot{}
 	if s.Settings.Load.CapacityFile != "" || s.Settings.Load.Capacity.Disk > 0 {
-		if brokers, err = s.Snapshot(ctx, admin.Query{Topics: []string{}}); err != nil {
+		if brokers, err = s.Snapshot(ctx, admin.BrokersOnly); err != nil {
 			return nil, err
 		}
 	}
@@ -100,11 +100,18 @@ func (s *Session) Start(ctx context.Context, request ExecuteRequest) (*Run, erro
 func (r *Run) Finish(ctx context.Context) (journal.Change, error) {
 	defer r.release()
 	if r.Change.ID == 0 {
-		return r.Change, r.executor.Settle(ctx, r.lock, r.request.Plan)
+		if err := r.executor.Settle(ctx, r.lock, r.request.Plan); err != nil {
+			return r.Change, err
+		}
+		return r.Change, r.executor.CheckDrain(ctx, 0, r.request.Plan)
 	}
 	change, err := r.executor.Run(ctx, r.lock, r.options)
 	done := fmt.Sprintf("%d of %s done", change.Progress.Done, words.Count(change.Progress.Partitions, "partition"))
 	switch {
+	case err == nil && change.State == journal.Done:
+		if err = r.executor.CheckDrain(ctx, change.ID, nil); err != nil {
+			err = fmt.Errorf("change %d has %s, but %w", change.ID, done, err)
+		}
 	case err == nil && change.State == journal.Cancelled:
 		err = fault.Suspend("change %d was cancelled with %s", change.ID, done).
 			WithHint("kbal rollback prints the plan that undoes those")
@@ -115,7 +122,7 @@ func (r *Run) Finish(ctx context.Context) (journal.Change, error) {
 	return change, err
 }
 
-// Leave releases the lock and leaves the change pending, for another process to resume.
+// Leave releases the lock without running anything.
 func (r *Run) Leave() { r.release() }
 
 // Execute runs a plan to its end.

@@ -107,6 +107,9 @@ func (p *pass) take(ctx context.Context, e *executor.Executor, decision *healer.
 	if err != nil || step.Action == healer.Elect || step.Action == healer.Trim {
 		return err
 	}
+	p.moving = true
+	defer func() { p.moving = false }()
+	p.publish(nil)
 	// The watch interval is shortened where it would overshoot a short grace period.
 	auto := &p.Settings.Auto
 	every := min(auto.WatchInterval, max(minWatchInterval, min(auto.AlertAfter, auto.HealAfter)/4))
@@ -147,7 +150,7 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 // The executor obeys a pause or a cancel by itself.
 func (p *pass) watch(ctx context.Context, _ journal.Change) (stop bool) {
 	decision, err := p.evaluate(ctx, false)
-	if err != nil {
+	if p.publish(err); err != nil {
 		if ctx.Err() == nil {
 			p.Log.Warn("cannot look for anomalies during the change: " + err.Error())
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/safety"
@@ -106,11 +105,14 @@ type BrokerReport struct {
 // BrokerState is one broker's state and load.
 type BrokerState struct {
 	cluster.Usage
-	Rack      string `json:"rack,omitzero"`
-	Alive     bool   `json:"alive"`
-	Cordoned  bool   `json:"cordoned"`
-	KeptEmpty bool   `json:"kept_empty"`
-	Demoted   bool   `json:"demoted"`
+	Rack  string `json:"rack,omitzero"`
+	Alive bool   `json:"alive"`
+	// Unresponsive and Unlisted are those of [cluster.Broker].
+	Unresponsive bool `json:"unresponsive"`
+	Unlisted     bool `json:"unlisted"`
+	Cordoned     bool `json:"cordoned"`
+	KeptEmpty    bool `json:"kept_empty"`
+	Demoted      bool `json:"demoted"`
 	// DiskBytes is the broker's capacity, and DiskUsed the fraction of it in use, by Kafka or by anything else.
 	DiskBytes cluster.Optional[int64]   `json:"disk_bytes,omitzero"`
 	DiskUsed  cluster.Optional[float64] `json:"disk_used,omitzero"`
@@ -166,19 +168,20 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 		return nil, err
 	}
 	report := &BrokerReport{ClusterID: snapshot.ClusterID, Coverage: coverage}
-	keptEmpty := append(configuredEmpty(s.Settings), remembered.Drained...)
+	keptEmpty := append(configuredEmpty(s.Settings), remembered.Drained()...)
 	room := safety.NewRoom(snapshot, diskLimits(s.Settings, snapshot))
 	contents := sync.OnceValue(func() volume.Contents { return volume.Tally(snapshot) })
 	for i, usage := range snapshot.Usage() {
 		b := &snapshot.Brokers[i]
 		broker := BrokerState{
 			Usage: usage, Rack: b.Rack, Alive: !b.Down, Cordoned: b.Cordoned(), CPU: b.CPU, LogDirs: logDirStates(b, contents),
+			Unresponsive: b.Unresponsive, Unlisted: b.Unlisted,
 			KeptEmpty: slices.Contains(keptEmpty, b.ID), Demoted: slices.Contains(remembered.Demoted, b.ID),
 		}
 		if disks := room.Broker(b.ID); disks != nil {
 			broker.DiskBytes = cluster.Known(disks.Total)
 			if disks.Reported || usage.Bytes.Known {
-				broker.DiskUsed = cluster.Known(float64(disks.Used) / float64(disks.Total))
+				broker.DiskUsed = cluster.Known(disks.Usage())
 			}
 		}
 		report.Brokers = append(report.Brokers, broker)
@@ -202,48 +205,14 @@ func heldBackNotes(s *config.Settings, snapshot *cluster.Snapshot, remembered ro
 			notes = append(notes, fmt.Sprintf("%s %s %s; %s", words.Brokers(ids), verb, why, wayOut))
 		}
 	}
-	note(remembered.Drained, "kept empty since a drain", "to end that, run kbal brokers --release IDS")
+	for _, d := range remembered.Drains {
+		if b := snapshot.Broker(d.Broker); b != nil && b.LogDir(d.LogDir) != nil {
+			notes = append(notes,
+				fmt.Sprintf("%s is kept empty since a drain; to end that, run kbal brokers --release %d", d.Place, d.Broker))
+		}
+	}
+	note(remembered.Drained(), "kept empty since a drain", "to end that, run kbal brokers --release IDS")
 	note(configuredEmpty(s), "kept empty by the config", "to end that, remove keep-empty there")
 	note(remembered.Demoted, "kept from leading since a demotion", "to end that, run kbal brokers --release IDS")
 	return notes
-}
-
-// Release lets drained or demoted brokers be used again.
-func (s *Session) Release(ctx context.Context, ids []int32) error {
-	c, err := s.Cluster(ctx)
-	if err != nil {
-		return err
-	}
-	snapshot, err := c.Snapshot(ctx, admin.Query{Topics: []string{}})
-	if err != nil {
-		return err
-	}
-	remembered, err := s.roster(ctx)
-	if err != nil {
-		return err
-	}
-	if err := refuseConfiguredEmpty(s.Settings, ids); err != nil {
-		return err
-	}
-	held := slices.Concat(remembered.Drained, remembered.Demoted)
-	for _, id := range ids {
-		if !slices.Contains(held, id) && snapshot.Broker(id) == nil {
-			return fault.Refuse("the cluster has no broker %d, and none is remembered", id).WithHint("kbal brokers lists them")
-		}
-	}
-	store, err := s.Store(ctx)
-	if err != nil {
-		return err
-	}
-	if err := roster.Release(ctx, store, roster.Roster{Drained: ids, Demoted: ids}); err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if slices.Contains(held, id) {
-			s.Log.Note(fmt.Sprintf("broker %d is released; the next kbal plan uses it again", id))
-		} else {
-			s.Log.Note(fmt.Sprintf("broker %d was neither drained nor demoted", id))
-		}
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -109,7 +110,8 @@ func (s *Session) PlanOptions(ctx context.Context, snap *cluster.Snapshot, o pla
 	if err != nil {
 		return o, err
 	}
-	o.KeepEmpty = slices.Concat(o.KeepEmpty, remembered.Drained, configuredEmpty(s.Settings))
+	o.KeepEmpty = slices.Concat(o.KeepEmpty, remembered.Drained(), configuredEmpty(s.Settings))
+	o.KeepEmptyLogDirs = remembered.DrainedLogDirs()
 	o.KeepDemoted = slices.Concat(o.KeepDemoted, remembered.Demoted)
 	for _, topic := range s.Settings.Topics {
 		if topic.Manual {
@@ -140,6 +142,7 @@ func admitBrokers(s *config.Settings, snapshot *cluster.Snapshot, ids []int32, o
 	}
 	added := func(id int32) bool { return slices.Contains(ids, id) }
 	o.KeepEmpty, o.KeepDemoted = slices.DeleteFunc(o.KeepEmpty, added), slices.DeleteFunc(o.KeepDemoted, added)
+	maps.DeleteFunc(o.KeepEmptyLogDirs, func(id int32, _ []string) bool { return added(id) })
 	return refuseConfiguredEmpty(s, ids)
 }
 

@@ -95,6 +95,10 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	} else if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
+	left := executor.EmptinessOf(model.State(), request.Plan.Intent)
+	if shortfall := left.Shortfall(); shortfall != "" && result.Trouble == "" {
+		result.Warnings = append(result.Warnings, "after the run, "+shortfall)
+	}
 	p := change.Progress
 	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, change.Rate
 	result.fill(before, request.Plan, model, e.Settings)

@@ -37,17 +37,16 @@ type Service struct {
 
 // NewService returns a service whose work ends with lifetime. auto says where its passes and changes report.
 func NewService(lifetime context.Context, s *Session, auto AutoRequest) *Service {
-	return &Service{session: s, auto: auto, lifetime: lifetime}
+	v := &Service{session: s, auto: auto, lifetime: lifetime}
+	v.auto.Measured = v.Metrics.Observe
+	return v
 }
 
 // StartTimers starts sampling and auto, each with a first run at once.
 func (v *Service) StartTimers() {
 	settings := v.session.Settings.Serve
 	v.every(settings.Interval, "auto", func(ctx context.Context, s *Session) error {
-		result, err := s.Auto(ctx, v.auto)
-		if result.Metrics != nil {
-			v.Metrics.Observe(*result.Metrics)
-		}
+		_, err := s.Auto(ctx, v.auto)
 		return err
 	})
 	if settings.SampleInterval > 0 {
@@ -69,7 +68,8 @@ func (v *Service) every(interval time.Duration, name string, job func(context.Co
 	session := v.session.withLog(log)
 	v.work.Go(func() {
 		for slept := error(nil); slept == nil; slept = session.Clock.Sleep(v.lifetime, interval) {
-			if err := job(v.lifetime, session); err != nil && !errors.Is(err, context.Canceled) {
+			err := fault.Contain(func() error { return job(v.lifetime, session) })
+			if err != nil && !errors.Is(err, context.Canceled) {
 				log.Warn(name + ": " + withHint(err))
 			}
 			log.nextRound()
@@ -105,7 +105,12 @@ func (v *Service) finish(run *Run) {
 		partitions := words.Count(run.Change.Progress.Partitions, "partition")
 		log.Note(fmt.Sprintf("change %d starts, with %s: %s", id, partitions, run.Change.Reason))
 	}
-	if change, err := run.Finish(v.lifetime); err != nil {
+	var change journal.Change
+	err := fault.Contain(func() (err error) {
+		change, err = run.Finish(v.lifetime)
+		return err
+	})
+	if err != nil {
 		log.Warn(withHint(err))
 	} else if id != 0 {
 		log.Note(fmt.Sprintf("change %d is %s", id, change.State))

@@ -8,12 +8,16 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -57,7 +61,7 @@ func (s *Session) Cluster(ctx context.Context) (admin.Cluster, error) {
 		return nil, fault.Refuse("this needs a live cluster, and --from gives only a picture of one").
 			WithHint("use --bootstrap-server in place of --from")
 	}
-	return s.Backend.cluster.get(func() (admin.Cluster, error) { return s.Backend.Connect(ctx) })
+	return s.Backend.cluster.get(ctx, func() (admin.Cluster, error) { return s.Backend.Connect(ctx) })
 }
 
 // Snapshot returns the cluster as it is now, or the whole offline snapshot, which ignores the query.
@@ -74,8 +78,8 @@ func (s *Session) Snapshot(ctx context.Context, query admin.Query) (*cluster.Sna
 
 // ClusterID returns the cluster's id. An offline snapshot may have none.
 func (s *Session) ClusterID(ctx context.Context) (string, error) {
-	return s.Backend.id.get(func() (string, error) {
-		snapshot, err := s.Snapshot(ctx, admin.Query{Topics: []string{}})
+	return s.Backend.id.get(ctx, func() (string, error) {
+		snapshot, err := s.Snapshot(ctx, admin.BrokersOnly)
 		if err != nil {
 			return "", err
 		}
@@ -86,7 +90,7 @@ func (s *Session) ClusterID(ctx context.Context) (string, error) {
 // Store returns the cluster's state. With an offline snapshot that is the folder of the snapshot's cluster, which
 // must only be read, or an empty store in memory if there is no such folder to name.
 func (s *Session) Store(ctx context.Context) (state.Store, error) {
-	return s.Backend.store.get(func() (state.Store, error) {
+	return s.Backend.store.get(ctx, func() (state.Store, error) {
 		id, err := s.ClusterID(ctx)
 		if err != nil {
 			return nil, err
@@ -106,35 +110,39 @@ func (s *Session) Address(ctx context.Context) (string, error) {
 
 // ClusterName returns the cluster's name in the config, or else its address.
 func (s *Session) ClusterName() string {
-	return cmp.Or(s.Settings.Cluster, strings.Join(s.Settings.BootstrapServer, ","))
+	return words.Valid(cmp.Or(s.Settings.Cluster, strings.Join(s.Settings.BootstrapServer, ",")))
 }
 
 // Close closes the store, if one was opened.
 func (b *Backend) Close() error {
-	b.store.mu.Lock()
-	defer b.store.mu.Unlock()
-	if !b.store.opened {
-		return nil
+	if store := b.store.value.Load(); store != nil {
+		return (*store).Close()
 	}
-	return b.store.value.Close()
+	return nil
 }
 
 // lazy keeps the first value that opens without error. It keeps no error, so a server retries after an outage.
 type lazy[T any] struct {
-	mu     sync.Mutex
-	value  T
-	opened bool
+	value atomic.Pointer[T]
+	// turn lets one caller open the value at a time, and the others leave when their contexts end.
+	turn     *semaphore.Weighted
+	makeTurn sync.Once
 }
 
-func (l *lazy[T]) get(open func() (T, error)) (T, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.opened {
-		return l.value, nil
+func (l *lazy[T]) get(ctx context.Context, open func() (T, error)) (T, error) {
+	if l.value.Load() == nil {
+		l.makeTurn.Do(func() { l.turn = semaphore.NewWeighted(1) })
+		if err := l.turn.Acquire(ctx, 1); err != nil {
+			return *new(T), err
+		}
+		defer l.turn.Release(1)
+	}
+	if value := l.value.Load(); value != nil {
+		return *value, nil
 	}
 	value, err := open()
 	if err == nil {
-		l.value, l.opened = value, true
+		l.value.Store(&value)
 	}
 	return value, err
 }

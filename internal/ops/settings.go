@@ -69,7 +69,11 @@ func parseGoals(names []config.Goal) ([]planner.Goal, error) {
 func autoPolicy(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (p healer.Policy, err error) {
 	p.Settings = detector.Settings{
 		Auto: s.Settings.Auto, Topics: s.Settings.Topics, ConfiguredEmpty: configuredEmpty(s.Settings),
-		StallAfter: s.Settings.Execution.GiveUpAfter,
+		StallAfter: s.Settings.Execution.GiveUpAfter, Disks: diskLimits(s.Settings, snapshot),
+	}
+	remembered, err := s.roster(ctx)
+	if p.Drains = remembered.Drains; err != nil {
+		return p, err
 	}
 	// With the repair strategy, a fault in the capacity or broker-set files is only a warning.
 	if detector.Outage(snapshot) {

@@ -5,6 +5,8 @@ package safety
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/kbal/kbal/internal/safety/volume"
@@ -44,6 +46,9 @@ func (d Disk) String() string {
 	}
 	return fmt.Sprintf("%s on broker %d", d.Path, d.Broker)
 }
+
+// Usage returns the fraction of the disk that is in use.
+func (d Disk) Usage() float64 { return float64(d.Used) / float64(d.Total) }
 
 // resize gives the disk a configured size. Its replicas then count as what is used, and other
 // files count only as far as they leave less free space than the configured size promises.
@@ -187,7 +192,8 @@ func sumOf(broker int32, disks []*Disk) *Disk {
 		if disk == nil {
 			return &Disk{Broker: broker}
 		}
-		sum.Total, sum.Used = sum.Total+disk.Total, sum.Used+disk.Used
+		// An elastic file system reports the largest size that there is.
+		sum.Total, sum.Used = sum.Total+min(disk.Total, math.MaxInt64-sum.Total), sum.Used+disk.Used
 		sum.Reported, sum.configured = sum.Reported && disk.Reported, sum.configured || disk.configured
 	}
 	return sum
@@ -205,6 +211,25 @@ func (r *Room) Dir(broker int32, path string) *Disk {
 }
 
 // Limit returns the most that may be in use on a disk.
-func (r *Room) Limit(d *Disk) int64 { return int64(r.maxUsage * float64(d.Total)) }
+func (r *Room) Limit(d *Disk) int64 {
+	if r.maxUsage >= 1 {
+		return d.Total
+	}
+	return int64(r.maxUsage * float64(d.Total))
+}
+
+// Disks returns each disk of a broker that limits its copies: its volumes by path, and then any limit on their sum.
+func (r *Room) Disks(broker int32) (disks []*Disk) {
+	b := r.brokers[broker]
+	for _, path := range slices.Sorted(maps.Keys(b.dirs)) {
+		if disk := b.dirs[path]; disk != nil && !slices.Contains(disks, disk) {
+			disks = append(disks, disk)
+		}
+	}
+	if b.limitsSum {
+		disks = append(disks, b.sum)
+	}
+	return disks
+}
 
 func (r *Room) free(d *Disk) int64 { return r.Limit(d) - d.Used }

@@ -11,23 +11,12 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
-
-	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/fault"
 )
 
-// Names that start with a dot are never keys.
-const (
-	lockFile    = ".lock"
-	holderFile  = ".holder"
-	tempPattern = ".writing-*"
-)
-
-// holderWait bounds the wait for the name of a run that has only just taken the lock.
-const holderWait = 2 * time.Second
+// tempPattern starts with a dot, as no key does.
+const tempPattern = ".writing-*"
 
 // Dir is a store in a folder, with a file for each record. Its lock holds on one host only.
 // The folder is created by the first write.
@@ -95,42 +84,13 @@ func (d Dir) Delete(_ context.Context, key string) error {
 	return nil
 }
 
-// Lock takes the lock. The system frees it when the process ends, however that happens.
-func (d Dir) Lock(ctx context.Context, holder string) (Lock, error) {
+// OpenLog opens a file beside the records, for appending.
+func (d Dir) OpenLog(name string) (*os.File, error) {
 	if err := os.MkdirAll(string(d), 0o750); err != nil {
 		return nil, d.explain("write", err)
 	}
-	file := flock.New(d.file(lockFile))
-	taken, err := file.TryLock()
-	if err != nil {
-		return nil, d.explain("lock", err)
-	}
-	if !taken {
-		return nil, Locked(d.holder(ctx))
-	}
-	// A run that was killed has left its name, which must not pass for this run's while that is being written.
-	_ = os.Truncate(d.file(holderFile), 0)
-	if err := replaceFile(d.file(holderFile), []byte(holder)); err != nil {
-		return nil, d.explain("write", errors.Join(err, file.Unlock()))
-	}
-	return &localLock{Records: d, unlock: func() error {
-		_ = os.Truncate(d.file(holderFile), 0)
-		return file.Unlock()
-	}}, nil
-}
-
-// holder returns the name of the run that has the lock. That run writes it only after it has taken the lock.
-func (d Dir) holder(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, holderWait)
-	defer cancel()
-	for {
-		if name, _ := os.ReadFile(d.file(holderFile)); len(name) > 0 {
-			return string(name)
-		}
-		if (clock.Real{}).Sleep(ctx, 10*time.Millisecond) != nil {
-			return "a run that is just starting"
-		}
-	}
+	log, err := os.OpenFile(d.file(name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	return log, d.explain("write", err)
 }
 
 func (d Dir) String() string { return string(d) }
@@ -142,8 +102,13 @@ func (d Dir) explain(action string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.Fail("cannot %s the state in %s: %w", action, d, err).
-		WithHint("make that folder usable, or choose another with --state DIR")
+	failure := fault.Fail("cannot %s the state in %s: %w", action, d, err)
+	if errors.Is(err, fs.ErrPermission) {
+		if foreign := foreignFile(string(d), os.Geteuid()); foreign != nil {
+			return foreign.explain(failure)
+		}
+	}
+	return failure.WithHint("make that folder usable, or choose another with --state DIR")
 }
 
 func replaceFile(name string, data []byte) error {

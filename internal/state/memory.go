@@ -61,7 +61,8 @@ func (m *Memory) Lock(ctx context.Context, holder string) (Lock, error) {
 	if m.lock != nil && m.lock.Held(ctx) == nil {
 		return nil, Locked(m.holder)
 	}
-	m.lock, m.holder = &localLock{Records: m, unlock: func() error { return nil }}, holder
+	succeed := func() error { return nil }
+	m.lock, m.holder = &localLock{Records: m, check: succeed, unlock: succeed}, holder
 	return m.lock, nil
 }
 

@@ -23,6 +23,9 @@ const damagedPrefix = "damaged/"
 
 var keyForm = regexp.MustCompile(`^[a-z0-9_-][a-z0-9_.-]*(/[a-z0-9_-][a-z0-9_.-]*)*$`)
 
+// Encoding is how records are written. It replaces bytes that are not UTF-8, so that no text makes a record unsavable.
+var Encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
 // envelope is the stored form of every record.
 type envelope struct {
 	Version int            `json:"version"`
@@ -57,7 +60,7 @@ func Save[T any](ctx context.Context, r Records, key string, version int, value 
 	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrDamaged) {
 		return err
 	}
-	data, err := json.Marshal(value, json.Deterministic(true))
+	data, err := json.Marshal(value, Encoding)
 	if err != nil {
 		return fmt.Errorf("encode state record %s: %w", key, err)
 	}

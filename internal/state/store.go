@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 // MaxRecordBytes bounds a stored value. See [SaveLarge] for more.
@@ -34,6 +36,8 @@ var (
 	ErrLocked = errors.New("another kbal run holds the lock")
 	// ErrLockLost means that this run no longer holds the lock.
 	ErrLockLost = errors.New("the lock was lost")
+	// ErrDeleted comes with ErrLockLost if someone has removed the lock's file. See [Renewable].
+	ErrDeleted = errors.New("the state folder was deleted")
 )
 
 // Records is a set of values under keys. A key is made of lower-case letters,
@@ -70,6 +74,18 @@ type Lock interface {
 	Release(ctx context.Context) error
 }
 
+// Renewable is a lock that can be taken again after ErrDeleted.
+type Renewable interface {
+	// Renew fails as Store.Lock does.
+	Renew(ctx context.Context) error
+}
+
+// Unexpiring is a store whose lock stays with a process that has been stopped, as by Ctrl-Z.
+type Unexpiring interface {
+	// StoppedHolder returns the error that Store.Lock gives while that is so, and otherwise nil. It takes no lock.
+	StoppedHolder(ctx context.Context) error
+}
+
 // releaseGrace bounds the release of a lock, which also runs after the caller's context has ended.
 const releaseGrace = 10 * time.Second
 
@@ -79,7 +95,7 @@ var holderForm = regexp.MustCompile(`^kbal ([^,]+),`)
 // Holder returns the name under which this process takes the lock for a command such as "auto".
 func Holder(command string) string {
 	host, _ := os.Hostname()
-	return fmt.Sprintf("kbal %s, pid %d on %s", command, os.Getpid(), host)
+	return fmt.Sprintf("kbal %s, pid %d on %s", command, os.Getpid(), words.Valid(host))
 }
 
 // LockedError is ErrLocked with what is known of the run that holds the lock.
@@ -88,19 +104,31 @@ type LockedError struct {
 	Holder string
 	// Command is the command that the run passed to [Holder]. It is empty if the name has another form.
 	Command string
+	// Silence is the time since the last heartbeat of a holder that has stopped. It is 0 for any other.
+	Silence time.Duration
 }
 
-func (e *LockedError) Error() string { return ErrLocked.Error() + ": " + e.Holder }
+func (e *LockedError) Error() string {
+	if e.Silence > 0 {
+		return fmt.Sprintf("%s holds the lock, and has been stopped for %s", e.Holder, units.Span(e.Silence))
+	}
+	return ErrLocked.Error() + ": " + e.Holder
+}
 
 func (e *LockedError) Unwrap() error { return ErrLocked }
 
-// Locked returns the error that Store.Lock must return when holder has the lock.
-func Locked(holder string) error {
-	locked := &LockedError{Holder: holder}
+func newLockedError(holder string) *LockedError {
+	locked := &LockedError{Holder: words.Valid(holder)}
 	if match := holderForm.FindStringSubmatch(holder); match != nil {
 		locked.Command = match[1]
 	}
-	return fault.Suspend("%w", locked).WithHint("see what it is doing with kbal status, or stop it with kbal cancel")
+	return locked
+}
+
+// Locked returns the error that Store.Lock must return when holder has the lock.
+func Locked(holder string) error {
+	return fault.Suspend("%w", newLockedError(holder)).
+		WithHint("see what it is doing with kbal status, or stop it with kbal cancel")
 }
 
 // Release releases the lock even if ctx has ended, and gives up after a grace period.
@@ -113,15 +141,16 @@ func Release(ctx context.Context, lock Lock) error {
 // localLock is the lock of a store on this host. No other run can take it over while it is held.
 type localLock struct {
 	Records
-	ended  atomic.Bool
-	unlock func() error
+	ended atomic.Bool
+	// check returns why the lock no longer keeps other runs out, or nil.
+	check, unlock func() error
 }
 
 func (l *localLock) Held(context.Context) error {
 	if l.ended.Load() {
 		return fault.Suspend("%w", ErrLockLost)
 	}
-	return nil
+	return l.check()
 }
 
 func (l *localLock) Put(ctx context.Context, key string, value []byte) error {

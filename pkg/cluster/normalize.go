@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 )
 
@@ -14,11 +17,14 @@ import (
 const (
 	MaxBrokers    = 10_000
 	MaxPartitions = 5_000_000
+	// MaxBytes bounds the sum of all replicas' sizes, so that no total of a plan can overflow.
+	MaxBytes = 100_000_000_000_000_000
 )
 
 // Normalize checks the snapshot and puts it in order: brokers by id, topics by
 // name and partitions by id. It adds the topics that only partitions name, and
-// as brokers that are down those that only replica lists name.
+// the brokers that only replica lists name. Such a broker is down, unless it is
+// in the ISR of a partition that a live broker leads, which makes it unlisted.
 func (s *Snapshot) Normalize() error {
 	if len(s.Partitions) > MaxPartitions {
 		return tooMany(MaxPartitions, "partition")
@@ -26,7 +32,7 @@ func (s *Snapshot) Normalize() error {
 	if err := s.normalizePartitions(); err != nil {
 		return err
 	}
-	if err := s.normalizeTopics(); err != nil {
+	if err := cmp.Or(s.checkSizes(), s.normalizeTopics()); err != nil {
 		return err
 	}
 	return s.normalizeBrokers()
@@ -91,6 +97,34 @@ func (p *Partition) check() error {
 	return nil
 }
 
+func (s *Snapshot) checkSizes() error {
+	room := int64(MaxBytes)
+	take := func(id PartitionID, size int64, copies int) error {
+		if size < 0 || size > room/int64(copies) {
+			return fault.Refuse("partition %s has a size of %s bytes, and kbal's limit is %s for all replicas together",
+				id, humanize.Comma(size), units.Size(MaxBytes)).WithHint("correct the size, which is in bytes")
+		}
+		room -= size * int64(copies)
+		return nil
+	}
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		size := p.SizeBytes.Value
+		for _, own := range p.ReplicaBytes {
+			size = max(size, own.Value)
+		}
+		if err := take(p.PartitionID, size, len(p.Replicas)); err != nil {
+			return err
+		}
+	}
+	for _, move := range s.DirMoves {
+		if err := take(move.PartitionID, move.Bytes, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *Snapshot) normalizeTopics() error {
 	byName := func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) }
 	slices.SortFunc(s.Topics, byName)
@@ -133,11 +167,12 @@ func (s *Snapshot) normalizeBrokers() error {
 	}
 	// seen spares most replicas the map. It holds each id plus one, at the id's low bits.
 	var seen [1 << 14]int32
+	missing := map[int32]bool{}
 	for i := 0; i < len(s.Partitions) && len(s.Brokers) <= MaxBrokers; i++ {
 		for _, id := range s.Partitions[i].Replicas {
 			slot := &seen[int(id)%len(seen)]
 			if *slot != id+1 && !listed[id] {
-				listed[id] = true
+				listed[id], missing[id] = true, true
 				s.Brokers = append(s.Brokers, Broker{ID: id, Down: true})
 			}
 			*slot = id + 1
@@ -147,5 +182,7 @@ func (s *Snapshot) normalizeBrokers() error {
 		return tooMany(MaxBrokers, "broker")
 	}
 	slices.SortFunc(s.Brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
+	s.findUnlisted(missing)
+	s.correctUnlisted()
 	return nil
 }

@@ -32,7 +32,12 @@ type Broker struct {
 	// Rack is empty where the broker has none, or where it is down and Kafka does not tell.
 	Rack string `json:"rack,omitzero"`
 	// Down is the opposite of the format's "alive".
-	Down    bool     `json:"-"`
+	Down bool `json:"-"`
+	// Unresponsive says that Kafka counts the broker as live, and that it did not answer.
+	Unresponsive bool `json:"unresponsive,omitzero"`
+	// Unlisted says that the broker is live and lacks the listener through which the cluster was read.
+	Unlisted bool `json:"unlisted,omitzero"`
+
 	LogDirs []LogDir `json:"log_dirs,omitzero"`
 	// Configs holds the throttle rates that are set on this broker itself.
 	Configs map[string]string `json:"configs,omitzero"`
@@ -97,6 +102,12 @@ func (s *Snapshot) Broker(id int32) *Broker {
 func (s *Snapshot) Alive(id int32) bool {
 	b := s.Broker(id)
 	return b != nil && !b.Down
+}
+
+// Reachable reports whether the broker is up, and neither unresponsive nor unlisted.
+func (s *Snapshot) Reachable(id int32) bool {
+	b := s.Broker(id)
+	return b != nil && !b.Down && !b.Unresponsive && !b.Unlisted
 }
 
 // Topic returns the topic with this name, or nil.

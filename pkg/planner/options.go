@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner/internal/model"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // Strategy is what a plan sets out to do.
@@ -45,6 +46,9 @@ type Options struct {
 	// KeepEmpty and KeepDemoted are the same, for brokers that an earlier change or the config has set aside.
 	// Naming a broker in Brokers overrides them, and ids that the cluster lacks are ignored.
 	KeepEmpty, KeepDemoted []int32
+	// KeepEmptyLogDirs lists, by broker, the log directories that an earlier change has drained. They are emptied as
+	// those of DrainLogDirs are, except that one that cannot be is no reason to refuse.
+	KeepEmptyLogDirs map[int32][]string
 	// AwaitBrokers are down brokers that may yet return. A repair leaves their replicas in place, except in a partition
 	// that it mends for another loss: Kafka finishes no move whose target names a broker that is down.
 	AwaitBrokers []int32
@@ -172,6 +176,17 @@ func checkBrokers(s *cluster.Snapshot, flag string, ids []int32) error {
 	return refusal.WithHint("the cluster has %s: see kbal brokers", words.Brokers(known))
 }
 
+// drainExtent says how much of a drain the options ask for, or returns "" if they ask for none.
+func (o *Options) drainExtent(capped bool) reassignment.Extent {
+	switch {
+	case len(o.RemoveBrokers)+len(o.DrainLogDirs) == 0:
+		return ""
+	case capped || len(o.Topics)+len(o.ExcludeTopics) > 0:
+		return reassignment.Partial
+	}
+	return reassignment.Whole
+}
+
 // internal returns the options in the type that the steps take. They cannot import this package.
 func (o *Options) internal(noRoom map[model.Replica]bool) model.Options {
 	capacities := make(map[int32]model.Capacity, len(o.Capacities))
@@ -186,7 +201,8 @@ func (o *Options) internal(noRoom map[model.Replica]bool) model.Options {
 		Force: o.Force, IgnoreRacks: o.IgnoreRacks, IgnoreSizes: o.IgnoreSizes,
 		Tolerance: o.Tolerance, ToleranceBytes: o.ToleranceBytes, KeepLargerThan: o.KeepLargerThan,
 		MaxMoves: o.MaxMoves, MaxBytes: o.MaxBytes, MaxDiskUsage: o.MaxDiskUsage,
-		Capacities: capacities, BrokerSets: o.BrokerSets, DrainLogDirs: o.DrainLogDirs,
+		Capacities: capacities, BrokerSets: o.BrokerSets,
+		DrainLogDirs: o.DrainLogDirs, KeepEmptyLogDirs: o.KeepEmptyLogDirs,
 		MaxReplicasPerBroker: o.MaxReplicasPerBroker, MaxNetworkUsage: o.MaxNetworkUsage, MaxCPUUsage: o.MaxCPUUsage,
 		MinTopicLeaders: o.MinTopicLeaders, MinTopicLeadersOf: o.MinTopicLeadersOf, NoRoom: noRoom,
 	}

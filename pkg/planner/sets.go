@@ -44,7 +44,8 @@ func planBySets(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map
 			whole.join(r)
 		}
 	}
-	whole.Plan.Intent.Demoted = o.DemoteBrokers
+	intent := &whole.Plan.Intent
+	intent.Demoted, intent.DrainedLogDirs, intent.Drain = o.DemoteBrokers, o.DrainLogDirs, o.drainExtent(whole.Capped)
 	return whole, nil
 }
 

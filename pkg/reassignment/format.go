@@ -71,7 +71,7 @@ func Parse(data []byte) (*Plan, error) {
 func (p *Plan) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, `{"version":%d,`, formatVersion)
-	intent, err := json.Marshal(p.Intent)
+	intent, err := json.Marshal(p.Intent, json.Deterministic(true))
 	if err != nil {
 		return err
 	}

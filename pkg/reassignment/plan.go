@@ -30,9 +30,24 @@ type Intent struct {
 	// Removed are the brokers that the plan is to empty, and Demoted those that it takes leadership from.
 	Removed []int32 `json:"removed,omitempty"`
 	Demoted []int32 `json:"demoted,omitempty"`
+	// DrainedLogDirs lists, by broker, the log directories that the plan is to empty.
+	DrainedLogDirs map[int32][]string `json:"drained_log_dirs,omitempty"`
+	// Drain says how much of Removed and DrainedLogDirs was asked for. It is empty where the plan does not tell.
+	Drain Extent `json:"drain,omitzero"`
 	// ReplicationFactor is the one that was asked for, or 0.
 	ReplicationFactor int `json:"replication_factor,omitzero"`
+	// ReplicationFactors takes its place in a plan that lowers partitions to several, as a rollback may.
+	ReplicationFactors []int `json:"replication_factors,omitempty"`
 }
+
+// Extent says how much of a drain was asked for.
+type Extent string
+
+// A drain is Partial if a cap cut its plan short, or if patterns chose its topics.
+const (
+	Whole   Extent = "whole"
+	Partial Extent = "partial"
+)
 
 // Target is where one partition is to be.
 type Target struct {

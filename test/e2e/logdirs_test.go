@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -82,6 +83,19 @@ func TestLogDirsAreEvenedAndDrained(t *testing.T) {
 	if got := c.replicas("events"); !slices.EqualFunc(got, lists, slices.Equal) {
 		t.Errorf("replicas left their broker: %v", got)
 	}
+
+	// Kafka puts a new partition into the directory with the fewest.
+	c.createTopic("late", [][]int32{{1}})
+	eventually(t, "check to see the late topic", func() error {
+		if r := k.ok("check"); !strings.Contains(r.stdout, second+` on broker 1 still holds 1 replica of topic "late"`) {
+			return fmt.Errorf("%s", r)
+		}
+		return nil
+	})
+	k.run("verify").wantExit(4).wantOutput("late-0")
+	run("--strategy", "repair").wantOutput("1 move between log directories")
+	k.ok("check").wantOutput(second + " on broker 1 is being kept empty")
+	c.deleteTopic("late")
 
 	// Broker 2 has room for a partition of 0.4 MB in all, but in neither of its directories.
 	k.write("capacity.json", fmt.Sprintf(`{"brokerCapacities":[{"brokerId":"-1","capacity":

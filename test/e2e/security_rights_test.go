@@ -13,6 +13,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/kafka"
+	"github.com/kbal/kbal/internal/kafka/auth"
 	kafkastore "github.com/kbal/kbal/internal/kafka/store"
 )
 
@@ -46,8 +49,7 @@ func (s securedCluster) asUser(user, onCluster, onTopics, onGroups string) *oper
 	s.grant(user, onGroups, literalACL().Groups("*"))
 	// Brokers apply metadata in order, so one that lists the topic has applied the grants.
 	s.createTopic(user, [][]int32{{1}, {2}})
-	kbal := s.operatorFor(connection{clearListener, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n" +
-		"sasl.username=" + user + "\nsasl.password=" + secretMark})
+	kbal := s.operatorFor(connection{clearListener, plainLogin(user)})
 	kbal.write("reassign.json", planOf(user, [][]int32{{2}, {1}}))
 	return kbal
 }
@@ -152,4 +154,32 @@ func testTooFewRights(t *testing.T, s securedCluster) {
 	if !regexp.MustCompile(`"partial": ?true`).MatchString(snapshot.stdout) {
 		t.Errorf("hidden topics go unmarked in %v", snapshot)
 	}
+
+	s.grant("drainer", "Describe, AlterConfigs", literalACL().Topics("drainer"))
+	kbal := s.asUser("drainer", "Alter, AlterConfigs", "", "")
+	kbal.write("reassign.json", kbal.ok("plan", "--remove-brokers", "2").stdout)
+	kbal.run("execute").wantExit(4).wantOutput("may not be empty")
+	t.Log(kbal.run("verify").wantExit(4).wantOutput("Broker 2 may not be empty"))
+	t.Log(kbal.run("brokers", "--unregister", "7").wantExit(2).wantOutput("may not be empty", "--topic '*'"))
+	for user, want := range map[string]bool{"drainer": false, "onlooker": true} {
+		if sees, err := s.connectAs(user).SeesEveryTopic(t.Context()); err != nil || sees != want {
+			t.Errorf("%s sees every topic: %v, with the error %v", user, sees, err)
+		}
+	}
+}
+
+func (s securedCluster) connectAs(user string) *kafka.Client {
+	s.t.Helper()
+	source, err := auth.Read(config.Security{CommandConfig: newOperator(s.t).write("client.properties", plainLogin(user))})
+	must(s.t, err)
+	profile, err := source.Profile()
+	must(s.t, err)
+	client, err := kafka.Connect(s.t.Context(), kafka.Options{Bootstrap: []string{s.at(clearListener)}, Access: profile})
+	must(s.t, err)
+	s.t.Cleanup(client.Close)
+	return client
+}
+
+func plainLogin(user string) string {
+	return "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=" + user + "\nsasl.password=" + secretMark
 }

@@ -55,6 +55,8 @@ func repairADeadBroker(c *testCluster) {
 	kbal.ok("verify")
 	c.awaitInSync()
 	c.awaitThrottles(nil)
+	c.t.Log(kbal.ok("brokers", "--unregister", "3").wantOutput("kbal has forgotten it"))
+	kbal.run("brokers", "--unregister", "3").wantExit(2).wantOutput("no broker 3")
 }
 
 func (c *testCluster) bytesOn(broker int32, topic string) (size int64) {

@@ -55,6 +55,7 @@ const (
 	OpAlterBrokers Op = "alter brokers"
 	OpAlterTopics  Op = "alter topics"
 	OpMoveLogDirs  Op = "move log dirs"
+	OpUnregister   Op = "unregister"
 )
 
 // Writes reports whether the call changes the cluster.
@@ -143,7 +144,7 @@ func (c *Cluster) onPartition(apply func(*partition) error) func(cluster.Partiti
 func (c *Cluster) AlterBrokers(ctx context.Context, edits map[int32][]admin.ConfigEdit) (admin.Failures[int32], error) {
 	return write(ctx, c, OpAlterBrokers, slices.Sorted(maps.Keys(edits)), func(id int32) error {
 		b := c.model.brokers[id]
-		if b == nil || b.down {
+		if b == nil || !b.answers() {
 			return admin.ErrBrokerDown
 		}
 		if err := c.require(admin.AlterConfigs); err != nil {
@@ -171,6 +172,27 @@ func (c *Cluster) AlterTopics(ctx context.Context, to map[string][]admin.ConfigE
 func (c *Cluster) MoveLogDirs(ctx context.Context, to map[admin.Replica]string) (admin.ReplicaFailures, error) {
 	replicas := slices.SortedFunc(maps.Keys(to), admin.Replica.Compare)
 	return write(ctx, c, OpMoveLogDirs, replicas, func(id admin.Replica) error { return c.model.moveLogDir(id, to[id]) })
+}
+
+// Unregister forgets a broker. The model can do so only for one that is down and empty.
+func (c *Cluster) Unregister(ctx context.Context, id int32) error {
+	failures, err := write(ctx, c, OpUnregister, []int32{id}, func(id int32) error {
+		if c.model.brokers[id] == nil || c.model.version == Kafka28 {
+			return admin.ErrUnknownBroker
+		}
+		delete(c.model.brokers, id)
+		return nil
+	})
+	return cmp.Or(err, failures[id])
+}
+
+// SeesEveryTopic reports whether the snapshot that the model began with was whole.
+func (c *Cluster) SeesEveryTopic(ctx context.Context) (sees bool, err error) {
+	err = c.call(ctx, OpCheckRights, func() error {
+		sees = !c.model.partial
+		return nil
+	})
+	return sees, err
 }
 
 func (c *Cluster) require(operations ...admin.Operation) error {

@@ -39,6 +39,8 @@ type broker struct {
 	cpu       cluster.Optional[float64]
 	down      bool
 	downSince time.Time
+	// A frozen broker stays registered, and neither answers nor copies. An unlisted one only does not answer.
+	frozen, unlisted bool
 	// fetchesFrom is when a broker that has restarted begins to catch up.
 	fetchesFrom time.Time
 	storage
@@ -49,6 +51,8 @@ type broker struct {
 	leaderQuota, followerQuota, logDirQuota quota
 	bytesIn, bytesOut, logDirBytes          float64
 }
+
+func (b *broker) answers() bool { return !b.down && !b.frozen && !b.unlisted }
 
 func (b *broker) readRates() {
 	b.leaderQuota.setRate(b.settings.values[admin.LeaderRate])
@@ -99,6 +103,7 @@ func newController(s *cluster.Snapshot, version Version, now time.Time) *control
 
 func (c *controller) addBroker(from cluster.Broker, contents volume.Contents) {
 	b := &broker{id: from.ID, rack: from.Rack, cpu: from.CPU, down: from.Down, downSince: c.now}
+	b.frozen, b.unlisted = from.Unresponsive, from.Unlisted
 	b.requested = map[cluster.PartitionID]*disk{}
 	b.addDisks(&from, contents.Volumes(&from))
 	b.settings.replace(from.Configs, time.Time{})

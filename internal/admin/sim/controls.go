@@ -105,6 +105,15 @@ func (c *Cluster) StopBroker(id int32) { c.locked(func() { c.model.stop(c.model.
 // StartBroker brings a broker back with its data and its configs. It is live a few seconds before it is in sync.
 func (c *Cluster) StartBroker(id int32) { c.locked(func() { c.model.start(c.model.brokers[id]) }) }
 
+// FreezeBroker hangs a broker, or lets it go on. The controller does not notice.
+func (c *Cluster) FreezeBroker(id int32, frozen bool) {
+	c.locked(func() {
+		b := c.model.brokers[id]
+		b.frozen = frozen
+		c.model.eachReplicaOn(b, func(p *partition, _ *replica) { p.measured = nil })
+	})
+}
+
 // AddBroker lets a new, empty broker join.
 func (c *Cluster) AddBroker(b cluster.Broker) {
 	c.locked(func() {

@@ -100,7 +100,7 @@ func (c *copier) findFlows() {
 		for _, r := range p.copies {
 			if p.fetching(r) {
 				p.active = true
-				if !r.broker.fetchesFrom.After(c.now) {
+				if !r.broker.fetchesFrom.After(c.now) && !r.broker.frozen && !c.brokers[p.leader].frozen {
 					f := fetchFlow(p, r)
 					c.tally.noteThrottles(f)
 					c.flows = append(c.flows, f)

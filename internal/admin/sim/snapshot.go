@@ -81,12 +81,13 @@ func (v view) configs(s *settings) map[string]string {
 
 func (v view) broker(b *broker) cluster.Broker {
 	out := cluster.Broker{ID: b.id, Down: b.down}
+	out.Unresponsive, out.Unlisted = b.frozen && !b.down && (v.query.Sizes || v.query.Configs), b.unlisted && !b.down
 	if !b.down || v.showsDeadBrokers() {
 		out.Rack = b.rack
 	}
 	if v.complete {
 		out.CPU = b.cpu
-	} else if b.down {
+	} else if !b.answers() {
 		return out
 	}
 	if v.query.Configs {
@@ -115,6 +116,9 @@ func (v view) describe(p *partition, out *cluster.Partition) {
 	}
 	out.PartitionID, out.Leader, out.Offline = p.id, cluster.Known(a.leader), m.offline
 	out.Replicas, out.ISR, out.ELR, out.Adding, out.Removing = a.replicas, a.isr, a.elr, a.adding, a.removing
+	if v.query.NoMoves {
+		out.Adding, out.Removing = nil, nil
+	}
 	if v.query.Sizes {
 		out.LogDirs, out.ReplicaBytes, out.SizeBytes = m.dirs, m.bytes, m.size
 	}
@@ -137,6 +141,9 @@ func (v view) measure(p *partition, replicas []int32) *measurement {
 			}
 			continue
 		}
+		if !r.broker.answers() {
+			continue
+		}
 		if r.disk.path != "" {
 			if m.dirs == nil {
 				m.dirs = make([]string, len(replicas))
@@ -148,7 +155,7 @@ func (v view) measure(p *partition, replicas []int32) *measurement {
 			m.size = cluster.Known(max(m.size.Value, m.bytes[i].Value))
 		}
 	}
-	if p.sizeKnown && p.leader != cluster.NoLeader {
+	if p.sizeKnown && p.leader != cluster.NoLeader && v.brokers[p.leader].answers() {
 		m.size = cluster.Known(round(p.size))
 	}
 	return m

@@ -13,6 +13,12 @@ type Kind string
 const (
 	Brake               Kind = "brake"
 	BrokerDown          Kind = "broker-down"
+	BrokerUnresponsive  Kind = "broker-unresponsive"
+	BrokerUnlisted      Kind = "broker-unlisted"
+	HolderStopped       Kind = "lock-holder-stopped"
+	DiskFull            Kind = "disk-full"
+	DrainIncomplete     Kind = "drain-incomplete"
+	FragileTopic        Kind = "fragile-topic"
 	DiskFailed          Kind = "disk-failed"
 	DiskOffline         Kind = "disk-offline"
 	Unfixable           Kind = "unfixable"
@@ -39,9 +45,18 @@ const (
 
 // Kinds lists the built-in kinds, the most urgent first.
 var Kinds = []Kind{
-	Brake, BrokerDown, DiskFailed, DiskOffline, Unfixable, PartitionOffline, UnderMinISR, UnderReplicated, MoveStalled,
-	StrayThrottle, SlowBroker, RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance,
-	GoalViolation, LeadersNotPreferred, KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed,
+	Brake, BrokerDown, BrokerUnresponsive, DiskFailed, DiskOffline, HolderStopped, Unfixable, PartitionOffline,
+	UnderMinISR, DiskFull, UnderReplicated, MoveStalled, BrokerUnlisted, DrainIncomplete, StrayThrottle, SlowBroker,
+	RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance, GoalViolation, LeadersNotPreferred,
+	KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed, FragileTopic,
+}
+
+// rank is a kind's place in Kinds. A custom kind comes just before fragile-topic, of which there may be thousands.
+func (k Kind) rank() float64 {
+	if i := slices.Index(Kinds, k); i >= 0 {
+		return float64(i)
+	}
+	return float64(slices.Index(Kinds, FragileTopic)) - 0.5
 }
 
 // Severity says whether an anomaly needs attention now.
@@ -66,6 +81,10 @@ type Anomaly struct {
 	Topic   string  `json:"topic,omitzero"`
 	// Partitions counts the affected partitions.
 	Partitions int `json:"partitions,omitzero"`
+	// PartitionNames names them all, for the kinds that are about single partitions. It is neither stored nor sent.
+	PartitionNames []string `json:"partition_names,omitempty"`
+	// CausedBy lists the ids of the down brokers and failed disks that explain the anomaly.
+	CausedBy []string `json:"caused_by,omitempty"`
 	// Since is when it was first seen.
 	Since time.Time `json:"since,omitzero"`
 	// Source names the detector if it is one that cannot run on every observation. Otherwise it is empty.
@@ -82,10 +101,8 @@ func (a *Anomaly) ID() string {
 
 // Sort orders anomalies by severity, critical first, and then by kind and subject.
 func Sort(anomalies []Anomaly) {
-	// A custom kind has the index -1, which sorts last as an unsigned number.
-	rank := func(kind Kind) uint { return uint(slices.Index(Kinds, kind)) }
 	slices.SortStableFunc(anomalies, func(a, b Anomaly) int {
-		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(rank(a.Kind), rank(b.Kind)),
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Kind.rank(), b.Kind.rank()),
 			cmp.Compare(a.Kind, b.Kind), slices.Compare(a.Brokers, b.Brokers), cmp.Compare(a.Subject, b.Subject))
 	})
 }

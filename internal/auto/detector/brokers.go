@@ -1,6 +1,7 @@
 package detector
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -133,18 +135,54 @@ func (d *detection) failedDisks(lost map[int32]loss) {
 	}
 }
 
-func (d *detection) keptEmpty() {
-	for _, id := range d.Planning.KeepEmpty {
-		hint := fmt.Sprintf("to use it again: kbal brokers --release %d", id)
-		if slices.Contains(d.ConfiguredEmpty, id) {
-			hint = "to use it again, remove its keep-empty from the config"
+// Unreachable returns the brokers that are up and that kbal cannot reach.
+func Unreachable(s *cluster.Snapshot) []int32 {
+	ids := lists.Map(s.Brokers, func(b cluster.Broker) int32 { return b.ID })
+	return lists.Filter(ids, func(id int32) bool { return s.Alive(id) && !s.Reachable(id) })
+}
+
+func (d *detection) unreachableBrokers() {
+	for _, id := range Unreachable(d.s) {
+		a := Anomaly{
+			Kind: BrokerUnresponsive, Subject: subjectOf(id), Severity: Critical, Brokers: []int32{id},
+			Message: fmt.Sprintf("broker %d is registered as live, and does not answer", id),
+			Hint: fmt.Sprintf("look at its process and at the network to it; to empty it: "+
+				"kbal plan --remove-brokers %d --strategy repair", id),
 		}
-		if d.s.Alive(id) {
-			d.add(Anomaly{
-				Kind: KeptEmpty, Subject: subjectOf(id), Severity: Warning, Brokers: []int32{id},
-				Message: fmt.Sprintf("broker %d is up and is being kept empty", id), Hint: hint,
-			})
+		if d.s.Broker(id).Unlisted {
+			a.Kind, a.Severity = BrokerUnlisted, Warning
+			a.Message = fmt.Sprintf("broker %d is up but lacks the listener that kbal uses, so no client reaches it there", id)
+			a.Hint = "give it that listener, or use --bootstrap-server with one that every broker has"
 		}
+		d.add(a)
+	}
+}
+
+// criticalUsage is the share of a disk past which it is critical, unless max-disk-usage allows more.
+const criticalUsage = 0.95
+
+// fullDisks reports each broker once, by its fullest disk.
+func (d *detection) fullDisks() {
+	room := safety.NewRoom(d.s, d.Disks)
+	for _, b := range d.s.Brokers {
+		full := lists.Filter(room.Disks(b.ID), func(disk *safety.Disk) bool { return disk.Used > room.Limit(disk) })
+		if b.Down || full == nil {
+			continue
+		}
+		disk := slices.MaxFunc(full, func(a, b *safety.Disk) int { return cmp.Compare(a.Usage(), b.Usage()) })
+		a := Anomaly{
+			Kind: DiskFull, Subject: subjectOf(b.ID), Severity: Warning, Brokers: []int32{b.ID},
+			Message: fmt.Sprintf("%s is %.0f%% full (%s of %s), past max-disk-usage (%s)",
+				disk, 100*disk.Usage(), units.Size(disk.Used), units.Size(disk.Total), units.Share(d.Disks.MaxUsage)),
+			Hint: "free some space there, or move replicas away: kbal plan --goals disk-capacity,log-dir-capacity",
+		}
+		if len(full) > 1 {
+			a.Message += fmt.Sprintf(", like %d more of its disks", len(full)-1)
+		}
+		if disk.Usage() > criticalUsage {
+			a.Severity = Critical
+		}
+		d.add(a)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kbal/kbal/internal/text/jsondoc"
+	"github.com/kbal/kbal/internal/text/words"
 )
 
 const (
@@ -34,6 +35,7 @@ func CustomSource(name string) string { return "custom:" + name }
 // prefixed with the name, so that it cannot be taken for a built-in kind and start a repair.
 func ParseCustom(name string, output []byte) ([]Anomaly, error) {
 	var found []Anomaly
+	output = []byte(words.Valid(string(output)))
 	decoder := jsontext.NewDecoder(bytes.NewReader(output), jsontext.AllowDuplicateNames(true))
 	for len(bytes.TrimSpace(output[decoder.InputOffset():])) > 0 {
 		value, err := decoder.ReadValue()
@@ -87,7 +89,7 @@ func (r customAnomaly) anomaly(name string) (Anomaly, error) {
 
 // Failure returns the anomaly that reports a detector that could not run.
 func Failure(name string, cause error) Anomaly {
-	message := clip(fmt.Sprintf("detector %q failed: %v", name, cause), maxTextBytes)
+	message := clip(words.Valid(fmt.Sprintf("detector %q failed: %v", name, cause)), maxTextBytes)
 	return Anomaly{Kind: DetectorFailed, Subject: name, Severity: Warning, Message: message}
 }
 

@@ -3,14 +3,18 @@
 package detector
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/glob"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 // Settings says what counts as an anomaly.
@@ -22,6 +26,10 @@ type Settings struct {
 	Planning planner.Options
 	// ConfiguredEmpty lists the brokers that the config keeps empty, as opposed to those that were drained.
 	ConfiguredEmpty []int32
+	// Drains are what changes have drained.
+	Drains []roster.Drain
+	// Disks says how large the disks are, and how full they may get.
+	Disks safety.Limits
 	// StallAfter is how long a move may make no progress before it is critical.
 	StallAfter time.Duration
 }
@@ -32,6 +40,8 @@ type Observation struct {
 	Now      time.Time
 	// Awaited lists the brokers that a pending change copies to. They are reported as down even if they are empty.
 	Awaited []int32
+	// Planned holds the targets that a pending change has yet to reach.
+	Planned []reassignment.Target
 	// Changing says that kbal is running a change, during which balance, leaders and topics are not judged.
 	Changing bool
 	// Stalls gives the cause of each stall that the executor has seen in its own change.
@@ -52,8 +62,9 @@ type Findings struct {
 	Memory   Memory
 }
 
-// Detect runs every built-in detector. It does not modify its arguments.
-func Detect(observed Observation, memory Memory, settings Settings) Findings {
+// Detect runs every built-in detector. It does not modify its arguments. Once ctx has ended, planning is cut
+// short and the findings are to be discarded.
+func Detect(ctx context.Context, observed Observation, memory Memory, settings Settings) Findings {
 	memory = memory.advance(observed.Now)
 	s := memory.restoreRacks(observed.Snapshot)
 	d := detection{Settings: settings, s: s, now: memory.LookedAt, stalls: observed.Stalls}
@@ -62,17 +73,19 @@ func Detect(observed Observation, memory Memory, settings Settings) Findings {
 	d.downBrokers(lost, observed.Awaited)
 	d.failedDisks(lost)
 	d.unhealthyPartitions()
-	d.keptEmpty()
+	d.unreachableBrokers()
+	d.fullDisks()
+	d.drains(observed.Planned)
 	if observed.Changing {
 		// A change alters replication factors as it goes, and ends with its own leader elections.
 		d.unjudged = append(d.unjudged, string(LeadersNotPreferred), topicSource)
 	} else {
-		d.addPartitions(LeadersNotPreferred, Warning, Electable(s, settings),
-			"not led by the preferred leader", "kbal auto --heal leaders")
+		d.addPartitions(Anomaly{Kind: LeadersNotPreferred, Severity: Warning, Hint: "kbal auto --heal leaders"},
+			Electable(s, settings), "not led by the preferred leader")
 		d.topics()
 	}
 	memory.Moves = d.moves(memory.Moves)
-	d.layout(observed.Changing)
+	d.layout(ctx, observed.Changing)
 	d.add(observed.Found...)
 	Sort(d.found)
 	seen := map[string]bool{}

@@ -1,7 +1,9 @@
 package detector_test
 
 import (
+	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
+	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -59,7 +63,7 @@ func down(s *cluster.Snapshot, ids ...int32) *cluster.Snapshot {
 }
 
 func detect(s *cluster.Snapshot, at time.Time, memory detector.Memory) detector.Findings {
-	return detector.Detect(detector.Observation{Snapshot: s, Now: at}, memory, defaults)
+	return detector.Detect(context.Background(), detector.Observation{Snapshot: s, Now: at}, memory, defaults)
 }
 
 func summary(f detector.Findings) string {
@@ -115,6 +119,18 @@ func TestEachDetector(t *testing.T) {
 		{"mixed factors", func(s *cluster.Snapshot, _ *settings) {
 			s.Partitions[0].Replicas = []int32{1, 2}
 		}, "warning rf-mixed/t", "RF 2 and 3"},
+		{"as many replicas as the minimum", func(s *cluster.Snapshot, _ *settings) {
+			s.Topics[0].MinISR = cluster.Known[int32](3)
+		}, "warning fragile-topic/t", `topic "t" has RF 3 and a min.insync.replicas of 3, so one restart would stop its`},
+		{"one replica", func(s *cluster.Snapshot, _ *settings) {
+			*s = *build("abc", []int32{1}, []int32{2}, []int32{3})
+		}, "warning fragile-topic/t", "would take it offline"},
+		{"no answer", func(s *cluster.Snapshot, _ *settings) {
+			s.Broker(2).Unresponsive = true
+		}, "critical broker-unresponsive/2", "does not answer"},
+		{"dead broker that stops writes", func(s *cluster.Snapshot, set *settings) {
+			down(s, 3).Topics[0].MinISR, set.Ignore = cluster.Known[int32](3), []config.Ignore{{Kind: "fragile-topic"}}
+		}, "critical broker-down/3, critical under-min-isr/lost-replicas", ""},
 		{"factor under the minimum", func(s *cluster.Snapshot, _ *settings) {
 			s.Topics[0].MinISR = cluster.Known[int32](4)
 		}, "warning rf-under-min-isr/t", "min.insync.replicas of 4"},
@@ -136,7 +152,7 @@ func TestEachDetector(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s, set := three(), defaults
 			c.change(s, &set)
-			found := detector.Detect(detector.Observation{Snapshot: s, Now: noon}, detector.Memory{}, set)
+			found := detector.Detect(context.Background(), detector.Observation{Snapshot: s, Now: noon}, detector.Memory{}, set)
 			if got := summary(found); got != c.want {
 				t.Fatalf("found %q, want %q: %v", got, c.want, found.Anomalies)
 			}
@@ -172,7 +188,9 @@ func TestGoalViolations(t *testing.T) {
 		{"skew that a small rack forces", build("aaabbc", repeat(2, []int32{1, 4, 6}, []int32{2, 5, 6}, []int32{3, 4, 6},
 			[]int32{5, 1, 6}, []int32{4, 2, 6}, []int32{6, 3, 5})...), ""},
 	} {
-		if got := summary(detect(c.s, noon, detector.Memory{})); got != c.want {
+		found := detect(c.s, noon, detector.Memory{})
+		found.Anomalies = lists.Filter(found.Anomalies, func(a detector.Anomaly) bool { return a.Kind != detector.FragileTopic })
+		if got := summary(found); got != c.want {
 			t.Errorf("%s: found %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -186,11 +204,11 @@ func TestConfiguredLoadGoalIsJudgedOnlyWithLoad(t *testing.T) {
 	for i := range hot.Partitions {
 		hot.Partitions[i].BytesInPerSec = cluster.Known(float64(1e6 + i%2*9e6))
 	}
-	first := detector.Detect(detector.Observation{Snapshot: hot, Now: noon}, detector.Memory{}, set)
+	first := detector.Detect(context.Background(), detector.Observation{Snapshot: hot, Now: noon}, detector.Memory{}, set)
 	if got := summary(first); got != "warning goal-violation/leader-bytes-in" {
 		t.Fatalf("found %q", got)
 	}
-	second := detector.Detect(detector.Observation{Snapshot: bare, Now: noon}, first.Memory, set)
+	second := detector.Detect(context.Background(), detector.Observation{Snapshot: bare, Now: noon}, first.Memory, set)
 	if len(second.Anomalies) != 0 || len(second.Memory.Open) != 1 ||
 		!strings.Contains(fmt.Sprint(second.Notes), "leader-bytes-in is not judged") {
 		t.Errorf("without load the goal must be neither violated nor resolved: %+v", second)
@@ -276,7 +294,7 @@ func moving(copied int64) *cluster.Snapshot {
 func TestMoveCountsAsItsTarget(t *testing.T) {
 	set := defaults
 	set.Topics = []config.Topic{{Match: "t", ReplicationFactor: 3}}
-	found := detector.Detect(detector.Observation{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
+	found := detector.Detect(context.Background(), detector.Observation{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
 	if len(found.Anomalies) != 0 || !slices.Contains(found.Notes, "1 partition is moving: t-0") {
 		t.Errorf("found %v with notes %q", found.Anomalies, found.Notes)
 	}
@@ -286,7 +304,7 @@ func TestOwnChangeRaisesNoPassingAlarms(t *testing.T) {
 	s := three()
 	s.Partitions[0].Leader, s.Partitions[1].Replicas = cluster.Known[int32](2), []int32{2, 3}
 	before := detect(s, noon, detector.Memory{})
-	during := detector.Detect(detector.Observation{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
+	during := detector.Detect(context.Background(), detector.Observation{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
 	if len(before.Anomalies) != 2 || len(during.Anomalies) != 0 || len(during.Memory.Open) != 2 {
 		t.Errorf("found %q before and %q during the change, with %d open",
 			summary(before), summary(during), len(during.Memory.Open))
@@ -348,6 +366,59 @@ func TestCustomOutput(t *testing.T) {
 		got := summary(detector.Findings{Anomalies: found})
 		if (err == nil && got != want) || (err != nil && (want == "" || !strings.HasPrefix(err.Error(), want))) {
 			t.Errorf("%q gives %q and %v, want %q", output, got, err, want)
+		}
+	}
+}
+
+func TestMixedFactorsAreToBecomeTheCommonest(t *testing.T) {
+	two, three := []int32{1, 2}, []int32{1, 2, 3}
+	for want, s := range map[string]*cluster.Snapshot{"2": build("...", two, three, two), "3": build("...", two, three)} {
+		found := detect(s, noon, detector.Memory{}).Anomalies
+		if hint := found[len(found)-1].Hint; !strings.HasSuffix(hint, "--replication-factor "+want) {
+			t.Errorf("the hint is %q, want the factor %s", hint, want)
+		}
+	}
+}
+
+func TestFullDisks(t *testing.T) {
+	volume := func(path string, total, used int64) cluster.LogDir {
+		return cluster.LogDir{Path: path, TotalBytes: cluster.Known(total), UsableBytes: cluster.Known(total - used)}
+	}
+	type dirs = []cluster.LogDir
+	for _, c := range []struct {
+		name       string
+		dirs       dirs
+		limit      float64
+		configured int64
+		want       detector.Severity
+	}{
+		{"at the limit", dirs{volume("/a", 100e9, 85e9)}, 0.85, 0, ""},
+		{"past it, with other files", dirs{volume("/a", 100e9, 86e9)}, 0.85, 0, detector.Warning},
+		{"at 95%", dirs{volume("/a", 100e9, 95e9)}, 0.85, 0, detector.Warning},
+		{"past 95%", dirs{volume("/a", 100e9, 96e9)}, 0.85, 0, detector.Critical},
+		{"under a higher limit", dirs{volume("/a", 100e9, 96e9)}, 0.97, 0, ""},
+		{"past a higher limit", dirs{volume("/a", 100e9, 98e9)}, 0.97, 0, detector.Critical},
+		{"one of two", dirs{volume("/a", 100e9, 1e9), volume("/b", 100e9, 98e9)}, 0.85, 0, detector.Critical},
+		{"a configured size", nil, 0.85, 33e9, detector.Warning},
+		{"a configured size on a larger volume", dirs{volume("/a", 1000e9, 900e9)}, 0.85, 200e9, ""},
+		{"an unknown size", nil, 0.85, 0, ""},
+		{"elastic volumes", dirs{volume("/a", math.MaxInt64, 30e9), volume("/b", math.MaxInt64, 1e15)}, 1, 0, ""},
+	} {
+		s, set := three(), defaults
+		for i := range s.Partitions {
+			s.Partitions[i].SizeBytes = cluster.Known[int64](10e9)
+		}
+		s.Broker(1).LogDirs = c.dirs
+		set.Disks = safety.Limits{MaxUsage: c.limit, Capacities: map[int32]safety.Capacity{1: {DiskBytes: c.configured}}}
+		found := detector.Detect(t.Context(), detector.Observation{Snapshot: s, Now: noon}, detector.Memory{}, set)
+		var got detector.Severity
+		for _, a := range found.Anomalies {
+			if a.ID() == "disk-full/1" {
+				got = a.Severity
+			}
+		}
+		if got != c.want {
+			t.Errorf("%s: found %v, want %q", c.name, found.Anomalies, c.want)
 		}
 	}
 }

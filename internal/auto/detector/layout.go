@@ -2,6 +2,7 @@ package detector
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -30,14 +31,16 @@ const (
 const maxListedBrokers = 100
 
 // layout judges the goals, unless the snapshot is incomplete or replicas are lost or moving.
-func (d *detection) layout(changing bool) {
+func (d *detection) layout(ctx context.Context, changing bool) {
 	switch {
 	case d.s.Partial:
 		d.notes = append(d.notes, "balance is not judged, since the input is only a part of the cluster")
 	case Outage(d.s):
 		d.notes = append(d.notes, "balance is not judged while a broker or a disk is down")
+	case Unreachable(d.s) != nil:
+		d.notes = append(d.notes, "balance is not judged while kbal cannot reach "+words.Brokers(Unreachable(d.s)))
 	case !changing:
-		if err := d.judgeGoals(); err != nil {
+		if err := d.judgeGoals(ctx); err != nil {
 			message := "no balance plan is possible: " + err.Error()
 			d.addLayout(Anomaly{Kind: GoalViolation, Message: message, Hint: fault.HintOf(err)})
 		}
@@ -55,13 +58,14 @@ func (d *detection) addLayout(violations ...Anomaly) {
 
 // judgeGoals compares the cluster with what a balance plan would make of it. A skew that no plan can remove, such as
 // one forced by the racks or by one huge partition, is therefore not an anomaly.
-func (d *detection) judgeGoals() error {
+func (d *detection) judgeGoals(ctx context.Context) error {
 	if len(d.s.Partitions) == 0 {
 		return nil
 	}
 	options, unlimited := d.Planning, cluster.Optional[int64]{}
 	options.Strategy, options.MaxMoves, options.MaxBytes = planner.Balance, unlimited, unlimited
-	standings, err := planner.Standings(d.s, options)
+	options.Skip = slices.Concat(options.Skip, Undrained(d.s, d.Drains))
+	standings, err := planner.StandingsContext(ctx, d.s, options)
 	if err != nil {
 		return err
 	}
@@ -84,7 +88,7 @@ func (d *detection) judgeGoals() error {
 	if len(unmet) == 0 && !slices.ContainsFunc(c.before, func(u cluster.Usage) bool { return u.Replicas == 0 }) {
 		return nil
 	}
-	proposal, err := planner.Plan(d.s, options)
+	proposal, err := planner.PlanContext(ctx, d.s, options)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package detector
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (m Memory) advance(now time.Time) Memory {
 }
 
 // track sets each found anomaly's Since and stores it as open. An earlier anomaly stays open if its source or id is
-// among the unjudged. If there are more than maxOpen, new warnings are the first to be left out.
+// among the unjudged. If there are more than maxOpen, the least urgent are left out, and the newest of their kind first.
 func (m *Memory) track(found []Anomaly, unjudged []string) {
 	since := make(map[string]time.Time, len(m.Open))
 	for i := range m.Open {
@@ -74,33 +75,26 @@ func (m *Memory) track(found []Anomaly, unjudged []string) {
 	open := lists.Filter(m.Open, func(a Anomaly) bool {
 		return slices.Contains(unjudged, a.Source) || slices.Contains(unjudged, a.ID())
 	})
-	var critical, fresh []Anomaly
 	for i := range found {
 		a := &found[i]
-		first, known := since[a.ID()]
-		if a.Since = m.LookedAt; known {
-			a.Since = first
-		}
-		switch {
-		case a.Severity == Critical:
-			critical = append(critical, *a)
-		case known:
-			open = append(open, *a)
-		default:
-			fresh = append(fresh, *a)
-		}
+		a.Since = cmp.Or(since[a.ID()], m.LookedAt)
+		open = append(open, *a)
+		open[len(open)-1].PartitionNames = nil
 	}
-	open = slices.Concat(critical, open, fresh)
+	slices.SortStableFunc(open, func(a, b Anomaly) int {
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Kind.rank(), b.Kind.rank()), a.Since.Compare(b.Since))
+	})
 	m.Open = open[:min(len(open), maxOpen)]
 }
 
-// restoreRacks returns a copy of the snapshot in which each down broker has its last known rack, and updates m.Racks.
+// restoreRacks returns a copy of the snapshot in which each down or unlisted broker has its last known rack,
+// and updates m.Racks.
 func (m *Memory) restoreRacks(s *cluster.Snapshot) *cluster.Snapshot {
 	restored, racks := *s, map[int32]string{}
 	restored.Brokers = slices.Clone(s.Brokers)
 	for i := range restored.Brokers {
 		b := &restored.Brokers[i]
-		if b.Down && b.Rack == "" {
+		if (b.Down || b.Unlisted) && b.Rack == "" {
 			b.Rack = m.Racks[b.ID]
 		}
 		if b.Rack != "" {

@@ -13,37 +13,72 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// healthOf returns the partition's worst state that no down broker or failed disk explains, or "".
-func healthOf(s *cluster.Snapshot, p *cluster.Partition) Kind {
+// lostSubject is the subject of the anomalies about partitions that down brokers or failed disks explain.
+const lostSubject = "lost-replicas"
+
+// healthOf returns the partition's worst state, or "", and whether its lost replicas are what causes that.
+func healthOf(s *cluster.Snapshot, p *cluster.Partition) (kind Kind, byLoss bool) {
 	lost := func(id int32) bool { return safety.Lost(s, p, id) }
 	lagging := func(id int32) bool { return !p.InSync(id) && !lost(id) }
 	switch health := safety.HealthOf(s, p); {
 	case !health.UnderReplicated:
-		return ""
-	case health.Unavailable && !slices.ContainsFunc(p.Original(), lost):
-		return PartitionOffline
-	case health.Unavailable || !slices.ContainsFunc(p.Original(), lagging):
-		return ""
+	case health.Unavailable:
+		return PartitionOffline, slices.ContainsFunc(p.Original(), lost)
 	case health.UnderMinISR:
-		return UnderMinISR
+		return UnderMinISR, !slices.ContainsFunc(p.Original(), lagging)
+	case slices.ContainsFunc(p.Original(), lagging):
+		return UnderReplicated, false
 	}
-	return UnderReplicated
+	return "", false
 }
 
+// unhealthyPartitions must follow the detection of down brokers and failed disks. A partition that only ignored ones
+// explain is ignored with them.
 func (d *detection) unhealthyPartitions() {
-	byKind := map[Kind][]cluster.PartitionID{}
-	for p := range Partitions(d.s) {
-		if kind := healthOf(d.s, p); kind != "" && !d.IgnoresTopic(kind, p.Topic) {
-			byKind[kind] = append(byKind[kind], p.PartitionID)
+	type group struct {
+		kind   Kind
+		byLoss bool
+	}
+	losses := map[int32]string{}
+	for _, a := range d.found {
+		if a.Kind == BrokerDown || a.Kind == DiskFailed {
+			losses[a.Brokers[0]] = a.ID()
 		}
 	}
-	report := func(kind Kind, severity Severity, phrase, flag string) {
-		d.addPartitions(kind, severity, byKind[kind], phrase, "kbal describe "+flag)
+	members, culprits := map[group][]cluster.PartitionID{}, map[Kind][]int32{}
+	for p := range Partitions(d.s) {
+		kind, byLoss := healthOf(d.s, p)
+		if kind == "" || d.IgnoresTopic(kind, p.Topic) {
+			continue
+		}
+		if byLoss {
+			lost := lists.Filter(p.Original(), func(id int32) bool { return losses[id] != "" && safety.Lost(d.s, p, id) })
+			if lost == nil {
+				continue
+			}
+			culprits[kind] = append(culprits[kind], lists.Without(lost, culprits[kind])...)
+		}
+		members[group{kind, byLoss}] = append(members[group{kind, byLoss}], p.PartitionID)
 	}
 	const lagging = ", with a replica lagging on a live broker"
-	report(PartitionOffline, Critical, "offline though the brokers are up", "--unavailable-partitions")
-	report(UnderMinISR, Critical, "under min.insync.replicas"+lagging, "--under-min-isr-partitions")
-	report(UnderReplicated, Warning, "under-replicated"+lagging, "--under-replicated-partitions")
+	for _, k := range []struct {
+		kind                Kind
+		severity            Severity
+		phrase, cause, flag string
+	}{
+		{PartitionOffline, Critical, "offline", " though the brokers are up", "--unavailable-partitions"},
+		{UnderMinISR, Critical, "under min.insync.replicas", lagging, "--under-min-isr-partitions"},
+		{UnderReplicated, Warning, "under-replicated", lagging, "--under-replicated-partitions"},
+	} {
+		hint := "kbal describe " + k.flag
+		d.addPartitions(Anomaly{Kind: k.kind, Severity: k.severity, Hint: hint}, members[group{k.kind, false}],
+			k.phrase+k.cause)
+		brokers := lists.Distinct(culprits[k.kind])
+		d.addPartitions(Anomaly{
+			Kind: k.kind, Subject: lostSubject, Severity: k.severity, Hint: hint, Brokers: brokers,
+			CausedBy: lists.Map(brokers, func(id int32) string { return losses[id] }),
+		}, members[group{k.kind, true}], fmt.Sprintf("%s, with replicas lost on %s", k.phrase, words.Brokers(brokers)))
+	}
 }
 
 // Electable returns the partitions whose preferred leader could lead and does not.
@@ -51,7 +86,8 @@ func Electable(s *cluster.Snapshot, settings Settings) (ids []cluster.PartitionI
 	for p := range Partitions(s) {
 		preferred := p.Replicas[0]
 		if p.Leader.Known && !p.Leaderless() && p.Leader.Value != preferred && !p.Moving() &&
-			safety.InSync(s, p, preferred) && !slices.Contains(settings.Planning.KeepDemoted, preferred) &&
+			s.Reachable(preferred) && safety.InSync(s, p, preferred) &&
+			!slices.Contains(settings.Planning.KeepDemoted, preferred) &&
 			!settings.Manual(p.Topic) && !settings.IgnoresTopic(LeadersNotPreferred, p.Topic) {
 			ids = append(ids, p.PartitionID)
 		}
@@ -60,11 +96,14 @@ func Electable(s *cluster.Snapshot, settings Settings) (ids []cluster.PartitionI
 }
 
 // addPartitions adds one anomaly that covers all the partitions, if there are any.
-func (d *detection) addPartitions(kind Kind, severity Severity, ids []cluster.PartitionID, phrase, hint string) {
+func (d *detection) addPartitions(a Anomaly, ids []cluster.PartitionID, phrase string) {
 	if len(ids) > 0 {
-		d.add(Anomaly{Kind: kind, Severity: severity, Partitions: len(ids), Message: sentence(ids, phrase), Hint: hint})
+		a.Partitions, a.PartitionNames, a.Message = len(ids), names(ids), sentence(ids, phrase)
+		d.add(a)
 	}
 }
+
+func names(ids []cluster.PartitionID) []string { return lists.Map(ids, cluster.PartitionID.String) }
 
 // sentence returns "2 partitions are PHRASE: a-0 and a-1".
 func sentence(ids []cluster.PartitionID, phrase string) string {
@@ -72,57 +111,6 @@ func sentence(ids []cluster.PartitionID, phrase string) string {
 }
 
 func partitionsAre(n int) string { return words.Count(n, "partition") + words.Choose(n, " is", " are") }
-
-// Factors returns the replication factors that the topic's partitions have or are moving to, in ascending order.
-func Factors(s *cluster.Snapshot, topic string) (factors []int) {
-	partitions := s.PartitionsOf(topic)
-	for i := range partitions {
-		if rf := len(partitions[i].Target()); !slices.Contains(factors, rf) {
-			factors = append(factors, rf)
-		}
-	}
-	slices.Sort(factors)
-	return factors
-}
-
-const topicSource = "topics"
-
-func (d *detection) topics() {
-	limit := int64(d.MaxPartitionSize)
-	tooLarge := func(p cluster.Partition) bool { return limit != 0 && p.SizeBytes.Value > limit }
-	for _, t := range d.s.Topics {
-		factors := Factors(d.s, t.Name)
-		if t.Deleting || len(factors) == 0 {
-			continue
-		}
-		report := func(kind Kind, partitions int, has, hint string) {
-			d.add(Anomaly{
-				Kind: kind, Subject: t.Name, Topic: t.Name, Severity: Warning, Source: topicSource, Partitions: partitions,
-				Message: fmt.Sprintf("topic %q has %s", t.Name, has), Hint: hint,
-			})
-		}
-		reportRF := func(kind Kind, toRF int, problem string) {
-			hint := fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(t.Name), toRF)
-			report(kind, 0, "RF "+words.List(factors)+problem, hint)
-		}
-		if declared := d.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
-			reportRF(RFMismatch, declared, fmt.Sprintf(", and the config declares %d", declared))
-		} else if len(factors) > 1 {
-			reportRF(RFMixed, slices.Max(factors), " in different partitions")
-		}
-		if minISR := int(t.MinISR.Or(1)); factors[0] < minISR {
-			reportRF(RFUnderMinISR, minISR, fmt.Sprintf(", under its min.insync.replicas of %d", minISR))
-		}
-		if large := lists.Filter(d.s.PartitionsOf(t.Name), tooLarge); len(large) > 0 {
-			largest := slices.MaxFunc(large, bySize)
-			has := fmt.Sprintf("%s over %s; %s has %s", words.Count(len(large), "partition"),
-				units.Size(limit), largest.PartitionID, units.Size(largest.SizeBytes.Value))
-			report(PartitionTooLarge, len(large), has, "add partitions to the topic, or shorten its retention")
-		}
-	}
-}
-
-func bySize(a, b cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }
 
 // moves reports the moves that have stalled, and returns the progress to remember.
 // A move that cannot continue is a warning at once. One that has made no progress for StallAfter is critical.
@@ -160,7 +148,7 @@ func (d *detection) moves(before map[string]Progress) map[string]Progress {
 	if len(stalled) > 0 {
 		cause := cmp.Or(causes[stalled[0]], "it has gained nothing for "+units.Span(d.StallAfter))
 		d.add(Anomaly{
-			Kind: MoveStalled, Severity: severity, Partitions: len(stalled),
+			Kind: MoveStalled, Severity: severity, Partitions: len(stalled), PartitionNames: names(stalled),
 			Message: fmt.Sprintf("%s; for %s, %s", sentence(stalled, "stalled in mid-move"), stalled[0], cause),
 			Hint:    "look with kbal status; raise the rate with kbal throttle RATE, or stop with kbal cancel",
 		})

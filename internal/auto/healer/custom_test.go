@@ -81,7 +81,7 @@ func TestCustomDetectorIsAnnouncedOnceAndItsFailureResolvesNothing(t *testing.T)
 		{`grep -q '"topic":"orders"' && echo '{"kind":"lag","topic":"orders","message":"behind"}'`,
 			[]string{"mine:lag/orders started"}},
 		{"exit 1", []string{"detector-failed/mine started"}},
-		{"", []string{"mine:lag/orders ended", "detector-failed/mine ended"}},
+		{"", []string{"detector-failed/mine ended", "mine:lag/orders ended"}},
 	} {
 		w.must(os.WriteFile(script, []byte(c.script), 0o600))
 		w.cronFor(15 * time.Minute)

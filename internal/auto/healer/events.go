@@ -11,10 +11,12 @@ import (
 	"github.com/kbal/kbal/internal/text/units"
 )
 
-// transientKinds lists what an ordinary restart or move causes for a while. These are announced only after AlertAfter.
+// transientKinds lists what an ordinary restart, move or new topic causes for a while. These are announced only after
+// AlertAfter.
 var transientKinds = []detector.Kind{
 	detector.Brake, detector.BrokerDown, detector.PartitionOffline, detector.UnderMinISR, detector.UnderReplicated,
-	detector.LeadersNotPreferred, detector.MoveStalled, detector.StrayThrottle,
+	detector.LeadersNotPreferred, detector.MoveStalled, detector.StrayThrottle, detector.BrokerUnresponsive,
+	detector.BrokerUnlisted, detector.FragileTopic,
 }
 
 // age returns how long the anomaly has lasted. The brake counts from when the first of its brokers went down.
@@ -36,13 +38,20 @@ func alertDue(f *facts, a *detector.Anomaly) bool {
 	case detector.Brake:
 		return age(f, a) >= f.outageAlertAfter()
 	}
+	if a.CausedBy != nil {
+		// It is announced with its cause. If it began later, it waits for as long as such a cause does.
+		return slices.ContainsFunc(f.anomalies, func(cause detector.Anomaly) bool {
+			return slices.Contains(a.CausedBy, cause.ID()) && alertDue(f, &cause) &&
+				(cause.Kind != detector.BrokerDown || age(f, a) >= f.outageAlertAfter())
+		})
+	}
 	return !slices.Contains(transientKinds, a.Kind) || age(f, a) >= f.AlertAfter
 }
 
-// overdue reports whether the anomaly is critical and past its grace period.
+// overdue reports whether the anomaly is critical and past its grace period. One with a cause leaves that to it.
 func overdue(f *facts, a *detector.Anomaly) bool {
 	switch {
-	case a.Severity != detector.Critical:
+	case a.Severity != detector.Critical, a.CausedBy != nil:
 		return false
 	case a.Kind == detector.BrokerDown, a.Kind == detector.DiskFailed:
 		return !f.Now.Before(f.repairAt(a))
@@ -58,7 +67,7 @@ func newEvents(f *facts, waits map[string]string, before []detector.Anomaly) ([]
 	var events []notify.Event
 	stages := map[string]notify.Stage{}
 	for _, a := range f.memory.Open {
-		if id := a.ID(); f.memory.Told[id] != "" {
+		if id := a.ID(); f.memory.Told[id] != "" && !filledUp(&a, before) {
 			stages[id] = f.memory.Told[id]
 		} else if alertDue(f, &a) {
 			stages[id] = notify.Started
@@ -66,13 +75,21 @@ func newEvents(f *facts, waits map[string]string, before []detector.Anomaly) ([]
 			events = append(events, notify.Event{Stage: notify.Started, Time: f.Now, Text: text, Anomaly: a})
 		}
 	}
+	found := idsOf(f.anomalies)
 	for _, a := range before {
-		if id := a.ID(); f.memory.Told[id] != "" && stages[id] == "" {
+		// An anomaly that has made room in the memory for a more urgent one has not ended.
+		if id := a.ID(); f.memory.Told[id] != "" && stages[id] == "" && !slices.Contains(found, id) {
 			text := "resolved: " + resolution(f, &a)
 			events = append(events, notify.Event{Stage: notify.Ended, Time: f.Now, Text: text, Anomaly: a})
 		}
 	}
 	return events, stages
+}
+
+// filledUp reports whether a full disk has just turned critical, which is announced anew.
+func filledUp(a *detector.Anomaly, before []detector.Anomaly) bool {
+	return a.Kind == detector.DiskFull && a.Severity == detector.Critical &&
+		slices.ContainsFunc(before, func(b detector.Anomaly) bool { return b.ID() == a.ID() && b.Severity != a.Severity })
 }
 
 // RecordStart records in the decision's memory that its step has started, and returns the events that announce it.
@@ -84,7 +101,7 @@ func (d *Decision) RecordStart() (events []notify.Event) {
 	}
 	for _, a := range d.Anomalies {
 		if id := a.ID(); d.Memory.Told[id] == notify.Started && slices.Contains(d.Step.Because, id) {
-			d.Memory.Told[id] = notify.Healing
+			d.Memory.Told[id], a.PartitionNames = notify.Healing, nil
 			text := fmt.Sprintf("healing %s by %s", id, &d.Step)
 			events = append(events, notify.Event{Stage: notify.Healing, Time: now, Text: text, Anomaly: a})
 		}
@@ -102,6 +119,8 @@ func resolution(f *facts, a *detector.Anomaly) string {
 		return fmt.Sprintf("broker %s is back", a.Subject)
 	case a.Kind == detector.BrokerDown:
 		return fmt.Sprintf("broker %s is still down, and no partition needs it now", a.Subject)
+	case a.Kind == detector.HolderStopped:
+		return "the lock's holder is no longer stopped"
 	case a.Kind == detector.DiskFailed:
 		return fmt.Sprintf("broker %s has no replica on a failed disk now", a.Subject)
 	}
@@ -117,7 +136,9 @@ func verdict(f *facts, a *detector.Anomaly, wait string, brief bool) string {
 	case a.Kind == detector.BrokerDown && downFor > 0:
 		text += fmt.Sprintf(" (missed for %s)", units.Span(downFor))
 	}
-	switch scope := scopeOf(a); {
+	switch scope, never := scopeOf(a), whyNeverDrained(f, a); {
+	case never != "":
+		text += "; left alone: " + never
 	case wait != "":
 		text += "; " + wait
 	case scope != config.HealNone && !f.allows(scope):

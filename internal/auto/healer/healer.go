@@ -4,6 +4,7 @@ package healer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -29,6 +30,8 @@ const (
 	ChangeRF  Action = "change"
 	Rebalance Action = "rebalance"
 	Elect     Action = "elect"
+	// Drain moves the replicas that have arrived in a drained place.
+	Drain Action = "drain"
 	// Resume continues the pending change.
 	Resume Action = "resume"
 	// Trim drops the pending change's queued moves, and cancels those that name a lost broker.
@@ -95,6 +98,8 @@ type Memory struct {
 	Told map[string]notify.Stage `json:"told,omitempty"`
 	// BrakedAt is when the brake was last on with two or more brokers down for long enough to be announced.
 	BrakedAt time.Time `json:"braked_at,omitzero"`
+	// Rechecks holds, by the anomaly's id, the down brokers that nobody watched for a while.
+	Rechecks map[string]Recheck `json:"rechecks,omitempty"`
 	// RebalancedAt is when a rebalance last ran. Unfinished says that it left moves for a later run.
 	RebalancedAt time.Time `json:"rebalanced_at,omitzero"`
 	Unfinished   bool      `json:"unfinished,omitzero"`
@@ -115,16 +120,18 @@ type Decision struct {
 	Memory  Memory
 }
 
-// Decide detects anomalies and chooses the next step. It does not modify its arguments.
-func Decide(situation Situation, memory Memory, policy Policy) Decision {
+// Decide detects anomalies and chooses the next step. It does not modify its arguments. Once ctx has ended, the
+// decision is to be discarded.
+func Decide(ctx context.Context, situation Situation, memory Memory, policy Policy) Decision {
 	if p := situation.Pending; p != nil {
 		situation.Changing, situation.Awaited = !p.Held, p.destinations()
 	}
-	findings := detector.Detect(situation.Observation, memory.Memory, policy.Settings)
+	findings := detector.Detect(ctx, situation.Observation, memory.Memory, policy.Settings)
 	situation.Snapshot, situation.Now = findings.Snapshot, findings.Memory.LookedAt
 	f := &facts{Policy: &policy, Situation: situation, anomalies: findings.Anomalies, memory: memory}
 	f.memory.Memory, f.memory.Heal = findings.Memory, policy.Heal
 	f.updateTimes()
+	f.memory.Rechecks = rechecks(f, memory.LookedAt)
 
 	out := &outcome{waits: map[string]string{}, unfinished: memory.Unfinished}
 	d := Decision{Notes: findings.Notes, Step: nextStep(f, out)}
@@ -144,7 +151,8 @@ func Decide(situation Situation, memory Memory, policy Policy) Decision {
 	return d
 }
 
-// nextStep returns the most urgent step: a repair, then the pending change, then replication factors, balance, leaders.
+// nextStep returns the most urgent step: a repair, then the pending change, then drains, replication factors,
+// balance and leaders.
 func nextStep(f *facts, out *outcome) Step {
 	if f.braked() {
 		out.leaveAlone(f.healable(config.Scopes...), "the brake is on")
@@ -160,7 +168,7 @@ func nextStep(f *facts, out *outcome) Step {
 	case repair.Action != NoAction:
 		return repair
 	}
-	for _, next := range []func(*facts, *outcome) Step{rfStep, rebalanceStep} {
+	for _, next := range []func(*facts, *outcome) Step{drainStep, rfStep, rebalanceStep} {
 		if step := next(f, out); step.Action != NoAction {
 			return step
 		}
@@ -205,9 +213,17 @@ func (f *facts) healable(among ...config.Scope) []detector.Anomaly {
 	})
 }
 
-// repairAt returns when the grace period of a lost broker or disk ends. The period restarts when the brake comes off,
-// because the brokers of a rack seldom all return at the same moment.
+// repairAt returns when the replicas of a lost broker or disk are due.
 func (f *facts) repairAt(a *detector.Anomaly) time.Time {
+	if recheck := f.memory.Rechecks[a.ID()]; recheck.At.After(f.graceEnd(a)) {
+		return recheck.At
+	}
+	return f.graceEnd(a)
+}
+
+// graceEnd returns when the grace period ends. It restarts when the brake comes off, because the brokers of a rack
+// seldom all return at the same moment.
+func (f *facts) graceEnd(a *detector.Anomaly) time.Time {
 	if f.memory.BrakedAt.After(a.Since) {
 		return f.memory.BrakedAt.Add(f.HealAfter)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/auto/healer"
+	"github.com/kbal/kbal/internal/auto/metrics"
 	"github.com/kbal/kbal/internal/auto/notify"
 	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/executor"
@@ -138,7 +139,8 @@ func TestWhatCannotBeRepairedIsAnnouncedOnce(t *testing.T) {
 	w.StopBroker(4)
 	last := w.cronFor(time.Hour)
 	w.wantCopies(3)
-	w.wantEvents("broker-down/4 started", "unfixable started", "broker-down/4 healing")
+	w.wantEvents("broker-down/4 started", "partition-offline/lost-replicas started", "unfixable started",
+		"broker-down/4 healing", "fragile-topic/lone started")
 	for _, text := range []string{
 		"3 partitions cannot be repaired", `"wide"`, `"lone"`, `"ledger": the config marks it as manual`,
 	} {
@@ -373,12 +375,12 @@ func TestUnreachableClusterIsAnErrorAndNoOutage(t *testing.T) {
 	w := six(t, small, "auto: {heal-after: 0, alert-after: 0}")
 	unreachable := errors.New("no route")
 	w.BeforeCall(func(sim.Op) error { return unreachable })
-	result, err := w.try(t.Context())
-	if !errors.Is(err, unreachable) || fault.KindOf(err) != fault.Failed || !result.Metrics.Failed ||
-		result.Metrics.Observed {
-		t.Errorf("the run ends with %v and %+v", err, result.Metrics)
+	var run metrics.Run
+	result, err := w.session.Auto(t.Context(), ops.AutoRequest{Measured: func(r metrics.Run) { run = r }})
+	if !errors.Is(err, unreachable) || fault.KindOf(err) != fault.Failed || !run.Failed || run.Observed ||
+		result.Events != nil {
+		t.Errorf("the run ends with %v, %+v and %v", err, run, result.Events)
 	}
-	w.wantEvents()
 }
 
 func TestHangingWebhookDoesNotDelayTheRepair(t *testing.T) {

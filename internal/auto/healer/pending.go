@@ -90,7 +90,7 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 // whyDropQueued says why the queued moves of auto's own change must not start, or returns "". Keeping them waiting
 // would leave throttles set and block an operator's next change, so they are dropped and a later run plans again.
 func (p *Pending) whyDropQueued(f *facts) string {
-	if p.Action == Rebalance || p.Action == ChangeRF {
+	if p.Action == Rebalance || p.Action == ChangeRF || p.Action == Drain {
 		return f.whyOnlyRepairs(f.Snapshot, f.Now)
 	}
 	rejoined := lists.Filter(p.Lost, func(id int32) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
 )
@@ -30,6 +31,7 @@ func (p *Policy) outageAlertAfter() time.Duration { return min(p.AlertAfter, p.H
 
 var scopeOfKind = map[detector.Kind]config.Scope{
 	detector.BrokerDown: config.HealBrokers, detector.DiskFailed: config.HealDisks,
+	detector.DrainIncomplete:     config.HealBrokers,
 	detector.LeadersNotPreferred: config.HealLeaders, detector.RFMismatch: config.HealRF,
 }
 
@@ -58,6 +60,9 @@ func (p *Policy) formatTime(t, now time.Time) string {
 func (p *Policy) whyOnlyRepairs(s *cluster.Snapshot, now time.Time) string {
 	if detector.Outage(s) {
 		return "a broker or a disk is down"
+	}
+	if ids := detector.Unreachable(s); ids != nil {
+		return "kbal cannot reach " + words.Brokers(ids)
 	}
 	now = now.In(p.Location)
 	var next []time.Time

@@ -38,6 +38,7 @@ func rebalanceStep(f *facts, out *outcome) Step {
 		return Step{}
 	}
 	options := f.plannerOptions(Rebalance)
+	options.Skip = slices.Concat(options.Skip, detector.Undrained(f.Snapshot, f.Drains))
 	if len(f.RebalanceGoals) > 0 {
 		options.Goals = f.RebalanceGoals
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -26,10 +27,16 @@ type damage struct {
 func assessDamage(f *facts, out *outcome) (d damage) {
 	for _, a := range f.healable(config.HealBrokers, config.HealDisks) {
 		switch at := f.repairAt(&a); {
+		case a.Kind == detector.DrainIncomplete:
 		case f.Now.Before(at):
 			d.awaited = append(d.awaited, a.Brokers...)
+			when := "at " + f.formatTime(at, f.Now)
+			if at.After(f.graceEnd(&a)) {
+				when = fmt.Sprintf("from %s if it is still down, since nothing watched it for over %s",
+					f.formatTime(at, f.Now), units.Span(longGap))
+			}
 			if f.PauseReason == "" {
-				out.postpone(fmt.Sprintf("repair at %s, or now with --heal-after 0", f.formatTime(at, f.Now)), a)
+				out.postpone(fmt.Sprintf("repair %s, or now with --heal-after 0", when), a)
 			}
 		case a.Kind == detector.BrokerDown:
 			d.due, d.lost = append(d.due, a), append(d.lost, a.Brokers...)

@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
@@ -72,7 +73,7 @@ func rfStep(f *facts, out *outcome) Step {
 	var batch []detector.Anomaly
 	options := f.plannerOptions(ChangeRF)
 	for _, q := range f.RFQueue(f.Snapshot, mismatches, f.Now) {
-		switch a, obstacle := byTopic[q.Topic], rfObstacle(f.Snapshot, f.Planning.KeepEmpty, q); {
+		switch a, obstacle := byTopic[q.Topic], rfObstacle(f, q); {
 		case f.Now.Before(q.Due):
 			out.postpone("queued until "+f.formatTime(q.Due, f.Now), a)
 		case (f.RFBatch > 0 && len(batch) >= room) || (len(batch) > 0 && q.To != options.ReplicationFactor):
@@ -99,8 +100,13 @@ func rfStep(f *facts, out *outcome) Step {
 	return step
 }
 
-// rfObstacle says why the planner would refuse the topic, or returns "". Such a topic would fail its whole batch.
-func rfObstacle(s *cluster.Snapshot, keepEmpty []int32, q QueuedRF) string {
+// rfObstacle says why the topic must stay out of a batch, or returns "". The planner would refuse the whole batch for
+// it, or would finish a drain along the way.
+func rfObstacle(f *facts, q QueuedRF) string {
+	s, keepEmpty := f.Snapshot, f.Planning.KeepEmpty
+	undrained := func(p cluster.Partition) bool {
+		return slices.ContainsFunc(f.Drains, func(d roster.Drain) bool { return d.Holds(&p) })
+	}
 	usable := func(b cluster.Broker) bool { return !b.Down && !b.Cordoned() && !slices.Contains(keepEmpty, b.ID) }
 	candidates := lists.Count(s.Brokers, usable)
 	switch minISR := int(s.Topic(q.Topic).MinISR.Or(1)); {
@@ -110,6 +116,8 @@ func rfObstacle(s *cluster.Snapshot, keepEmpty []int32, q QueuedRF) string {
 		return fmt.Sprintf("that is under its min.insync.replicas of %d", minISR)
 	case slices.ContainsFunc(s.PartitionsOf(q.Topic), func(p cluster.Partition) bool { return p.Moving() }):
 		return "it is moving"
+	case slices.ContainsFunc(s.PartitionsOf(q.Topic), undrained):
+		return "it has replicas that a drain has yet to move"
 	}
 	return ""
 }

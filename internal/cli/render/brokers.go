@@ -50,7 +50,10 @@ func brokerState(b ops.BrokerState) Cell {
 	for _, flag := range []struct {
 		set  bool
 		name string
-	}{{hasFailedDisk(b), "failed-disk"}, {b.Cordoned, "cordoned"}, {b.KeptEmpty, "kept-empty"}, {b.Demoted, "demoted"}} {
+	}{
+		{b.Unresponsive, "unresponsive"}, {b.Unlisted, "unlisted"}, {hasFailedDisk(b), "failed-disk"},
+		{b.Cordoned, "cordoned"}, {b.KeptEmpty, "kept-empty"}, {b.Demoted, "demoted"},
+	} {
 		if flag.set {
 			states = append(states, flag.name)
 		}

@@ -97,7 +97,11 @@ func Throttles(p *Printer, t *ops.Throttles) {
 		p.Line("No throttle is set.")
 	} else {
 		rows := lists.Map(t.Throttles, func(set throttle.Setting) []Cell {
-			return []Cell{Text(throttleOwner(set)), Text(set.Key), Text(throttleValue(p, set)), throttleUse(set)}
+			use := throttleUse(set)
+			if t.MovesUnknown {
+				use = Dim("unknown")
+			}
+			return []Cell{Text(throttleOwner(set)), Text(set.Key), Text(throttleValue(p, set)), use}
 		})
 		p.Table([]Column{Left("ON"), Left("SETTING"), Left("VALUE"), Left("NEEDED")}, rows)
 	}

@@ -164,33 +164,3 @@ func history(p *Printer, changes []journal.Change) {
 		Left("BY"), Left("REASON"),
 	}, rows)
 }
-
-// Verdict prints where a plan's partitions stand.
-func Verdict(p *Printer, v *executor.Verdict) {
-	if len(v.Partitions) == 0 {
-		p.Line("The plan changes nothing.")
-		return
-	}
-	placements(p, v.Partitions)
-	p.Line("")
-	p.Cells(Bold(stageCounts(v.Counts, executor.Arrived, executor.Running, executor.Queued) + "."))
-	total := len(v.Partitions) - v.Counts[executor.Gone]
-	leads := func(at executor.Placement) bool { return at.Stage == executor.Arrived && at.LeaderInPlace }
-	leading := lists.Count(v.Partitions, leads)
-	p.Line("Replicas in place: %d of %d. Leaders in place: %d of %d.", v.Counts[executor.Arrived], total, leading, total)
-	for _, left := range v.Drained {
-		switch n := len(left.Partitions); {
-		case n == 0 && v.Partial:
-			p.Cells(caution(fmt.Sprintf("Broker %d may not be empty: ", left.Broker)),
-				Text("the cluster has topics that this principal may not describe."))
-		case n == 0:
-			p.Cells(good(fmt.Sprintf("Broker %d is empty.", left.Broker)))
-		default:
-			p.Cells(caution(fmt.Sprintf("Broker %d still holds %s: ", left.Broker, words.Count(n, "replica"))),
-				Text(words.List(left.Partitions)+"."))
-		}
-	}
-	if v.Settled {
-		p.Line("No throttle of this plan is left.")
-	}
-}

@@ -68,6 +68,7 @@ func TestAChangeAsAPipeSeesIt(t *testing.T) {
 	render.Verdict(p, verdict)
 
 	const want = `
+2030-01-01T00:00:00Z later plans keep replicas off broker 1, until: kbal brokers --release 1
 2030-01-01T00:00:00Z 0 of 3 partitions done, 1 running, 2 queued; 0 B copied, 18 MB left, about 18s
 2030-01-01T00:00:05Z 0 of 3 partitions done, 1 running, 2 queued; 5.0 MB copied at 1000 kB/s, 13 MB left, about 13s
 2030-01-01T00:00:10Z 1 of 3 partitions done, 1 running, 1 queued; 9.0 MB copied at 900 kB/s, 9.0 MB left, about 9s
@@ -79,6 +80,7 @@ t-0        assigned     3,2       3,2     3
 t-1        reassigning  3,2,1     3,2     1
 t-2        queued       1,2       2,3     1
 2030-01-01T00:00:22Z change 1 done: 3 partitions and 18 MB in 22s
+Checked change 1.
 PARTITION  STATE  REPLICAS  TARGET  LEADER
 t-0        done   3,2       3,2     3
 t-1        done   3,2       3,2     3
@@ -103,12 +105,13 @@ func TestABrokerIsNotCalledEmptyWhileTopicsAreHidden(t *testing.T) {
 		t.Fatal(err)
 	}
 	render.Proposal(p, proposal)
-	if _, err := s.Execute(ctx, ops.ExecuteRequest{Request: executor.Request{Plan: plan}}); err != nil {
-		t.Fatal(err)
-	}
+	_, executed := s.Execute(ctx, ops.ExecuteRequest{Request: executor.Request{Plan: plan}})
 	verdict, err := s.Verify(ctx, ops.VerifyRequest{Plan: plan})
 	if err != nil {
 		t.Fatal(err)
+	}
+	if fault.KindOf(executed) != fault.NeedsPerson || fault.KindOf(verdict.Err()) != fault.NeedsPerson {
+		t.Errorf("execute gives %v, and verify %v", executed, verdict.Err())
 	}
 	render.Verdict(p, verdict)
 	for _, want := range []string{"a drain leaves them behind", "Broker 1 may not be empty"} {

@@ -28,6 +28,7 @@ const (
 	Repair    Purpose = "repair"
 	ChangeRF  Purpose = "change"
 	Rebalance Purpose = "rebalance"
+	Drain     Purpose = "drain"
 )
 
 // State says how far a change has come.
@@ -142,6 +143,10 @@ type Record struct {
 	Trimmed bool `json:"trimmed,omitzero"`
 	// Foreign says that kbal did not start the moves, so it leaves their throttles unchanged until they have stopped.
 	Foreign bool `json:"foreign,omitzero"`
+	// Remembered says that the roster has the plan's drains. Replaces is the id of a change that a person has replaced
+	// with this one, whose drains are forgotten first.
+	Remembered bool `json:"remembered,omitzero"`
+	Replaces   int  `json:"replaces,omitzero"`
 	// GaveUp says that a move was given up.
 	GaveUp bool `json:"troubled,omitzero"`
 	// LastGain is when any move last made progress.

@@ -85,6 +85,7 @@ type ListClaim struct {
 // Owed describes the clean-ups that are still to be done. It is nil if there are none.
 func (j *Journal) Owed() (owed []string) {
 	shared, unreached := lists.Split(j.Rates, func(c *RateClaim) bool { return c.Shared })
+	unset, unreached := lists.Split(unreached, func(c *RateClaim) bool { return len(c.Wrote) == 0 })
 	topics := lists.Map(j.Lists, func(c *ListClaim) string { return c.Topic })
 	brokers := func(claims []*RateClaim) string {
 		return words.Brokers(lists.Distinct(lists.Map(claims, func(c *RateClaim) int32 { return c.Broker })))
@@ -95,6 +96,7 @@ func (j *Journal) Owed() (owed []string) {
 		}
 	}
 	add(len(unreached), "restoring the throttle of %s", brokers(unreached))
+	add(len(unset), "checking the throttle of %s, which did not answer when it was to be set", brokers(unset))
 	add(len(shared), "restoring the throttle of %s, which someone else's moves still need", brokers(shared))
 	add(len(topics), "removing kbal's throttled replicas from %s", words.List(lists.Distinct(topics)))
 	add(len(j.Elections), "electing the preferred leaders of %s, where they are down or out of sync",

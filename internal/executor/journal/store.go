@@ -61,7 +61,7 @@ func Load(ctx context.Context, r state.Records) (*Journal, error) {
 
 // Save writes the journal.
 func Save(ctx context.Context, lock state.Lock, j *Journal) error {
-	data, err := json.Marshal(j)
+	data, err := json.Marshal(j, state.Encoding)
 	if err == nil && len(data) > state.MaxRecordBytes-envelopeBytes {
 		data, err = []byte(`{"overflow":true}`), savePacked(ctx, lock, overflowKey, j)
 	}
@@ -152,6 +152,23 @@ func Start(ctx context.Context, lock state.Lock, j *Journal, change *Record, pla
 	return Save(ctx, lock, j)
 }
 
+// Restore writes a journal and its plan to a store that has lost them. It fails if another run has begun a change there.
+func Restore(ctx context.Context, lock state.Lock, j *Journal, plan *Plan) error {
+	stored, err := Load(ctx, lock)
+	if err != nil && !errors.Is(err, state.ErrDamaged) {
+		return err
+	}
+	if stored.Pending != nil && (j.Pending == nil || !stored.Pending.Started.Equal(j.Pending.Started)) {
+		return errors.New("another run has begun a change since")
+	}
+	if j.Pending != nil {
+		if err := savePacked(ctx, lock, keyOf(planPrefix, j.Pending.ID), plan); err != nil {
+			return unwritable(err)
+		}
+	}
+	return Save(ctx, lock, j)
+}
+
 func keyOf(prefix string, id int) string { return fmt.Sprintf("%s%08d", prefix, id) }
 
 // LoadPlan reads the plan of a change.
@@ -167,7 +184,7 @@ func LoadPlan(ctx context.Context, r state.Records, of *Record) (*Plan, error) {
 func savePacked[T any](ctx context.Context, r state.Records, key string, value T) error {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	if err := errors.Join(json.MarshalWrite(packer, value), packer.Close()); err != nil {
+	if err := errors.Join(json.MarshalWrite(packer, value, state.Encoding), packer.Close()); err != nil {
 		return err
 	}
 	return state.SaveLarge(ctx, r, key, formatVersion, packed.Bytes())

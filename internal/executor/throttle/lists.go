@@ -54,6 +54,8 @@ type listState struct {
 	placed map[string]bool
 	// missed holds the time at which a placed entry was first found missing.
 	missed map[string]time.Time
+	// sightings holds what the polls have shown of each wanted entry.
+	sightings map[string]*sighting
 	// removed holds the time at which Kafka confirmed the removal of a claimed entry.
 	removed map[string]time.Time
 	// adding and removing await Kafka's answer.
@@ -84,12 +86,14 @@ func (l *listState) reconcile(p *pass, id journal.ListID, wanted []string) {
 func (l *listState) update(p *pass, id journal.ListID, topic *cluster.Topic, wanted []string) {
 	if l.placed == nil {
 		l.placed, l.missed, l.removed = map[string]bool{}, map[string]time.Time{}, map[string]time.Time{}
+		l.sightings = map[string]*sighting{}
 	}
 	value, isSet := topic.Configs[id.Key]
 	entries, broken := splitList(value)
 	want, have := lists.Set(wanted), lists.Set(entries)
 	maps.DeleteFunc(l.placed, func(entry string, _ bool) bool { return !want[entry] })
 	maps.DeleteFunc(l.missed, func(entry string, _ time.Time) bool { return !want[entry] })
+	maps.DeleteFunc(l.sightings, func(entry string, _ *sighting) bool { return !want[entry] })
 	l.busy = false
 	if have[wildcard] {
 		p.journal.Dirty = p.journal.Dirty || l.claim != nil
@@ -115,7 +119,7 @@ func (l *listState) update(p *pass, id journal.ListID, topic *cluster.Topic, wan
 }
 
 // findMissing sets l.adding to the wanted entries that must be written. One observation may be stale, so an entry that
-// was in the list counts as removed only when two successive polls lack it.
+// Kafka has confirmed is written again only when two successive polls lack it.
 func (l *listState) findMissing(p *pass, wanted []string, have map[string]bool, broken bool) {
 	l.adding = nil
 	for _, entry := range wanted {
@@ -124,12 +128,12 @@ func (l *listState) findMissing(p *pass, wanted []string, have map[string]bool, 
 		case broken || justRemoved || (!have[entry] && !l.placed[entry]):
 			l.adding = append(l.adding, entry)
 		case have[entry]:
-			l.placed[entry] = true
+			l.placed[entry], track(l.sightings, entry).seen = true, true
 			delete(l.missed, entry)
 		case !missed && !p.Extra:
 			l.missed[entry] = p.At
 		case missed && p.At.Sub(missedAt) >= poll.MinGap:
-			l.adding, p.Removed = append(l.adding, entry), true
+			l.adding, p.Removed = append(l.adding, entry), track(l.sightings, entry).wasRemoved(p.At) || p.Removed
 		}
 	}
 	for _, entry := range l.adding {

@@ -43,6 +43,7 @@ type rateState struct {
 	// deferred says that the rate stays for now, because someone else's move needs it.
 	deferred bool
 	missing  poll.Timer
+	sighting sighting
 }
 
 // reconcile sets the rate when a move first needs it, and restores it when the run ends or is no longer throttled.
@@ -50,7 +51,10 @@ func (r *rateState) reconcile(p *pass, id journal.RateID, use rateUse, mode Mode
 	rate, wanted := p.rateOf(id), use.running || use.starting
 	releasing := r.claim != nil && (mode == Restore || (rate == units.NoLimit && !r.deferred))
 	switch b := p.Broker(id.Broker); {
-	case b == nil || b.Down:
+	case b != nil && b.Unresponsive && wanted && r.claim == nil:
+		// The rate is set as soon as the broker answers, and is owed until then.
+		r.claim, p.journal.Dirty = &journal.RateClaim{RateID: id}, true
+	case !p.Reachable(id.Broker):
 		// Only a broker itself serves its config, so the claim stays until the broker is back.
 	case b.Configs == nil:
 		p.Busy = p.Busy || wanted || releasing
@@ -88,15 +92,17 @@ func (r *rateState) record(p *pass, id journal.RateID, seen string) bool {
 	return true
 }
 
-// hold keeps the rate set. It does not overwrite a value that someone else has set since.
+// hold keeps the rate set. It writes a late one again too, which does no harm. It does not overwrite a value that
+// someone else has set since.
 func (r *rateState) hold(p *pass, seen, want string, use rateUse) {
 	switch {
 	case r.confirmed != want:
 	case seen != "":
 		r.missing.Reset()
+		r.sighting.seen = true
 		return
 	case !p.Extra && use.running && r.missing.Exceeds(poll.MinGap, p.At):
-		p.Removed = true
+		p.Removed = r.sighting.wasRemoved(p.At) || p.Removed
 	case !use.starting:
 		return
 	}

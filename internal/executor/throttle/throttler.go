@@ -22,6 +22,26 @@ import (
 // maxListBytes stays under the 32,767 bytes that Kafka allows a config value.
 const maxListBytes = 32_000
 
+// lateLimit is how long a confirmed write may take to show. A broker applies a config only after it has created the
+// partitions that came before it, which can take many seconds.
+const lateLimit = time.Minute
+
+// sighting tells a write that is late from one that has been removed.
+type sighting struct {
+	seen bool
+	// awaited runs from the first poll that lacked the write.
+	awaited poll.Timer
+}
+
+// wasRemoved judges a write that is missing. One that has never been seen is late, until lateLimit has passed.
+func (s *sighting) wasRemoved(now time.Time) bool {
+	removed := s.seen || s.awaited.Exceeds(lateLimit, now)
+	if removed {
+		*s = sighting{}
+	}
+	return removed
+}
+
 // Need is what one move needs throttled.
 type Need struct {
 	cluster.PartitionID
@@ -194,6 +214,10 @@ func (t *Throttler) Reserve(seen *poll.Observation, need Need) bool {
 // Confirmed reports whether Kafka has confirmed every throttle that the move needs.
 func (t *Throttler) Confirmed(seen *poll.Observation, need Need) bool {
 	for _, id := range t.ratesOf(seen, need) {
+		// The rate of a broker that takes a copy limits it, so an old replica that cannot be reached holds nothing up.
+		if !seen.Reachable(id.Broker) && !slices.Contains(slices.Concat(need.Followers, need.DirBrokers), id.Broker) {
+			continue
+		}
 		if r := t.rates[id]; r == nil || r.confirmed != rateText(t.rateOf(id)) {
 			return false
 		}

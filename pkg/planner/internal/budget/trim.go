@@ -191,6 +191,9 @@ func (t *trimmer) reportRest(report *model.Report) {
 	for _, r := range t.routes {
 		switch p, required := r.partition, r.urgency <= draining; {
 		case r.urgency == finished:
+		case t.affordable(r) && required && m.Unreachable != nil:
+			report.Unfixed[p] = fmt.Sprintf("kbal cannot reach %s, and no other broker may take a copy and has room for it",
+				m.NameBrokers(m.Unreachable))
 		case t.affordable(r) && required:
 			report.Unfixed[p] = fmt.Sprintf("no broker that may take a copy has room within max-disk-usage (%s); "+
 				"free some space, or add a broker", usage)
@@ -257,7 +260,7 @@ func newRoute(m *model.Model, p int32) *route {
 
 // OnlyEvens reports whether the partition's move serves nothing but the balance.
 func OnlyEvens(m *model.Model, p int32) bool {
-	inDrainedDir := func(id int32) bool { return slices.Contains(m.Options.DrainLogDirs[id], m.Source(p).LogDirOn(id)) }
+	inDrainedDir := func(id int32) bool { return m.Options.Empties(id, m.Source(p).LogDirOn(id)) }
 	return newRoute(m, p).urgency >= evening && !slices.ContainsFunc(m.Source(p).Replicas, inDrainedDir)
 }
 

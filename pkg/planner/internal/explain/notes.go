@@ -69,6 +69,19 @@ func noteBrokers(m *model.Model, r *model.Report) {
 	}
 	tell(r.Note, "%s cordoned, which counts as removed: Kafka takes no replica list that names a cordoned broker",
 		m.IDsIn(model.Cordoned), brokersAre)
+	silent := m.IDsWhere(func(b int32) bool { return b < m.Candidates && m.Snapshot.Broker(m.Brokers[b].ID).Unresponsive })
+	if m.Options.Strategy == model.Repair {
+		tell(r.Note, "%s out of reach, and given no new replica", m.IDs(m.Unreachable), brokersAre)
+	} else {
+		tell(r.Warn, "%s not answering, so a move there may not finish", silent, brokersAre)
+	}
+	for _, b := range m.Snapshot.Brokers {
+		kept := lists.Filter(m.Options.KeepEmptyLogDirs[b.ID], func(path string) bool { return b.LogDir(path) != nil })
+		if kept != nil {
+			r.Note("%s on broker %d %s kept empty; to undo that, run kbal brokers --release %[2]d",
+				words.List(kept), b.ID, words.Choose(len(kept), "is", "are"))
+		}
+	}
 	named := lists.Filter(m.IDsIn(model.Down), func(id int32) bool { return slices.Contains(m.Options.Brokers, id) })
 	tell(r.Note, "%s named in --brokers but down, and left out", named, brokersAre)
 }
@@ -78,7 +91,7 @@ func noteLeftAlone(m *model.Model, r *model.Report) {
 	deleting := lists.Map(deleted, func(t cluster.Topic) string { return t.Name })
 	manual := m.Where(func(p int32) bool { return m.Manual[m.Partitions[p].Topic] })
 	leaderless := lists.Filter(r.Leaderless, func(p int32) bool { return r.Unfixed[p] == "" })
-	tell(r.Note, "left out because of a pending deletion: %s", deleting, model.QuoteTopics)
+	tell(r.Note, "left out because of a pending deletion: %s", deleting, words.Topics)
 	tell(r.Note, "left in place as manual: %s", manual, m.NameTopics)
 	tell(r.Note, "already moving, so left alone and counted at the target: %s", r.Moving, m.NamePartitions)
 	tell(r.Warn, "left alone for want of a leader: %s", leaderless, m.NamePartitions)

@@ -54,7 +54,12 @@ func Survey(m *model.Model) (brokers []*Broker) {
 	byIndex := make([]*Broker, len(m.Brokers))
 	for i := range m.Snapshot.Brokers {
 		b := &m.Snapshot.Brokers[i]
-		if d := newBroker(b, m.Options.DrainLogDirs[b.ID]); len(b.LogDirs) > 1 && !b.Down && d.open > 0 {
+		d := newBroker(b, slices.Concat(m.Options.DrainLogDirs[b.ID], m.Options.KeepEmptyLogDirs[b.ID]))
+		if d.open == 0 {
+			// Only directories that were drained earlier are left, so they are used again.
+			d = newBroker(b, m.Options.DrainLogDirs[b.ID])
+		}
+		if len(b.LogDirs) > 1 && !b.Down && d.open > 0 {
 			byIndex[m.Index[b.ID]], brokers = d, append(brokers, d)
 		}
 	}
@@ -102,6 +107,9 @@ func newBroker(b *cluster.Broker, drained []string) *Broker {
 func (d *Broker) addOriginal(m *model.Model, p, b int32, underWay []cluster.DirMove) {
 	source := m.Source(p)
 	path, fixed := source.LogDirOn(d.ID), m.Partitions[p].Frozen || m.LacksRoom(p, b)
+	if m.Options.Strategy == model.Leaders && !slices.Contains(m.Options.DrainLogDirs[d.ID], path) {
+		fixed = fixed || m.Options.Empties(d.ID, path)
+	}
 	for _, move := range underWay {
 		if move.Broker == d.ID {
 			path, fixed = move.LogDir, true

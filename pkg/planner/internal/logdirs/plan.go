@@ -84,12 +84,11 @@ func Plan(m *model.Model, report *model.Report, wanted []Goal) (*Result, error) 
 			improve(m, d, wanted, 0.5/float64(len(result.Brokers)))
 		}
 		if draining {
-			stranded, err := checkDrained(d)
-			if err != nil {
+			if err := checkRoom(d); err != nil {
 				return nil, err
 			}
-			result.Stranded = append(result.Stranded, stranded...)
 		}
+		result.Stranded = append(result.Stranded, stranded(m, report, d)...)
 	}
 	result.record(m, report)
 	return result, nil
@@ -201,22 +200,38 @@ func improve(m *model.Model, d *Broker, wanted []Goal, effort float64) {
 	}
 }
 
-// checkDrained refuses a drain for which there is no room, and returns the replicas that have to stay behind.
-func checkDrained(d *Broker) (stranded []Location, err error) {
-	var short float64
+// checkRoom refuses a drain for which there is no room.
+func checkRoom(d *Broker) error {
+	short := 0.0
 	for i, load := range d.Loads()[:d.open] {
 		short += max(0, load-max(d.Dirs[i].Limit, d.Dirs[i].Held))
 	}
 	if short > 0 && !d.oneVolume {
-		return nil, fault.Refuse("cannot drain within broker %d: its other log directories are short by %s",
+		return fault.Refuse("cannot drain within broker %d: its other log directories are short by %s",
 			d.ID, units.Size(int64(short))).WithHint("raise --max-disk-usage, or move replicas to other brokers first")
 	}
+	return nil
+}
+
+// stranded returns the replicas that stay in a drained directory against the request. It warns of those that the
+// topic patterns leave there. A partition that was not meant to move counts only where this plan drains the directory.
+func stranded(m *model.Model, report *model.Report, d *Broker) (left []Location) {
+	var excluded []int32
 	for _, r := range d.replicas {
-		if dir := d.Dirs[r.to]; dir.drained {
-			stranded = append(stranded, Location{r.p, d.ID, dir.Path})
+		switch {
+		case r.to < 0 || !d.Dirs[r.to].drained:
+		case m.Excluded(r.p):
+			excluded = append(excluded, r.p)
+		case slices.Contains(m.Options.DrainLogDirs[d.ID], d.Dirs[r.to].Path),
+			m.LacksRoom(r.p, m.Index[d.ID]) && !m.Partitions[r.p].Frozen:
+			left = append(left, Location{r.p, d.ID, d.Dirs[r.to].Path})
 		}
 	}
-	return stranded, nil
+	if excluded != nil {
+		report.Warn("a drained log directory of broker %d will still hold replicas of %s, "+
+			"which --topics or --exclude-topics leaves out", d.ID, m.NameTopics(excluded))
+	}
+	return left
 }
 
 // trim keeps the moves between directories within what the caps leave, and returns their cost. Drains go first, and

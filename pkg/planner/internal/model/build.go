@@ -22,7 +22,8 @@ const maxCells = 250_000_000
 func New(s *cluster.Snapshot, options Options, stop func() bool) (*Model, error) {
 	m := &Model{Layout: &layout.Layout{}, Snapshot: s, Options: options, Stop: stop}
 	m.Room = safety.NewRoom(s, options.DiskLimits())
-	for _, step := range []func(*Model) error{addBrokers, checkCandidates, addTopics, checkCells, checkDown, addSizes} {
+	steps := []func(*Model) error{addBrokers, checkCandidates, addTopics, checkCells, checkDown, checkUnlisted, addSizes}
+	for _, step := range steps {
 		if err := step(m); err != nil {
 			return nil, err
 		}
@@ -48,6 +49,9 @@ func addBrokers(m *Model) error {
 			broker.Rack = int32(len(m.Racks) - 1)
 			m.Racks[broker.Rack].End = int32(i + 1)
 		}
+		if m.Options.Strategy == Repair && i < len(candidates) && !m.Snapshot.Reachable(b.ID) {
+			m.Unreachable = append(m.Unreachable, int32(i))
+		}
 		m.Index[b.ID], m.Roles, m.Brokers = int32(i), append(m.Roles, o.roleOf(&b)), append(m.Brokers, broker)
 	}
 	return nil
@@ -61,6 +65,11 @@ func checkRacks(o *Options, candidates []cluster.Broker) error {
 		return nil
 	}
 	if len(without) < len(candidates) && !o.IgnoreRacks && o.Strategy != Leaders {
+		// Kafka does not tell the rack of an unlisted broker, which therefore counts as a rack of its own.
+		listed := lists.Filter(rackless, func(b cluster.Broker) bool { return !b.Unlisted })
+		if without = lists.Map(listed, func(b cluster.Broker) int32 { return b.ID }); without == nil {
+			return nil
+		}
 		return fault.Refuse("%s %s no rack, while other brokers have one",
 			words.Brokers(without), words.Choose(len(without), "has", "have")).
 			WithHint("set broker.rack on every broker, or plan without racks with --disable-rack-aware")
@@ -177,6 +186,16 @@ func checkDown(m *Model) error {
 		WithHint("wait for %s, or restart %s under the same id; if gone for good, rebuild only %s replicas with "+
 			"--strategy repair, or rebalance without %s with --remove-brokers %s",
 			it, it, its, it, words.IDs(slices.Concat(m.Options.RemoveBrokers, ids)))
+}
+
+func checkUnlisted(m *Model) error {
+	ids := m.IDsIn(Unlisted)
+	if ids == nil || !m.Options.Strategy.Rebalances() {
+		return nil
+	}
+	return fault.Refuse("%s %s up without the listener that kbal uses, so no fair share is known",
+		words.Brokers(ids), words.Choose(len(ids), "is", "are")).
+		WithHint("use --bootstrap-server with a listener that every broker has; --strategy repair works as it is")
 }
 
 // addSizes fills in the partitions' sizes. One that is unknown counts as its topic's mean, or else the cluster's.

@@ -20,6 +20,8 @@ type Model struct {
 	// Index finds a broker of the layout by its id, and Roles has each one's role.
 	Index map[int32]int32
 	Roles []Role
+	// Unreachable lists the candidates that a repair sends no copy to, since that might never arrive.
+	Unreachable []int32
 	// Chosen marks the layout's topics that may change, and Manual those that would be chosen if they were not manual.
 	Chosen, Manual []bool
 	// SizesKnown says that the snapshot has sizes, whether or not they are to be evened out.
@@ -128,9 +130,10 @@ func (m *Model) AnyUnusable(p int32, brokers []int32) bool {
 	return slices.ContainsFunc(brokers, func(b int32) bool { return m.Unusable(p, b) })
 }
 
-// LacksRoom reports whether an earlier attempt at the plan found no room for a copy of the partition on b.
+// LacksRoom reports whether b is unreachable, or an earlier attempt at the plan found no room there for the partition.
 func (m *Model) LacksRoom(p, b int32) bool {
-	return len(m.Options.NoRoom) > 0 && m.Options.NoRoom[Replica{m.Source(p).PartitionID, m.Brokers[b].ID}]
+	return slices.Contains(m.Unreachable, b) ||
+		len(m.Options.NoRoom) > 0 && m.Options.NoRoom[Replica{m.Source(p).PartitionID, m.Brokers[b].ID}]
 }
 
 // InSync reports whether the partition's original replica on b works and has all the data.

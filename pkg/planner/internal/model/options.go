@@ -39,7 +39,7 @@ type Options struct {
 	MaxReplicasPerBroker, MinTopicLeaders int
 	MaxNetworkUsage, MaxCPUUsage          float64
 	MinTopicLeadersOf                     []string
-	DrainLogDirs                          map[int32][]string
+	DrainLogDirs, KeepEmptyLogDirs        map[int32][]string
 	// NoRoom has the copies that an earlier attempt planned, and for which no order of the moves had room.
 	NoRoom map[Replica]bool
 }
@@ -71,12 +71,13 @@ type Role uint8
 
 // Only a Candidate takes replicas. Removed and KeptEmpty brokers work, but are to end with no replica.
 // No replica list that is sent to Kafka may name a broker in the role Cordoned or a later one.
-// An Awaited broker is down and may yet return.
+// An Unlisted broker works, and its rack is unknown. An Awaited broker is down and may yet return.
 const (
 	Candidate Role = iota
 	Removed
 	KeptEmpty
 	Cordoned
+	Unlisted
 	Diskless
 	Down
 	Awaited
@@ -95,6 +96,9 @@ func (o *Options) roleOf(b *cluster.Broker) Role {
 		return Cordoned
 	case o.leavesOut(b.ID):
 		return Removed
+	case b.Unlisted && o.Strategy != Repair:
+		// In a repair it is a candidate that takes no new replica, so that it keeps those that it has.
+		return Unlisted
 	case len(o.Brokers) == 0 && slices.Contains(o.KeepEmpty, b.ID):
 		return KeptEmpty
 	}
@@ -108,6 +112,11 @@ func (o *Options) leavesOut(id int32) bool {
 
 func (o *Options) demotes(id int32) bool {
 	return slices.Contains(o.DemoteBrokers, id) || (slices.Contains(o.KeepDemoted, id) && !slices.Contains(o.Brokers, id))
+}
+
+// Empties reports whether a broker's log directory is to end with no replica.
+func (o *Options) Empties(id int32, path string) bool {
+	return slices.Contains(o.DrainLogDirs[id], path) || slices.Contains(o.KeepEmptyLogDirs[id], path)
 }
 
 // IsLarge reports whether a replica of this size moves only if it must.

@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/words"
@@ -38,7 +37,7 @@ func (r *Report) Warn(format string, args ...any) {
 func (m *Model) DescribeBroker(b int32) string {
 	return fmt.Sprintf("broker %d %s", m.Brokers[b].ID, [...]string{
 		Removed: "is being emptied", KeptEmpty: "is kept empty", Cordoned: "is cordoned",
-		Diskless: "has no working disk", Down: "is down", Awaited: "is down",
+		Unlisted: "lacks the listener that kbal uses", Diskless: "has no working disk", Down: "is down", Awaited: "is down",
 	}[m.Roles[b]])
 }
 
@@ -55,10 +54,5 @@ func (m *Model) NamePartitions(partitions []int32) string {
 
 // NameTopics names the topics of partitions that are in order.
 func (m *Model) NameTopics(partitions []int32) string {
-	return QuoteTopics(slices.Compact(lists.Map(partitions, func(p int32) string { return m.Source(p).Topic })))
-}
-
-// QuoteTopics returns `topic "a"` or `topics "a" and "b"`.
-func QuoteTopics(names []string) string {
-	return words.Choose(len(names), "topic ", "topics ") + words.List(lists.Map(names, strconv.Quote))
+	return words.Topics(slices.Compact(lists.Map(partitions, func(p int32) string { return m.Source(p).Topic })))
 }

@@ -1,0 +1,3 @@
+package state
+
+func ownerOf(string) (user int, known bool) { return 0, false }
