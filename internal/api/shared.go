@@ -55,7 +55,9 @@ func (s *sharedWork) do(
 }
 
 // join returns the job for the key, which it starts if there is none.
-func (s *sharedWork) join(server context.Context, key string, work func(context.Context) (answer, error)) (*job, error) {
+func (s *sharedWork) join(
+	server context.Context, key string, work func(context.Context) (answer, error),
+) (*job, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j := s.jobs[key]; j != nil {

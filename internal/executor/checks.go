@@ -127,8 +127,8 @@ func checkTargets(s *cluster.Snapshot, open []openMove, resuming bool) error {
 		}
 		for _, c := range mv.Copies() {
 			if b := s.Broker(c.Broker); b != nil && b.Unlisted && !resuming {
-				return fault.Refuse("the plan copies %s to broker %d, which lacks the listener that kbal uses", mv.PartitionID, b.ID).
-					WithHint("use --bootstrap-server with a listener that every broker has")
+				return fault.Refuse("the plan copies %s to broker %d, which lacks the listener that kbal uses",
+					mv.PartitionID, b.ID).WithHint("use --bootstrap-server with a listener that every broker has")
 			}
 		}
 		for _, broker := range mv.Replicas {

@@ -208,7 +208,8 @@ func (e *Executor) WriteOff(ctx context.Context, lock state.Lock, broker int32) 
 	if j.Rates = rest; owed == nil {
 		return false, nil
 	}
-	return slices.ContainsFunc(owed, func(c *journal.RateClaim) bool { return len(c.Wrote) > 0 }), journal.Save(ctx, lock, j)
+	wasSet = slices.ContainsFunc(owed, func(c *journal.RateClaim) bool { return len(c.Wrote) > 0 })
+	return wasSet, journal.Save(ctx, lock, j)
 }
 
 // ClearThrottles removes the throttles that no move needs, whoever set them, and returns them.

@@ -26,7 +26,8 @@ func (l *loop) recordAgain(ctx context.Context) error {
 		return fault.Suspend("%s, and this run cannot clean up: %w", deleted, err).
 			WithHint("run kbal execute with the plan's file; kbal throttle --clear then removes what is left")
 	}
-	l.tell(Warning, "%s; kbal has stored the change again, starts no more moves, and cleans up after those in flight", deleted)
+	l.tell(Warning, "%s; kbal has stored the change again, starts no more moves, and cleans up after those in flight",
+		deleted)
 	m.change.Remembered, l.writeErr, l.yieldedAt = false, nil, time.Time{}
 	if m.backlog.len() > 0 && m.log.halt == nil {
 		m.log.halt = fault.Suspend("%s, with the history, any pause and the brokers that earlier changes drained", deleted).

@@ -171,7 +171,8 @@ func (f *flight) checkProgress(p *cluster.Partition, now time.Time, limit time.D
 	}
 	grown, copied, elapsed := latest.size-g.mark.size, latest.copied-g.mark.copied, now.Sub(g.mark.at)
 	running := f.phase == copying && f.blockage == ""
-	sized := p.SizeBytes.Known || slices.ContainsFunc(p.ReplicaBytes, func(b cluster.Optional[int64]) bool { return b.Known })
+	known := func(size cluster.Optional[int64]) bool { return size.Known }
+	sized := p.SizeBytes.Known || slices.ContainsFunc(p.ReplicaBytes, known)
 	gained := copied > grown*int64(copies) || (!sized && running)
 	switch {
 	case gained && (!g.outrun || elapsed >= limit):

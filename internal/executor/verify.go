@@ -118,7 +118,7 @@ func (v *verifier) compare(ctx context.Context, query admin.Query) (err error) {
 	}
 	if counts[Running]+counts[Queued] == 0 {
 		v.verdict.Emptiness, err = v.emptiness(ctx, v.seen, v.plan.Intent)
-		all := append(v.verdict.Drained, emptiedSources(v.seen, v.plan)...)
+		all := slices.Concat(v.verdict.Drained, emptiedSources(v.seen, v.plan))
 		v.verdict.Drained = slices.SortedFunc(slices.Values(all), func(a, b Remnant) int { return a.Compare(b.Place) })
 	}
 	return err

@@ -108,7 +108,7 @@ func (s securedCluster) exercise(kbal *operator, topic, command string) {
 	case "auto":
 		// The new order leaves auto a preferred leader to elect.
 		s.reassign(topic, [][]int32{{1, 2}})
-		s.awaitInSync()
+		s.awaitLists(topic, [][]int32{{1, 2}})
 		r = kbal.ok("auto")
 		s.awaitEveryBroker("an election", func(v view) error {
 			if p := v.topics[topic][0]; p.leader != 1 {

@@ -42,7 +42,7 @@ func TestStateInKafkaKeepsTheGracePeriodAndRepairsItsOwnLeader(t *testing.T) {
 	c.pod().ok(auto...)
 	// The broker to be lost leads the state topic and coordinates the lock.
 	lost := c.lockCoordinator()
-	c.leadFrom(kafkastore.StateTopic, lost, lost%3+1, 4)
+	c.placeState(lost, lost%3+1, 4)
 
 	c.kill(lost)
 	c.pod().ok(auto...).wantOutput(fmt.Sprint("broker ", lost, " is down"))
@@ -69,7 +69,7 @@ func TestStateInKafkaStopsAFrozenRunThatHasLostItsLock(t *testing.T) {
 	c.createTopic("orders", rotations(4, 3, 1, 2, 3, 4))
 	records := c.fill("orders", heldBytes)
 	c.pod().ok("auto")
-	c.leadFrom(kafkastore.StateTopic, 1, 2, 3)
+	c.placeState(1, 2, 3)
 	c.stop(4)
 	frozen := c.pod().withEnv("KBAL_CONCURRENCY=1").start("auto", "--heal-after", "0", "--throttle", holdingRate)
 	c.awaitMoving(1)

@@ -46,11 +46,11 @@ func (c *testCluster) lockCoordinator() int32 {
 	return found[kafkastore.LockGroup].NodeID
 }
 
-// leadFrom makes a broker the leader of a topic of one partition.
-func (c *testCluster) leadFrom(topic string, replicas ...int32) {
+// placeState puts the state topic on these brokers, with the first as its leader.
+func (c *testCluster) placeState(replicas ...int32) {
 	c.t.Helper()
-	c.reassign(topic, [][]int32{replicas})
-	c.settle(topic, [][]int32{replicas})
+	c.reassign(kafkastore.StateTopic, [][]int32{replicas})
+	c.settle(kafkastore.StateTopic, [][]int32{replicas})
 }
 
 func wantJournal(t testing.TB, records state.Records, want string) {
@@ -132,7 +132,7 @@ func TestStateInKafkaOutlivesOneBrokerAndNamesAWiderOutage(t *testing.T) {
 	must(t, err)
 	first := c.lockCoordinator()
 	second, third := first%3+1, (first+1)%3+1
-	c.leadFrom(kafkastore.StateTopic, first, second, third)
+	c.placeState(first, second, third)
 	must(t, lock.Put(ctx, "journal", []byte("before")))
 
 	c.kill(first)
@@ -180,7 +180,7 @@ func TestKafkaStoreDeletesAPutThatHasYetToLand(t *testing.T) {
 	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
 	writer, deleter := c.openStore(), c.openStore()
 	must(t, writer.Put(ctx, "journal", nil))
-	c.leadFrom(kafkastore.StateTopic, 1, 2, 3)
+	c.placeState(1, 2, 3)
 	must(t, errors.Join(writer.Put(ctx, "journal", nil), deleter.Put(ctx, "journal", nil)))
 
 	// A record is invisible for as long as an in-sync follower lacks it.
@@ -226,7 +226,7 @@ func TestKafkaStoreKeepsADeadlineBehindAWriteThatHangs(t *testing.T) {
 	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
 	store := c.openStore()
 	must(t, store.Put(ctx, "journal", nil))
-	c.leadFrom(kafkastore.StateTopic, 1, 2, 3)
+	c.placeState(1, 2, 3)
 	must(t, store.Put(ctx, "journal", nil))
 	thaw, written := c.freeze("3"), make(chan error, 1)
 	go func() { written <- store.Put(ctx, "journal", nil) }()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -189,7 +191,8 @@ func TestGoalViolations(t *testing.T) {
 			[]int32{5, 1, 6}, []int32{4, 2, 6}, []int32{6, 3, 5})...), ""},
 	} {
 		found := detect(c.s, noon, detector.Memory{})
-		found.Anomalies = lists.Filter(found.Anomalies, func(a detector.Anomaly) bool { return a.Kind != detector.FragileTopic })
+		other := func(a detector.Anomaly) bool { return a.Kind != detector.FragileTopic }
+		found.Anomalies = lists.Filter(found.Anomalies, other)
 		if got := summary(found); got != c.want {
 			t.Errorf("%s: found %q, want %q", c.name, got, c.want)
 		}
@@ -294,7 +297,7 @@ func moving(copied int64) *cluster.Snapshot {
 func TestMoveCountsAsItsTarget(t *testing.T) {
 	set := defaults
 	set.Topics = []config.Topic{{Match: "t", ReplicationFactor: 3}}
-	found := detector.Detect(context.Background(), detector.Observation{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
+	found := detector.Detect(t.Context(), detector.Observation{Snapshot: moving(0), Now: noon}, detector.Memory{}, set)
 	if len(found.Anomalies) != 0 || !slices.Contains(found.Notes, "1 partition is moving: t-0") {
 		t.Errorf("found %v with notes %q", found.Anomalies, found.Notes)
 	}
@@ -304,7 +307,8 @@ func TestOwnChangeRaisesNoPassingAlarms(t *testing.T) {
 	s := three()
 	s.Partitions[0].Leader, s.Partitions[1].Replicas = cluster.Known[int32](2), []int32{2, 3}
 	before := detect(s, noon, detector.Memory{})
-	during := detector.Detect(context.Background(), detector.Observation{Snapshot: s, Now: noon, Changing: true}, before.Memory, defaults)
+	changing := detector.Observation{Snapshot: s, Now: noon, Changing: true}
+	during := detector.Detect(t.Context(), changing, before.Memory, defaults)
 	if len(before.Anomalies) != 2 || len(during.Anomalies) != 0 || len(during.Memory.Open) != 2 {
 		t.Errorf("found %q before and %q during the change, with %d open",
 			summary(before), summary(during), len(during.Memory.Open))
@@ -419,6 +423,18 @@ func TestFullDisks(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: found %v, want %q", c.name, found.Anomalies, c.want)
+		}
+	}
+}
+
+func TestTheDocsListEveryKind(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/unattended.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, kind := range detector.Kinds {
+		if !regexp.MustCompile("(?m)^\\|[^|]*`" + string(kind) + "`[^|]*\\| (critical|warning)").Match(page) {
+			t.Errorf("the table of anomalies has no row for %s", kind)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (m Memory) advance(now time.Time) Memory {
 }
 
 // track sets each found anomaly's Since and stores it as open. An earlier anomaly stays open if its source or id is
-// among the unjudged. If there are more than maxOpen, the least urgent are left out, and the newest of their kind first.
+// among the unjudged. If there are more than maxOpen, the least urgent are left out, the newest of a kind first.
 func (m *Memory) track(found []Anomaly, unjudged []string) {
 	since := make(map[string]time.Time, len(m.Open))
 	for i := range m.Open {

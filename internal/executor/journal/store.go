@@ -152,7 +152,7 @@ func Start(ctx context.Context, lock state.Lock, j *Journal, change *Record, pla
 	return Save(ctx, lock, j)
 }
 
-// Restore writes a journal and its plan to a store that has lost them. It fails if another run has begun a change there.
+// Restore writes a journal and its plan to a store that has lost them. It fails if another change has begun there.
 func Restore(ctx context.Context, lock state.Lock, j *Journal, plan *Plan) error {
 	stored, err := Load(ctx, lock)
 	if err != nil && !errors.Is(err, state.ErrDamaged) {
