@@ -51,7 +51,7 @@ func riskyCluster(r *rand.Rand) (*cluster.Snapshot, risks) {
 				switch p.Replicas = append(p.Replicas, b.ID); {
 				case b.Down || (b.LogDirs != nil && b.LogDirs[1].Offline && r.IntN(2) == 0):
 					p.Offline, want.critical = append(p.Offline, b.ID), true
-				case !rarely() || r.IntN(8) > 0:
+				case r.Float64() >= trouble*trouble:
 					p.ISR = append(p.ISR, b.ID)
 				}
 			}

@@ -136,7 +136,7 @@ func unregister(ctx context.Context, log Log, e *executor.Executor, lock state.L
 	}
 	log.Note(fmt.Sprintf("broker %d %s, and kbal has forgotten it", id, outcome))
 	if throttled {
-		log.Warn(fmt.Sprintf("Kafka keeps the throttle of broker %d; if that id is used again, run kbal throttle --clear", id))
+		log.Warn(fmt.Sprintf("Kafka keeps the throttle of broker %d; if that id returns, run kbal throttle --clear", id))
 	}
 	return nil
 }

@@ -82,7 +82,8 @@ func (m *Memory) track(found []Anomaly, unjudged []string) {
 		open[len(open)-1].PartitionNames = nil
 	}
 	slices.SortStableFunc(open, func(a, b Anomaly) int {
-		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Kind.rank(), b.Kind.rank()), a.Since.Compare(b.Since))
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Kind.rank(), b.Kind.rank()),
+			a.Since.Compare(b.Since))
 	})
 	m.Open = open[:min(len(open), maxOpen)]
 }

@@ -79,5 +79,6 @@ func commonestFactor(partitions []cluster.Partition) int {
 	for i := range partitions {
 		counts[len(partitions[i].Target())]++
 	}
-	return slices.MaxFunc(slices.Collect(maps.Keys(counts)), func(a, b int) int { return cmp.Or(counts[a]-counts[b], a-b) })
+	factors := slices.Collect(maps.Keys(counts))
+	return slices.MaxFunc(factors, func(a, b int) int { return cmp.Or(counts[a]-counts[b], a-b) })
 }
