@@ -54,6 +54,9 @@ func mergeBrokers(all reports, named []int32, w *warnings) (brokers []cluster.Br
 			info.Down = len(info.inSync) == 0
 			w.add("broker %d did not answer in %s; it counts as down unless it has replicas in sync",
 				id, info.unreachable.source)
+		case listed && len(info.inSync) > 0:
+			// Normalize adds the broker, and tells whether it only lacks the listener.
+			continue
 		default:
 			info.Down = listed || (hasISRs && len(info.inSync) == 0 && !slices.Contains(named, id))
 		}
@@ -79,6 +82,7 @@ func (byID brokerInfos) addBrokers(r *report) error {
 			info.up = cmp.Or(info.up, r)
 		}
 		info.Configs, info.CPU = overlay(b.Configs, info.Configs), cmp.Or(info.CPU, b.CPU)
+		info.Unresponsive, info.Unlisted = info.Unresponsive || b.Unresponsive, info.Unlisted || b.Unlisted
 		for _, dir := range b.LogDirs {
 			info.addLogDir(dir)
 		}

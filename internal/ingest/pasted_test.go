@@ -203,3 +203,25 @@ func TestCutBrokerListsNeverKillABrokerInSilence(t *testing.T) {
 		}
 	}
 }
+
+func TestBrokersOutOfReachAreKnownInEveryForm(t *testing.T) {
+	const partitions = `"partitions":[{"topic":"a","partition":0,"replicas":[1,2],"leader":1,"isr":[1,2]}]}`
+	for text, want := range map[string]cluster.Broker{
+		`{"version":1,"brokers":[{"id":1},{"id":2,"unresponsive":true}],` + partitions: {ID: 2, Unresponsive: true},
+		`{"version":1,"brokers":[{"id":1},{"id":2,"unlisted":true}],` + partitions:     {ID: 2, Unlisted: true},
+		`{"version":1,"brokers":[{"id":1}],` + partitions:                              {ID: 2, Unlisted: true},
+		"Metadata for all topics (from broker 1: k1:9092/1):\n 1 brokers:\n  broker 1 at k1:9092\n 1 topics:\n" +
+			"  topic \"a\" with 1 partitions:\n    partition 0, leader 1, replicas: 1,2, isrs: 1,2\n": {ID: 2, Unlisted: true},
+	} {
+		input := ingest.Input{Name: "input", Text: []byte(text)}
+		for _, input := range []ingest.Input{input, pasted(t, input, pastings["code fence"])} {
+			s, _, err := ingest.Snapshot([]ingest.Input{input}, ingest.Hints{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(want, *s.Broker(2)); diff != "" || s.Partitions[0].Offline != nil {
+				t.Errorf("%s: offline %v; %s", input.Text, s.Partitions[0].Offline, diff)
+			}
+		}
+	}
+}

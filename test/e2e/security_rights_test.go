@@ -181,5 +181,6 @@ func (s securedCluster) connectAs(user string) *kafka.Client {
 }
 
 func plainLogin(user string) string {
-	return "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=" + user + "\nsasl.password=" + secretMark
+	return "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n" +
+		"sasl.username=" + user + "\nsasl.password=" + secretMark
 }
