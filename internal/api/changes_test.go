@@ -96,9 +96,9 @@ func TestTimersHealAndFeedTheMetrics(t *testing.T) {
 	f.server.service.StartTimers()
 	f.await("the repair", func() bool {
 		f.model.Advance(config.Defaults().Serve.Interval)
+		return strings.Fields(f.replicas())[2] == "0"
+	})
+	f.await("the run's metrics", func() bool {
 		return strings.Contains(f.send("GET /metrics", "").body, "kbal_auto_last_run_moves{cluster=\"localhost:9092\"} 5\n")
 	})
-	if held := strings.Fields(f.replicas())[2]; held != "0" {
-		t.Errorf("broker 3 still holds %s replicas", held)
-	}
 }

@@ -136,7 +136,7 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change
 	}
 	if j.Pending == nil {
 		return journal.Change{}, fault.Refuse("%w, so there is no throttle to change", ErrNothingPending).WithHint(
-			"give a new change its rate with kbal execute --throttle %s; kbal throttle lists the cluster's throttles", rate)
+			"give a new change its rate with kbal execute --throttle RATE; kbal throttle lists the cluster's throttles")
 	}
 	control := journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate)}
 	if err := e.records().Send(ctx, journal.SetRate, control); err != nil {
