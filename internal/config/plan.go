@@ -56,8 +56,10 @@ type Execution struct {
 	LogDirThrottle *units.Rate `key:"log-dir-throttle"`
 	Concurrency    int         `key:"concurrency"`
 	// ConcurrencyPerBroker limits the moves into a broker and, separately, the moves out of it.
-	ConcurrencyPerBroker int           `key:"concurrency-per-broker"`
-	PollInterval         time.Duration `key:"poll-interval"`
+	ConcurrencyPerBroker int `key:"concurrency-per-broker"`
+	// DisableHandOver has every copy come from the partition's present leader.
+	DisableHandOver bool          `key:"disable-hand-over"`
+	PollInterval    time.Duration `key:"poll-interval"`
 	// A move without progress is reported after StallAfter. The run ends once all have had none for GiveUpAfter.
 	StallAfter  time.Duration `key:"stall-after"`
 	GiveUpAfter time.Duration `key:"give-up-after"`

@@ -25,6 +25,9 @@ type backlog struct {
 	*queue.Queue
 	settings Settings
 	moves    []journal.Move
+	demands  *demands
+	// arranged says that the queue's weights and sources fit the present rates.
+	arranged bool
 	// waits holds the moves that could not start, by their index in the plan.
 	waits map[int]*wait
 	// reviewedAt is when the topics of all waiting moves were last observed.
@@ -51,7 +54,7 @@ func (b *backlog) fill(seen *poll.Observation, indexes []int) {
 	for _, i := range indexes {
 		mv := &b.moves[i]
 		p := poll.Find(seen.Snapshot, &mv.Target)
-		b.Add(i, sourceOf(mv, p), mv, classOf(seen.Snapshot, mv, b.disks.MakesRoom(mv.PartitionID)))
+		b.Add(i, b.demands.of(seen, mv, p), classOf(seen.Snapshot, mv, b.disks.MakesRoom(mv.PartitionID)))
 		if p != nil && p.Leaderless() {
 			b.delay(b.Entries[i], seen.At, startObstacle(seen.Snapshot, mv, p), true)
 		}
@@ -79,15 +82,16 @@ func classOf(s *cluster.Snapshot, mv *journal.Move, makesRoom bool) queue.Class 
 // choose takes from the queue the moves that can start beside those in flight.
 func (b *backlog) choose(seen *poll.Observation, inFlight []*flight) (chosen []*flight) {
 	b.disks.Observe(seen.Brokers, seen.At)
+	b.Sharing = b.demands.measured(seen.At)
 	unblocked, progressing, exclusive := 0, 0, false
 	for _, f := range inFlight {
 		for _, c := range f.Transfers {
 			b.disks.Copying(f.PartitionID, c.Broker, f.Size, c.Copied)
 		}
-		if f.blockage == "" {
+		if f.takesSlot() {
 			unblocked++
 		}
-		if f.blockage == "" && !f.stalled() {
+		if f.takesSlot() && !f.stalled() {
 			progressing++
 			exclusive = exclusive || classOf(seen.Snapshot, f.Move, false) == queue.UnderMinISR
 		}
@@ -129,7 +133,7 @@ func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 		return nil
 	}
 	b.Remove(e)
-	f := newFlight(mv, e.Index, e.Source)
+	f := newFlight(mv, e.Index, e.Demand)
 	for i, c := range f.Transfers {
 		if at := slices.IndexFunc(placed, func(p safety.Copy) bool { return p.Broker == c.Broker }); at >= 0 {
 			f.Transfers[i].Dir = cmp.Or(c.Dir, placed[at].Dir)
@@ -143,13 +147,14 @@ func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 func (b *backlog) occupy(inFlight []*flight) {
 	b.Reset()
 	for _, f := range inFlight {
-		b.Occupy(&f.Active, f.blockage == "")
+		b.Occupy(&f.Active, f.takesSlot())
 	}
 }
 
 // putBack queues a move again. If there is a cause, the move waits.
 func (b *backlog) putBack(seen *poll.Observation, f *flight, cause string) {
-	b.Add(f.index, f.Source, f.Move, classOf(seen.Snapshot, f.Move, false))
+	f.Transfers = f.Copies()
+	b.Add(f.index, f.Demand, classOf(seen.Snapshot, f.Move, false))
 	if cause != "" {
 		b.delay(b.Entries[f.index], seen.At, cause, true)
 	}
@@ -180,8 +185,8 @@ func (b *backlog) retry(seen *poll.Observation) (over []*flight) {
 			}
 		case p == nil || poll.Arrived(&mv.Target, p):
 			b.Remove(e)
-			over = append(over, newFlight(mv, i, e.Source))
-		case p.Moving() && !poll.MovingTo(p, mv.Replicas):
+			over = append(over, newFlight(mv, i, e.Demand))
+		case p.Moving() && !poll.OnItsWay(&mv.Target, p):
 			b.delay(e, seen.At, othersMoveText, true)
 		case !p.Moving() && startObstacle(seen.Snapshot, mv, p) != "":
 			b.delay(e, seen.At, startObstacle(seen.Snapshot, mv, p), w.needsPartition)

@@ -120,7 +120,7 @@ func (c *canceller) checkPlan(ctx context.Context) error {
 	}
 	// Running moves can always be stopped, even if the plan's other topics no longer exist.
 	for _, t := range c.Plan.Partitions {
-		if p := poll.Find(s, &t); p != nil && poll.MovingTo(p, t.Replicas) {
+		if p := poll.Find(s, &t); p != nil && (poll.OnItsWay(&t, p) || poll.AwaitsOrder(&t, p)) {
 			return nil
 		}
 	}
@@ -189,7 +189,7 @@ func (c *canceller) takeOver(ctx context.Context, lock state.Lock, j *journal.Jo
 	if err != nil {
 		return err
 	}
-	d := newDraft(s, plan, nil, nil)
+	d := newDraft(s, plan, earlier, nil, nil)
 	r := &d.record
 	r.State, r.Origin, r.Undoing, r.Foreign = journal.Cancelling, origin, r.InFlight, true
 	if (earlier == nil || r.InFlight != nil) && !c.PreserveThrottles {

@@ -100,7 +100,7 @@ func checkStale(plan *reassignment.Plan, open []openMove) error {
 	for _, mv := range open {
 		from, now := plan.Partitions[mv.index].From, mv.p.Target()
 		if from == nil || slices.Equal(now, from) || slices.Equal(now, mv.Replicas) ||
-			(mv.Supersedes != nil && slices.Equal(mv.From, from)) {
+			((mv.Supersedes != nil || poll.IsInterim(&mv.Target, now)) && slices.Equal(mv.From, from)) {
 			continue
 		}
 		verb := "is on"
@@ -119,7 +119,7 @@ func checkStale(plan *reassignment.Plan, open []openMove) error {
 func checkTargets(s *cluster.Snapshot, open []openMove, resuming bool) error {
 	down, cordoned := map[int32][]cluster.PartitionID{}, map[int32][]cluster.PartitionID{}
 	for _, mv := range open {
-		if poll.MovingTo(mv.p, mv.Replicas) {
+		if poll.OnItsWay(&mv.Target, mv.p) {
 			continue
 		}
 		for _, broker := range downAmong(s, requiredBrokers(mv.Move)) {

@@ -167,7 +167,7 @@ func TestReplaceNeverRetargetsAMove(t *testing.T) {
 
 func TestTrimMakesWayForARepair(t *testing.T) {
 	w := simple(t, 4)
-	w.Settings.ConcurrencyPerBroker = 2
+	w.Settings.ConcurrencyPerBroker, w.Settings.DisableHandOver = 2, true
 	w.executeFor(2*time.Second, executor.Request{Plan: w.plan("t", on(4, 3, 2), on(5, 3, 2))})
 	w.model.StopBroker(4)
 	change, err := w.locked(func(lock state.Lock) (journal.Change, error) { return w.Trim(t.Context(), lock, on(4)) })

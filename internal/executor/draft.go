@@ -39,6 +39,13 @@ type Request struct {
 	Force bool
 }
 
+// configure gives a new change its rates, and says whether it hands leaders over.
+func (r Request) configure(change *journal.Record, settings Settings) {
+	change.SetRate(*cmp.Or(r.Rate, &settings.Throttle))
+	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, settings.LogDirThrottle))
+	change.NoHandOver = settings.DisableHandOver
+}
+
 func progressText(r *journal.Record) string {
 	p := r.Progress
 	return fmt.Sprintf("change %d has %d of %s done", r.ID, p.Done, words.Count(p.Partitions, "partition"))
@@ -53,6 +60,7 @@ func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journa
 		}
 	}
 	change.LogDirRate = cmp.Or((*int64)(r.LogDirRate), change.LogDirRate)
+	change.NoHandOver = change.NoHandOver || e.Settings.DisableHandOver
 	if r.Rate != nil {
 		change.SetRate(*r.Rate)
 		if err := e.Store.Delete(ctx, journal.SetRate); err != nil {
@@ -74,19 +82,19 @@ func beginNew(
 		return journal.Change{}, err
 	}
 	replaced := j.Pending
-	d, unrecorded := newDraft(s, r.Plan, replaced, pendingPlan), earlier == nil && replaced == nil
+	d, unrecorded := newDraft(s, r.Plan, earlier, replaced, pendingPlan), earlier == nil && replaced == nil
 	change := &d.record
 	if err := check(d, r, e.Settings, unrecorded && change.Progress.Running+change.Progress.Done > 0); err != nil {
 		return journal.Change{}, err
 	}
 	if replaced != nil {
 		d.inherit(replaced)
+		j.Elections = lists.Distinct(append(j.Elections, topicsHandedOver(replaced, pendingPlan)...))
 	} else if change.Progress.Done == change.Progress.Partitions {
 		return journal.Change{State: journal.Done}, nil
 	}
 	change.Origin, change.Purpose, change.Reason, change.Lost = r.Origin, r.Purpose, r.Reason, r.Lost
-	change.SetRate(*cmp.Or(r.Rate, &e.Settings.Throttle))
-	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, e.Settings.LogDirThrottle))
+	r.configure(change, e.Settings)
 	if err := e.Cluster.CheckRights(ctx, d.rights()); err != nil {
 		return journal.Change{}, err
 	}
@@ -108,6 +116,16 @@ func beginNew(
 	return change.Change, e.rememberDrains(ctx, lock, j, &d.Plan)
 }
 
+// topicsHandedOver returns the topics in which a change may have left a stand-in leading.
+func topicsHandedOver(change *journal.Record, plan *journal.Plan) (topics []string) {
+	for i := range plan.Moves {
+		if change.HandedOver.Has(i) {
+			topics = append(topics, plan.Moves[i].Topic)
+		}
+	}
+	return topics
+}
+
 // draft is a change that is not recorded yet. Its moves start with the plan's entries, in their order.
 type draft struct {
 	journal.Plan
@@ -115,6 +133,8 @@ type draft struct {
 	seen   *cluster.Snapshot
 	// running holds the moves in flight of the change that the draft replaces.
 	running map[cluster.PartitionID]runningMove
+	// doneBefore says that the plan has run to its end once, so that an interim list is someone else's order.
+	doneBefore bool
 }
 
 type runningMove struct {
@@ -123,8 +143,12 @@ type runningMove struct {
 	undoing bool
 }
 
-func newDraft(s *cluster.Snapshot, plan *reassignment.Plan, old *journal.Record, oldPlan *journal.Plan) *draft {
+// newDraft takes the last change that ran the plan, and the change to replace with its plan. Each may be nil.
+func newDraft(
+	s *cluster.Snapshot, plan *reassignment.Plan, earlier, old *journal.Record, oldPlan *journal.Plan,
+) *draft {
 	d := &draft{seen: s, running: map[cluster.PartitionID]runningMove{}}
+	d.doneBefore = earlier != nil && earlier.State == journal.Done
 	d.Intent, d.Moves = plan.Intent, make([]journal.Move, 0, len(plan.Partitions))
 	d.record.State, d.record.Fingerprint = journal.Pending, plan.Fingerprint()
 	if old != nil {
@@ -137,7 +161,7 @@ func newDraft(s *cluster.Snapshot, plan *reassignment.Plan, old *journal.Record,
 	for _, target := range plan.Partitions {
 		p := poll.Find(s, &target)
 		mv := d.moveFor(target, p)
-		d.add(mv, p, p != nil && isRunning(seen, &mv, p))
+		d.add(mv, p, p != nil && (isRunning(seen, &mv, p) || poll.AwaitsOrder(&mv.Target, p)))
 	}
 	return d
 }
@@ -153,12 +177,15 @@ func (d *draft) moveFor(target reassignment.Target, p *cluster.Partition) journa
 	}
 	mv.Bytes, mv.TopicID = safety.CopyBytes(p).Value, d.seen.Topic(target.Topic).ID
 	switch own, isOwn := d.running[target.PartitionID]; {
-	case isOwn && poll.MovingTo(p, own.Replicas):
-		if mv.From = own.From; !slices.Equal(own.Replicas, target.Replicas) {
-			mv.Supersedes = own.Replicas
+	case isOwn && poll.OnItsWay(&own.Target, p):
+		if mv.From = own.From; !poll.OnItsWay(&mv.Target, p) {
+			mv.Supersedes = p.Target()
 		}
-	case poll.MovingTo(p, target.Replicas) && !lists.SameItems(target.From, p.Original()):
-		mv.From = p.Original()
+	case poll.OnItsWay(&target, p):
+		if !lists.SameItems(target.From, p.Original()) {
+			mv.From = p.Original()
+		}
+	case poll.AwaitsOrder(&target, p) && !d.doneBefore:
 	case target.From == nil || !slices.Equal(p.Target(), target.Replicas):
 		mv.From = p.Target()
 	}
@@ -189,6 +216,10 @@ func (d *draft) add(mv journal.Move, p *cluster.Partition, inFlight bool) {
 	case inFlight:
 		d.record.InFlight = append(d.record.InFlight, i)
 		progress.Running++
+		if first := p.Replicas[0]; first != mv.From[0] && slices.Contains(mv.From, first) &&
+			(p.Leader.Value == first || poll.IsInterim(&mv.Target, p.Target())) {
+			d.record.HandOver(i)
+		}
 	case p != nil && poll.Arrived(&mv.Target, p):
 		d.record.Arrived.Add(i)
 		progress.Done++
@@ -207,7 +238,7 @@ func (d *draft) inherit(replaced *journal.Record) {
 		_, named := slices.BinarySearchFunc(planned, own.PartitionID, byID)
 		switch p := poll.Find(d.seen, &own.Target); {
 		case p == nil:
-		case poll.Arrived(&own.Target, p):
+		case poll.Arrived(&own.Target, p), named && poll.AwaitsOrder(&own.Target, p):
 			replaced.Arrived.Add(own.index)
 			replaced.Progress.Done++
 		case !named && (!poll.RestsAt(p, own.From) || slices.Equal(own.From, own.Replicas)):
@@ -219,7 +250,7 @@ func (d *draft) inherit(replaced *journal.Record) {
 			}
 			mv := *own.Move
 			mv.Inherited = true
-			d.add(mv, nil, true)
+			d.add(mv, p, true)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
@@ -86,7 +85,7 @@ func (m *machine) ending(s *step, throttlesBusy bool) *ending {
 			stuck = append(stuck, f.PartitionID)
 		case f.undoing():
 			stopping = true
-		case f.phase != copying && f.Supersedes == nil:
+		case f.phase != copying && f.Supersedes == nil, f.ordering && f.blockage == "":
 			starting = true
 		}
 	}
@@ -172,21 +171,17 @@ func (m *machine) delay(took time.Duration) time.Duration {
 	switch {
 	case m.closing.begun():
 		return poll.SettleTime
-	case !m.settings.FastForward || len(m.window.flights) == 0 || m.change.Rate == units.NoLimit:
+	case m.settings.FastForward == nil || !m.backlog.Sharing:
 		return max(interval-took, interval/10)
 	}
-	// No move can end before the time that it would take with its lanes to itself.
-	soonest := m.settings.GiveUpAfter.Seconds() / 4
-	for _, f := range m.window.flights {
-		var slowest queue.Bottleneck
-		for _, c := range f.Transfers {
-			for _, lane := range queue.LanesOf(f.Source, c) {
-				slowest.Include(lane, f.Size-c.Copied, m.rateOf(lane.Rate()))
-			}
-		}
-		soonest = min(soonest, slowest.Seconds)
+	// A broker's other moves use the throttle that an ended one leaves, so a long queue need not be served at each end.
+	const longQueue, endedShare = 200, 4
+	copies := 1
+	if m.backlog.len() > longQueue {
+		copies += len(m.window.flights) / endedShare
 	}
-	return max(interval, time.Duration(soonest*float64(time.Second)).Truncate(interval))
+	next := m.settings.FastForward.UntilCopied(copies, m.settings.GiveUpAfter/4)
+	return max(interval-took, (next + interval - 1).Truncate(interval))
 }
 
 // elections describes the partitions that their preferred leader does not lead.
@@ -199,7 +194,7 @@ type elections struct {
 }
 
 // dueElections examines the topics of a plan, and those that are still owed an election. After a cancel, only the
-// plan's partitions that have arrived count.
+// plan's partitions that have arrived or were handed over count.
 func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Record, owed []string) (due elections) {
 	topics, arrived := lists.Set(owed), map[cluster.PartitionID]bool{}
 	for i := range plan.Moves {
@@ -207,7 +202,7 @@ func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Recor
 		case poll.Recreated(s.Topic(mv.Topic), mv.TopicID):
 		case change.State != journal.Cancelling:
 			topics[mv.Topic] = true
-		case change.Arrived.Has(i):
+		case change.Arrived.Has(i) || change.HandedOver.Has(i):
 			arrived[mv.PartitionID] = true
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -59,14 +60,21 @@ type Settings struct {
 	// Brokers holds single brokers' own rates. A zero rate sets none.
 	Brokers map[int32]config.Broker
 	Disks   safety.Limits
-	// FastForward skips the polls at which no move can have ended. It is for dry runs.
-	FastForward bool
+	// ShareSlots lets small partitions that are barely written count as one move against ConcurrencyPerBroker.
+	ShareSlots bool
+	// FastForward is set for a dry run, which skips the polls at which little can have changed.
+	FastForward Forwarder
 }
 
-// RateOf returns the rate that a new change at this throttle gives a lane.
-func (s *Settings) RateOf(lane queue.Lane, rate units.Rate) units.Rate {
-	change := &journal.Record{Change: journal.Change{Rate: rate}, LogDirRate: (*int64)(s.LogDirThrottle)}
-	return s.rateFor(change, lane.Rate())
+// Forwarder is the clock of a model, which knows when its copies end.
+type Forwarder interface {
+	// UntilCopied returns about how long it takes until so many copies have ended, or a busy broker has none left.
+	// It returns 0 if nothing is being copied, and at most limit.
+	UntilCopied(copies int, limit time.Duration) time.Duration
+}
+
+func (s *Settings) limits() queue.Limits {
+	return queue.Limits{Slots: s.ConcurrencyPerBroker, Moves: s.Concurrency, Poll: s.PollInterval}
 }
 
 // rateFor returns the value that a change wants for one rate of a broker.
@@ -187,11 +195,15 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *jou
 	if err != nil || pending == nil || pending.ID != change.ID {
 		return nil, err
 	}
+	known, err := roster.Load(ctx, e.Store)
+	if err != nil {
+		return nil, err
+	}
 	pending.SetRate(change.Rate)
 	seen := poll.Observe(s, nil)
 	seen.At = e.Clock.Now()
 	placements, saved := pendingPlacements(seen, plan, pending), pending.Progress
-	m := newMachine(e.Settings, &journal.Journal{Pending: pending}, plan, task{maintenance: true})
+	m := newMachine(e.Settings, &journal.Journal{Pending: pending}, plan, known, task{maintenance: true})
 	m.observe(seen)
 	m.follow()
 	change.Progress = pending.Progress

@@ -12,7 +12,6 @@ import (
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/lists"
-	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -70,12 +69,14 @@ type flight struct {
 	lastErr  error
 	// blockage says what keeps the move from copying, or is "". A blocked move takes no slot.
 	blockage string
+	// ordering says that the copies have arrived under an interim list, and that only their order is left to set.
+	ordering bool
 	gauge    gauge
 }
 
-func newFlight(mv *journal.Move, index int, source int32) *flight {
-	active := queue.Active{Source: source, Size: mv.Bytes, Transfers: mv.Copies()}
-	return &flight{Move: mv, Active: active, index: index, phase: selected}
+func newFlight(mv *journal.Move, index int, demand queue.Demand) *flight {
+	demand.Transfers = slices.Clone(demand.Transfers)
+	return &flight{Move: mv, Active: queue.Active{Demand: demand}, index: index, phase: selected}
 }
 
 func (f *flight) on(t trigger) { f.phase = cmp.Or(transitions[t][f.phase], f.phase) }
@@ -84,6 +85,8 @@ func (f *flight) on(t trigger) { f.phase = cmp.Or(transitions[t][f.phase], f.pha
 func (f *flight) sent() bool { return f.phase >= submitted && f.phase < ended }
 
 func (f *flight) undoing() bool { return f.phase >= cancelling && f.phase < ended }
+
+func (f *flight) takesSlot() bool { return f.blockage == "" && !f.ordering }
 
 func (f *flight) topic() string { return f.Topic }
 
@@ -104,8 +107,6 @@ func (f *flight) replicaOn(broker int32) admin.Replica {
 
 func (f *flight) startsFrom(replicas []int32) bool {
 	return slices.Equal(replicas, f.From) || slices.Equal(replicas, f.Replicas) ||
-		// A run may have ended between a hand-over and its move.
-		(f.sent() && lists.SameItems(replicas, f.From) && slices.Equal(replicas, ledBy(f.From, replicas[0]))) ||
 		(f.Supersedes != nil && (slices.Equal(replicas, f.Supersedes) || lists.SameItems(replicas, f.From)))
 }
 
@@ -153,31 +154,8 @@ func (f *flight) redirected(err error) error {
 	return err
 }
 
-// sourceOf returns the broker from which Kafka copies the partition.
-func sourceOf(mv *journal.Move, p *cluster.Partition) int32 {
-	if p == nil || p.Leaderless() {
-		return mv.From[0]
-	}
-	return p.Leader.Or(mv.From[0])
-}
-
-// standIns returns the replicas that could lead in place of a leader that hangs and is to leave. A new replica copies
-// only from the leader, which Kafka does not replace for as long as its session lasts.
-func standIns(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) []int32 {
-	leader := s.Broker(p.Leader.Or(cluster.NoLeader))
-	if leader == nil || !leader.Unresponsive || slices.Contains(mv.Replicas, leader.ID) {
-		return nil
-	}
-	return lists.Filter(mv.Replicas, func(id int32) bool { return s.Reachable(id) && safety.InSync(s, p, id) })
-}
-
-// ledBy returns the replicas with one of them moved to the front.
-func ledBy(replicas []int32, first int32) []int32 {
-	return append([]int32{first}, lists.Without(replicas, []int32{first})...)
-}
-
 // isRunning reports whether Kafka is working on the move, or on the move that it supersedes.
 func isRunning(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) bool {
-	return poll.MovingTo(p, mv.Replicas) || poll.MovingTo(p, mv.Supersedes) ||
+	return poll.OnItsWay(&mv.Target, p) || poll.MovingTo(p, mv.Supersedes) ||
 		(poll.RestsAt(p, mv.Replicas) && seen.CopyingBetweenDirs(&mv.Target))
 }

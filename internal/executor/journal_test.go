@@ -142,7 +142,7 @@ func TestTheHistoryIsBounded(t *testing.T) {
 // fixtureWorld has one finished change, a second in flight over someone else's throttles, and every control.
 func fixtureWorld(t *testing.T, store state.Store) (*world, map[string]string) {
 	w := simple(t, 3)
-	w.Store, w.Settings.ConcurrencyPerBroker = store, 1
+	w.Store, w.Settings.ConcurrencyPerBroker, w.Settings.DisableHandOver = store, 1, true
 	before := w.setOthersThrottles("t")
 	w.mustExecute(w.plan("t", nil, nil, on(3, 2, 1)))
 	w.cancel(nil)

@@ -15,6 +15,7 @@ import (
 	"github.com/kbal/kbal/internal/admin/sim"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -161,6 +162,7 @@ type schedule struct {
 	deletesTopic bool
 	// onZooKeeper says that the controller refuses to reorder a list that names a dead broker.
 	onZooKeeper bool
+	restarts    int
 }
 
 func newSchedule(t *testing.T, seed uint64) *schedule {
@@ -183,6 +185,29 @@ func newSchedule(t *testing.T, seed uint64) *schedule {
 	return s
 }
 
+// newDrainSchedule empties broker 1, which leads all that it holds, so that leaders are handed over. The partitions of
+// topic "b" are small enough to share a slot.
+func newDrainSchedule(t *testing.T, seed uint64) *schedule {
+	s := newSchedule(t, seed)
+	s.Settings.ShareSlots, s.plan = true, &reassignment.Plan{}
+	for _, topic := range []struct {
+		name string
+		size int64
+	}{{"a", 5 * mb}, {"b", 100_000}} {
+		var from, to [][]int32
+		for range 4 {
+			order := lists.Map(s.random.Perm(5), func(i int) int32 { return int32(i + 2) })
+			from, to = append(from, on(1, order[0], order[1])), append(to, order[:3])
+			s.random.Shuffle(3, func(i, j int) { order[i], order[j] = order[j], order[i] })
+		}
+		s.model.DeleteTopic(topic.name)
+		s.model.CreateTopic(topic.name, topic.size, from...)
+		s.plan = joined(s.plan, s.world.plan(topic.name, to...))
+	}
+	s.before = s.setOthersThrottles("a")
+	return s
+}
+
 func (s *schedule) one(in int) func() bool { return func() bool { return s.random.IntN(in) == 0 } }
 
 func (s *schedule) seconds(most int) time.Duration {
@@ -191,7 +216,8 @@ func (s *schedule) seconds(most int) time.Duration {
 
 func (s *schedule) arrangeFaults() {
 	at := time.Duration(0)
-	for range s.random.IntN(3) {
+	s.restarts = s.random.IntN(3)
+	for range s.restarts {
 		broker := int32(1 + s.random.IntN(6))
 		at += s.seconds(8)
 		s.model.After(at, func() { s.model.StopBroker(broker) })
@@ -260,6 +286,7 @@ func (s *schedule) check(cancelled bool) {
 		case cancelled && !p.Moving() && slices.Equal(p.Replicas, t.From):
 		case !p.Moving() && slices.Equal(p.Replicas, t.Replicas):
 		case cancelled && s.onZooKeeper && strings.Contains(s.said(), t.String()+" is given up: back on its first brokers"):
+		case cancelled && s.onZooKeeper && strings.Contains(s.said(), t.String()+" is given up: on its new brokers"):
 		default:
 			s.Errorf("%s is on %v (adding %v); it was on %v, and its target is %v",
 				t.PartitionID, p.Replicas, p.Adding, t.From, t.Replicas)
@@ -296,9 +323,32 @@ func TestSeededSchedulesOfKillsAndFaults(t *testing.T) {
 	}
 }
 
+func TestSeededSchedulesDuringHandOvers(t *testing.T) {
+	handedOver := 0
+	for seed := range uint64(*schedules / 2) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s, cancels := newDrainSchedule(t, seed), seed%3 == 0
+			s.run(cancels)
+			s.check(cancels)
+			history, err := s.History(t.Context())
+			s.must(err)
+			handedOver += min(1, history[0].HandOvers)
+			for _, p := range s.model.State().Partitions {
+				// A restart moves leaders too, which is not for kbal to undo.
+				if p.Leader.Value != p.Replicas[0] && s.restarts == 0 {
+					t.Errorf("%s is on %v, and led by %d", p.PartitionID, p.Replicas, p.Leader.Value)
+				}
+			}
+		})
+	}
+	if handedOver < *schedules/4 {
+		t.Errorf("only %d schedules had a hand-over", handedOver)
+	}
+}
+
 func TestKilledWithTheJournalLost(t *testing.T) {
 	w := simple(t, 9)
-	w.Settings.ConcurrencyPerBroker = 3
+	w.Settings.ConcurrencyPerBroker, w.Settings.DisableHandOver = 3, true
 	plan := w.plan("t", on(4, 2, 3), on(1, 5, 3), on(6, 2, 1))
 	w.executeFor(70*time.Second, executor.Request{Plan: plan})
 	w.loseState()

@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -68,7 +69,11 @@ func run(ctx context.Context, e *Executor, lock state.Lock, t task) (journal.Cha
 	if err != nil {
 		return journal.Change{}, err
 	}
-	m := newMachine(e.Settings, j, plan, t)
+	known, err := roster.Load(ctx, lock)
+	if err != nil {
+		return journal.Change{}, err
+	}
+	m := newMachine(e.Settings, j, plan, known, t)
 	l := &loop{Executor: e, lock: lock, m: m, yieldedAt: controls[journal.Yield].At, watchedAt: e.Clock.Now()}
 	err = l.pollUntilEnd(ctx)
 	for errors.Is(err, state.ErrDeleted) && ctx.Err() == nil {
@@ -174,17 +179,16 @@ func (l *loop) act(ctx context.Context, s *step) error {
 	for replica, err := range write(ctx, l, l.Cluster.MoveLogDirs, s.dirs, maps.Keys(s.dirs)) {
 		log.answered("move between log directories", flights[replica.PartitionID].redirected(err))
 	}
-	elect := func(ctx context.Context, ids []cluster.PartitionID) (admin.Failures[cluster.PartitionID], error) {
-		return l.Elect(ctx, l.lock, ids)
-	}
-	maps.DeleteFunc(s.handOvers, func(id cluster.PartitionID, _ []int32) bool { return s.targets[id] == nil })
-	reordered := write(ctx, l, l.Cluster.Reassign, s.handOvers, maps.Keys(s.handOvers))
-	maps.DeleteFunc(reordered, func(_ cluster.PartitionID, err error) bool { return err != nil })
-	// A hand-over that fails shows as a move that stalls.
-	write(ctx, l, elect, slices.Collect(maps.Keys(reordered)), maps.Keys(reordered))
 	for id, err := range write(ctx, l, l.Cluster.Reassign, s.targets, maps.Keys(s.targets)) {
 		flights[id].reassigned(err)
 		log.answered("reassign", err)
+	}
+	// A stand-in is first in the list only once Kafka has its move.
+	s.elections = slices.DeleteFunc(s.elections, func(id cluster.PartitionID) bool {
+		return flights[id] != nil && flights[id].phase != copying
+	})
+	elect := func(ctx context.Context, ids []cluster.PartitionID) (admin.Failures[cluster.PartitionID], error) {
+		return l.Elect(ctx, l.lock, ids)
 	}
 	for _, err := range write(ctx, l, elect, s.elections, slices.Values(s.elections)) {
 		log.answered("elect leaders", err)

@@ -14,7 +14,9 @@ import (
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -44,8 +46,6 @@ type step struct {
 	throttles throttle.Edits
 	cancels   []cluster.PartitionID
 	dirs      map[admin.Replica]string
-	// handOvers are new orders of present replicas, each followed by an election.
-	handOvers map[cluster.PartitionID][]int32
 	targets   map[cluster.PartitionID][]int32
 	elections []cluster.PartitionID
 	// end is set when the run is over.
@@ -77,13 +77,14 @@ type machine struct {
 	throttleRemovedAt time.Time
 }
 
-func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, t task) *machine {
+func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, known roster.Roster, t task) *machine {
 	m := &machine{settings: settings, task: t, journal: j, change: cmp.Or(j.Pending, &journal.Record{}), plan: plan}
 	m.throttler = throttle.New(j, m.rateOf, m.window.has)
 	m.log = runLog{told: map[string]bool{}}
 	m.tally = tally{journal: j, change: m.change, moves: plan.Moves, givenUp: causes{}}
 	m.backlog = backlog{settings: settings, moves: plan.Moves, waits: map[int]*wait{}}
-	m.backlog.Queue = queue.New(settings.ConcurrencyPerBroker, m.rateOf)
+	m.backlog.Queue = queue.New(settings.limits(), m.rateOf)
+	m.backlog.demands = newDemands(settings, m.change, plan.Intent, known)
 	m.window = window{
 		byID: map[cluster.PartitionID]*flight{}, deletedTopics: map[string]bool{}, stallAfter: settings.StallAfter,
 		backlog: &m.backlog, tally: &m.tally, throttler: m.throttler, log: &m.log,
@@ -141,9 +142,11 @@ func (m *machine) follow() *step {
 		Observation: m.seen, maintenance: m.task.maintenance,
 		mayStart: !m.paused && m.log.halt == nil && !m.task.maintenance && !m.closing.begun(),
 		dirs:     map[admin.Replica]string{}, targets: map[cluster.PartitionID][]int32{},
-		handOvers: map[cluster.PartitionID][]int32{},
 	}
 	m.window.follow(s, m.window.flights)
+	if !m.backlog.arranged {
+		m.arrange()
+	}
 	if s.mayStart && !s.Extra {
 		m.window.add(m.backlog.retry(m.seen)...)
 		chosen := m.backlog.choose(m.seen, m.window.flights)
@@ -152,6 +155,16 @@ func (m *machine) follow() *step {
 	}
 	m.tally.update(s.At, m.window.flights, &m.backlog, m.paused)
 	return s
+}
+
+// arrange chooses the sources of the queued moves.
+func (m *machine) arrange() {
+	m.backlog.occupy(m.window.flights)
+	m.backlog.arranged = true
+	if sender, standIns := m.backlog.Arrange(); standIns > 0 && !m.task.maintenance {
+		m.log.tellOnce("hand-over", Note, fmt.Sprintf("broker %d would hold the change up, so other replicas lead %s "+
+			"for the copy", sender, words.Count(standIns, "partition")))
+	}
 }
 
 // load sorts the plan's unfinished moves into the window and the backlog.
@@ -169,7 +182,11 @@ func (m *machine) load() {
 			m.change.GaveUp = m.change.GaveUp || p != nil
 			m.tally.finish(m.began, false, i)
 		case inFlight[i]:
-			f := newFlight(mv, i, sourceOf(mv, p))
+			f := newFlight(mv, i, m.backlog.demands.of(m.seen, mv, p))
+			if m.change.HandedOver.Has(i) && p != nil && p.Moving() {
+				// The last run may have ended before its election.
+				f.Source = p.Replicas[0]
+			}
 			if f.phase, f.sentAt = submitted, m.began; undoing[i] {
 				f.on(onUndoWanted)
 			}
@@ -198,7 +215,7 @@ func (m *machine) obey(controls journal.Controls) {
 	pending := m.journal.Pending
 	if c, ok := controls.For(journal.SetRate, pending); ok && (!pending.Capped || c.BytesPerSec != pending.RateBytes) {
 		pending.SetRate(units.Rate(c.BytesPerSec))
-		pending.Capped, m.journal.Dirty, m.tally.samples = true, true, nil
+		pending.Capped, m.journal.Dirty, m.tally.samples, m.backlog.arranged = true, true, nil, false
 		m.log.tell(Note, "the throttle is now %s", pending.Rate)
 	}
 	if c, ok := controls.For(journal.Cancel, pending); ok && pending.State != journal.Cancelling && m.remaining() > 0 {

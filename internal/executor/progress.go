@@ -50,8 +50,8 @@ func (t *tally) count(i int) {
 	}
 }
 
-// update computes the change's progress. The time left is that of the slowest lane at its throttle, or that of all
-// bytes at the measured rate if this is longer.
+// update computes the change's progress. The time left is the queue's estimate, or that of all bytes at the measured
+// rate if this is longer.
 func (t *tally) update(now time.Time, inFlight []*flight, queued *backlog, paused bool) {
 	p := &t.change.Progress
 	p.Done, p.Dropped, p.Running = t.done, t.dropped, 0
@@ -73,9 +73,9 @@ func (t *tally) update(now time.Time, inFlight []*flight, queued *backlog, pause
 	}
 	rate, steady := t.rate(now)
 	throttled := t.change.Rate != units.NoLimit
-	if p.BytesPerSec = rate; throttled {
+	if p.BytesPerSec = rate; throttled && p.Running+p.Queued > 0 {
 		queued.occupy(inFlight)
-		p.SecondsLeft = queued.SecondsLeft(p.BytesLeft)
+		p.SecondsLeft = queued.Estimate().Seconds
 	}
 	if rate > 0 && (steady || !throttled) {
 		p.SecondsLeft = max(p.SecondsLeft, float64(p.BytesLeft)/rate)

@@ -98,7 +98,8 @@ func silence(s *cluster.Snapshot, mv *journal.Move, p *cluster.Partition) string
 // replicas lack, which grow if producers outrun the move, and what keeps the move from ending, or "".
 func Inspect(s *cluster.Snapshot, p *cluster.Partition) (bytesLeft cluster.Optional[int64], blockedBy string) {
 	target := reassignment.Target{PartitionID: p.PartitionID, From: p.Original(), Replicas: p.Target()}
-	f := newFlight(&journal.Move{Target: target, Bytes: p.SizeBytes.Value}, 0, 0)
+	mv := &journal.Move{Target: target}
+	f := newFlight(mv, 0, queue.Demand{Size: p.SizeBytes.Value, Transfers: mv.Copies()})
 	if f.readCopies(&poll.Observation{Snapshot: s}, p); p.SizeBytes.Known && p.ReplicaBytes != nil {
 		bytesLeft = cluster.Known(f.bytesLeft())
 	}

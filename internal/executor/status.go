@@ -68,6 +68,8 @@ type Placement struct {
 	// mayBeEnding marks a diverged partition that rests on its target and its old replicas. A broker shows that for a
 	// moment after the controller has ended the move.
 	mayBeEnding bool
+	// awaitsOrder marks a queued partition that has its copies and lacks only their order, which any run sees to.
+	awaitsOrder bool
 }
 
 // placements compares moves with the cluster. The record is blank for a plan that kbal has not run.
@@ -82,8 +84,8 @@ func placements(seen *poll.Observation, moves []journal.Move, r *journal.Record)
 		at := Placement{PartitionID: mv.PartitionID, Stage: Gone, Target: mv.Replicas}
 		if p := poll.Find(seen.Snapshot, &mv.Target); p != nil {
 			at.Stage, at.Replicas, at.Leader = stageOf(seen, mv, p), p.Replicas, p.Leader
-			at.mayBeEnding = at.Stage == Diverged &&
-				poll.RestsAt(p, slices.Concat(mv.Replicas, lists.Distinct(lists.Without(mv.From, mv.Replicas))))
+			at.mayBeEnding = at.Stage == Diverged && restsOnBoth(mv, p)
+			at.awaitsOrder = poll.AwaitsOrder(&mv.Target, p) && r.Unfinished(i)
 			at.LeaderInPlace = p.Leader.Or(mv.Replicas[0]) == mv.Replicas[0]
 		}
 		if at.Stage == Queued && (r.Arrived.Has(i) || (r.ID > 0 && mv.Unchanged())) {
@@ -106,9 +108,22 @@ func pendingPlacements(seen *poll.Observation, plan *journal.Plan, pending *jour
 	for i, mv := range plan.Moves {
 		unchanged[mv.PartitionID], dropped[mv.PartitionID] = mv.Unchanged(), pending.Dropped.Has(i)
 	}
-	return lists.Filter(placements(seen, plan.Moves, pending), func(at Placement) bool {
+	all := placements(seen, plan.Moves, pending)
+	for i := range all {
+		if all[i].awaitsOrder {
+			all[i].Stage = Running
+		}
+	}
+	return lists.Filter(all, func(at Placement) bool {
 		return !unchanged[at.PartitionID] && (at.Stage != Queued || !dropped[at.PartitionID])
 	})
+}
+
+// restsOnBoth reports whether the partition rests on the list that Kafka was given, followed by the old replicas.
+func restsOnBoth(mv *journal.Move, p *cluster.Partition) bool {
+	given := p.Replicas[:min(len(p.Replicas), len(mv.Replicas))]
+	return (slices.Equal(given, mv.Replicas) || poll.IsInterim(&mv.Target, given)) &&
+		poll.RestsAt(p, slices.Concat(given, lists.Distinct(lists.Without(mv.From, mv.Replicas))))
 }
 
 func stageOf(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) Stage {
@@ -117,7 +132,7 @@ func stageOf(seen *poll.Observation, mv *journal.Move, p *cluster.Partition) Sta
 		return Arrived
 	case isRunning(seen, mv, p):
 		return Running
-	case poll.RestsAt(p, mv.Replicas), mv.From == nil && !p.Moving(),
+	case poll.RestsAt(p, mv.Replicas), poll.AwaitsOrder(&mv.Target, p), mv.From == nil && !p.Moving(),
 		slices.Equal(p.Target(), mv.From), slices.Equal(p.Replicas, mv.Supersedes):
 		return Queued
 	}

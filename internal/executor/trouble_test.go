@@ -82,7 +82,7 @@ func TestProgressTellsBytesRateAndTimeLeft(t *testing.T) {
 
 func TestADestinationDies(t *testing.T) {
 	w := simple(t, 12)
-	w.Settings.ConcurrencyPerBroker = 2
+	w.Settings.ConcurrencyPerBroker, w.Settings.DisableHandOver = 2, true
 	plan := w.plan("t", on(4, 3, 2), on(5, 3, 2))
 	sent := 0
 	w.model.After(5*time.Second, func() { w.model.StopBroker(4); sent = len(w.model.Record().Copies) })

@@ -153,8 +153,7 @@ func (v *verifier) cleanUp(ctx context.Context, lock state.Lock, preserve bool) 
 	for _, at := range v.verdict.Partitions {
 		t.discard[at.PartitionID] = at.Stage == Diverged || at.Stage == Gone
 	}
-	finished := v.verdict.Counts[Queued] == 0
-	if finished && j.Pending == nil && len(v.plan.Moves) > 0 {
+	if v.verdict.Counts[Queued] == 0 && j.Pending == nil && len(v.plan.Moves) > 0 {
 		t.completed, t.unrecorded = v.plan, v.record == nil && v.verdict.Counts[Diverged] == 0
 		if v.record == nil && !preserve {
 			if err := adoptThrottles(ctx, v.Executor, lock, j, v.seen, v.plan.Moves); err != nil {
@@ -175,7 +174,7 @@ func (v *verifier) cleanUp(ctx context.Context, lock state.Lock, preserve bool) 
 	if j, err = journal.Load(ctx, lock); err != nil {
 		return nil, err
 	}
-	v.verdict.Settled = finished && len(j.Rates)+len(j.Lists) == 0 && !preserve
+	v.verdict.Settled = v.verdict.Counts[Queued] == 0 && len(j.Rates)+len(j.Lists) == 0 && !preserve
 	return v.verdict, nil
 }
 

@@ -92,11 +92,12 @@ func (w *window) advance(s *step, f *flight) {
 		w.dropIfDeleted(s, f)
 		return
 	}
-	f.Source, f.Size = sourceOf(f.Move, p), p.SizeBytes.Or(f.Size)
+	w.backlog.demands.update(&f.Demand, s.Observation, f.Move, p)
+	f.ordering = false
 	switch accepted := f.phase == copying; {
 	case f.undoing():
 		w.undo(s, f, p)
-	case poll.MovingTo(p, f.Replicas):
+	case poll.OnItsWay(&f.Target, p):
 		f.leaders, f.followers = p.Original(), p.Adding
 		w.monitor(s, f, p)
 	case poll.MovingTo(p, f.Supersedes) && !accepted:
@@ -104,6 +105,8 @@ func (w *window) advance(s *step, f *flight) {
 		w.cancel(s, f, p)
 	case f.hasArrived(s.Observation, p):
 		w.arrive(s, f)
+	case poll.AwaitsOrder(&f.Target, p) && !f.justStopped(s.At):
+		w.order(s, f, p)
 	case poll.RestsAt(p, f.Replicas) && (accepted || s.CopyingBetweenDirs(&f.Target)):
 		f.leaders, f.followers = nil, nil
 		w.monitor(s, f, p)
@@ -137,7 +140,7 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 	if f.followers != nil {
 		f.leaders = p.Replicas
 	}
-	if !f.sent() && !w.throttler.Reserve(s.Observation, f.need()) {
+	if !f.sent() && (!w.backlog.StillFits(&f.Active) || !w.throttler.Reserve(s.Observation, f.need())) {
 		w.requeue(s, f, "")
 		return
 	}
@@ -149,13 +152,51 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 			s.dirs[f.replicaOn(c.Broker)] = c.Dir
 		}
 	}
-	if !slices.Equal(p.Replicas, f.Replicas) {
+	switch {
+	case f.Source != f.Leader && f.followers != nil:
+		// An election picks the first replica, and so does Kafka's own leader balancer.
+		s.targets[f.PartitionID] = poll.LedBy(f.Replicas, f.Source)
+		w.handOver(s, f)
+	case !slices.Equal(p.Replicas, f.Replicas):
 		s.targets[f.PartitionID] = f.Replicas
 	}
-	if standIns := standIns(s.Snapshot, f.Move, p); standIns != nil && f.followers != nil {
-		s.handOvers[f.PartitionID] = ledBy(p.Replicas, standIns[0])
+	w.measure(s, f, p)
+}
+
+// handOver asks for the election of a move's stand-in, once the journal has that.
+func (w *window) handOver(s *step, f *flight) {
+	w.tally.journal.Dirty = w.tally.journal.Dirty || !w.tally.change.HandedOver.Has(f.index)
+	w.tally.change.HandOver(f.index)
+	s.elections = append(s.elections, f.PartitionID)
+}
+
+// order ends a hand-over by giving the partition the plan's own list. That copies nothing, so every run does it.
+func (w *window) order(s *step, f *flight, p *cluster.Partition) {
+	f.on(onAccepted)
+	f.unexpected.Reset()
+	f.leaders, f.followers, f.ordering = nil, nil, true
+	// A ZooKeeper controller refuses a reorder that names a dead broker.
+	switch waits := p.Leaderless() || (f.refusals > 0 && downAmong(s.Snapshot, f.Replicas) != nil); {
+	case waits && f.undoing(), !waits && f.refusals >= maxRefusals:
+		w.giveUp(s, f, "on its new brokers, but "+refusedOrder(s.Snapshot, "the planned", f.Replicas))
+		return
+	case !waits:
+		s.targets[f.PartitionID] = f.Replicas
 	}
 	w.measure(s, f, p)
+}
+
+// refusedOrder says why Kafka takes no new order of a partition's replicas.
+func refusedOrder(s *cluster.Snapshot, which string, list []int32) string {
+	text := fmt.Sprintf("Kafka refuses %s order, [%s]", which, words.IDs(list))
+	cordoned := lists.Filter(list, func(id int32) bool { return s.Broker(id) != nil && s.Broker(id).Cordoned() })
+	if down := downAmong(s, list); cordoned == nil && down != nil {
+		return text + ", while " + downText(down)
+	}
+	if cordoned != nil {
+		return text + ", while " + words.Brokers(cordoned) + words.Choose(len(cordoned), " is", " are") + " cordoned"
+	}
+	return text
 }
 
 // monitor follows a move that Kafka has. A broker accepts the directory of a new replica only once that replica
@@ -163,8 +204,8 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 func (w *window) monitor(s *step, f *flight, p *cluster.Partition) {
 	f.on(onAccepted)
 	f.unexpected.Reset()
-	if slices.Contains(standIns(s.Snapshot, f.Move, p), p.Replicas[0]) && !s.maintenance {
-		s.elections = append(s.elections, f.PartitionID)
+	if f.Source != f.Leader && p.Moving() && !s.maintenance {
+		w.handOver(s, f)
 	}
 	for _, broker := range f.Replicas {
 		if dir := f.LogDirOn(broker); dir != "" && dir != p.LogDirOn(broker) && s.Alive(broker) && !s.maintenance {
@@ -178,7 +219,7 @@ func (w *window) monitor(s *step, f *flight, p *cluster.Partition) {
 
 // undo cancels a move, and then puts the replicas back in their first order.
 func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
-	ours, cancelled := poll.MovingTo(p, f.Replicas) || poll.MovingTo(p, f.Supersedes), f.phase == reverting
+	ours, cancelled := poll.OnItsWay(&f.Target, p) || poll.MovingTo(p, f.Supersedes), f.phase == reverting
 	switch {
 	case p.Moving() && !ours:
 		w.finish(s.At, f, false)
@@ -189,14 +230,18 @@ func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
 	case cancelDirMoves(s, f, p):
 	case !cancelled && poll.RestsAt(p, f.Replicas) && (poll.Arrived(&f.Target, p) || !slices.Equal(f.From, f.Replicas)):
 		w.arrive(s, f)
+	case !cancelled && poll.AwaitsOrder(&f.Target, p):
+		w.order(s, f, p)
 	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !cancelled:
+		if w.tally.change.HandedOver.Has(f.index) && s.Reachable(p.Replicas[0]) {
+			s.elections = append(s.elections, f.PartitionID)
+		}
 		w.finish(s.At, f, false)
 	case lists.SameItems(p.Replicas, f.From) && !p.Leaderless() && f.refusals < maxRefusals:
 		f.leaders, f.followers = nil, nil
 		s.targets[f.PartitionID] = f.From
 	case lists.SameItems(p.Replicas, f.From):
-		w.giveUp(s, f, fmt.Sprintf(
-			"back on its first brokers, but while one is down Kafka refuses their first order, [%s]", words.IDs(f.From)))
+		w.giveUp(s, f, "back on its first brokers, but "+refusedOrder(s.Snapshot, "their first", f.From))
 	case f.unexpected.Exceeds(mismatchLimit, s.At):
 		w.giveUp(s, f, "changed by someone else")
 	}

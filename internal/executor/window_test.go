@@ -292,7 +292,9 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 	var polls [2]int
 	for i, fast := range []bool{false, true} {
 		w, plan := randomMoves(t, 6, 0, 12)
-		w.Settings.Throttle, w.Settings.FastForward = 100_000, fast
+		if w.Settings.Throttle = 100_000; fast {
+			w.Settings.FastForward = w.model
+		}
 		w.mustExecute(plan)
 		took[i], polls[i] = w.model.Record().Elapsed, w.model.Record().Calls[sim.OpSnapshot]
 	}

@@ -54,7 +54,10 @@ func executorSettings(s *config.Settings, snapshot *cluster.Snapshot) executor.S
 	for _, b := range s.Brokers {
 		brokers[b.ID] = b
 	}
-	return executor.Settings{Execution: s.Execution, Brokers: brokers, Disks: diskLimits(s, snapshot)}
+	return executor.Settings{
+		Execution: s.Execution, Brokers: brokers, Disks: diskLimits(s, snapshot),
+		ShareSlots: !s.IsSet("concurrency-per-broker"),
+	}
 }
 
 // ExecuteRequest asks for a plan to be run. Without a plan it resumes the pending change.

@@ -9,8 +9,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/config"
-	"github.com/kbal/kbal/internal/executor/journal"
-	"github.com/kbal/kbal/internal/executor/queue"
+	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state/roster"
@@ -42,7 +41,7 @@ type Proposal struct {
 	DirMoves      int                     `json:"dir_moves"`
 	Bytes         cluster.Optional[int64] `json:"bytes,omitzero"`
 	LeaderChanges int                     `json:"leader_changes"`
-	// Seconds is the least time that copying takes at Throttle, which the broker with the most bytes in or out decides.
+	// Seconds is about how long the plan takes to run at Throttle.
 	Seconds  cluster.Optional[float64] `json:"seconds,omitzero"`
 	Throttle units.Rate                `json:"throttle_bytes_per_sec,omitzero"`
 	Capped   bool                      `json:"capped"`
@@ -92,7 +91,7 @@ func (s *Session) Plan(ctx context.Context, request PlanRequest) (*Proposal, err
 	if err != nil {
 		return nil, err
 	}
-	proposal, err := propose(s.Settings, snapshot, result)
+	proposal, err := s.propose(ctx, snapshot, result)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +172,7 @@ func configuredEmpty(s *config.Settings) []int32 {
 	return lists.Map(kept, func(b config.Broker) int32 { return b.ID })
 }
 
-func propose(s *config.Settings, before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {
+func (s *Session) propose(ctx context.Context, before *cluster.Snapshot, r *planner.Result) (*Proposal, error) {
 	after, err := r.Plan.UsageAfter(before)
 	if err != nil {
 		return nil, err
@@ -181,11 +180,16 @@ func propose(s *config.Settings, before *cluster.Snapshot, r *planner.Result) (*
 	p := &Proposal{
 		Plan: r.Plan, Reasons: r.Reasons, Strategy: r.Strategy, Partitions: len(r.Plan.Partitions),
 		Moves: r.Moves, DirMoves: r.DirMoves, Bytes: r.Bytes, LeaderChanges: r.LeaderChanges, Capped: r.Capped,
-		Throttle: s.Execution.Throttle, Brokers: brokerChanges(before, after),
+		Throttle: s.Settings.Execution.Throttle, Brokers: brokerChanges(before, after),
 		Goals: r.Goals, Notes: r.Notes, Warnings: r.Warnings, Unfixed: r.Unfixed,
 	}
-	if r.Bytes.Known && r.Moves > 0 && p.Throttle != units.NoLimit {
-		p.Seconds = cluster.Known(copySeconds(before, r.Plan, p.Throttle))
+	if r.Bytes.Known && r.Moves+r.DirMoves > 0 && p.Throttle != units.NoLimit {
+		remembered, err := s.roster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		request := executor.Request{Plan: r.Plan}
+		p.Seconds = cluster.Known(executor.Estimate(executorSettings(s.Settings, before), before, request, remembered).Seconds)
 	}
 	return p, nil
 }
@@ -197,22 +201,6 @@ func brokerChanges(before *cluster.Snapshot, is []cluster.Usage) []BrokerChange 
 		changes[i] = BrokerChange{ID: b.ID, Rack: b.Rack, Alive: !b.Down, Before: was[i], After: is[i]}
 	}
 	return changes
-}
-
-// copySeconds returns the least time that the plan's copies between brokers take at a rate.
-func copySeconds(s *cluster.Snapshot, plan *reassignment.Plan, rate units.Rate) float64 {
-	var slowest queue.Bottleneck
-	bytes := map[queue.Lane]int64{}
-	for _, target := range plan.Partitions {
-		p := s.Partition(target.PartitionID)
-		for _, broker := range lists.Without(target.Replicas, p.Replicas) {
-			for _, lane := range queue.LanesOf(p.Leader.Or(p.Replicas[0]), journal.Copy{Broker: broker}) {
-				bytes[lane] += p.SizeBytes.Value
-				slowest.Include(lane, bytes[lane], rate)
-			}
-		}
-	}
-	return slowest.Seconds
 }
 
 // Err returns the error for a partial plan, or nil.

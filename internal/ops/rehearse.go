@@ -12,6 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -27,9 +28,11 @@ type Rehearsal struct {
 	Seconds    cluster.Optional[float64] `json:"seconds,omitzero"`
 	Throttle   units.Rate                `json:"throttle_bytes_per_sec"`
 	Bottleneck *Bottleneck               `json:"bottleneck"`
-	Disks      []DiskPeak                `json:"disks"`
-	Brokers    []BrokerChange            `json:"brokers"`
-	Warnings   []string                  `json:"warnings"`
+	// HandOvers counts the partitions that get another leader for the time of their copy.
+	HandOvers int            `json:"hand_overs"`
+	Disks     []DiskPeak     `json:"disks"`
+	Brokers   []BrokerChange `json:"brokers"`
+	Warnings  []string       `json:"warnings"`
 	// Trouble says why the run would not finish, or is "".
 	Trouble string `json:"trouble,omitzero"`
 }
@@ -75,10 +78,17 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	}
 	request.Plan = withKnownDirs(request.Plan, before)
 	result := &Rehearsal{}
-	model := sim.New(before, sim.Options{Start: s.Clock.Now()})
+	model := sim.New(before, sim.Options{Start: s.Clock.Now(), ShowsWrites: true})
 	e := &executor.Executor{Cluster: model, Store: new(state.Memory), Clock: model, Report: result.note}
 	e.Settings = executorSettings(s.Settings, before)
-	e.Settings.FastForward = true
+	e.Settings.FastForward = model
+	remembered, err := s.roster(ctx)
+	if err == nil {
+		err = roster.Remember(ctx, e.Store, remembered, 0, model.Now())
+	}
+	if err != nil {
+		return nil, err
+	}
 	lock, release, err := e.Lock(ctx, "rehearsal")
 	if err != nil {
 		return nil, err
@@ -95,13 +105,18 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	} else if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	left := executor.EmptinessOf(model.State(), request.Plan.Intent)
+	after := model.State()
+	left := executor.EmptinessOf(after, request.Plan.Intent)
 	if shortfall := left.Shortfall(); shortfall != "" && result.Trouble == "" {
 		result.Warnings = append(result.Warnings, "after the run, "+shortfall)
 	}
 	p := change.Progress
 	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, change.Rate
-	result.fill(before, request.Plan, model, e.Settings)
+	result.HandOvers, result.Brokers = change.HandOvers, brokerChanges(before, after.Usage())
+	if anySized(before, request.Plan) {
+		result.fill(model.Record(), safety.NewRoom(before, e.Settings.Disks),
+			executor.Estimate(e.Settings, before, request.Request, remembered))
+	}
 	return result, nil
 }
 
@@ -149,26 +164,29 @@ func (r *Rehearsal) note(event executor.Event) {
 	}
 }
 
-func (r *Rehearsal) fill(before *cluster.Snapshot, plan *reassignment.Plan, model *sim.Cluster, s executor.Settings) {
-	record := model.Record()
-	r.Brokers = brokerChanges(before, model.State().Usage())
-	if !slices.ContainsFunc(plan.Partitions, func(t reassignment.Target) bool {
-		p := before.Partition(t.PartitionID)
+func anySized(s *cluster.Snapshot, plan *reassignment.Plan) bool {
+	return slices.ContainsFunc(plan.Partitions, func(t reassignment.Target) bool {
+		p := s.Partition(t.PartitionID)
 		return p != nil && p.SizeBytes.Known
-	}) {
-		return
+	})
+}
+
+// fill adds the duration and the disks. The duration is the estimate that plan and progress give too, unless the model
+// took much longer, as it does if producers or full disks hold moves up.
+func (r *Rehearsal) fill(record sim.Record, room *safety.Room, estimate queue.Estimate) {
+	const muchLonger = 1.1
+	r.Seconds = cluster.Known(estimate.Seconds)
+	if took := record.Elapsed.Seconds(); took > muchLonger*estimate.Seconds {
+		r.Seconds.Value = took
 	}
-	r.Seconds = cluster.Known(record.Elapsed.Seconds())
-	room := safety.NewRoom(before, s.Disks)
-	var slowest queue.Bottleneck
+	var copied int64
 	for _, b := range record.Brokers {
-		include := func(direction queue.Direction, bytes int64) {
-			lane := queue.Lane{Broker: b.ID, Direction: direction}
-			slowest.Include(lane, bytes, s.RateOf(lane, r.Throttle))
+		// What producers write meanwhile is copied too, so the bytes are the model's.
+		copied += b.BytesIn + b.LogDirBytes
+		if slowest := estimate.Bottleneck; slowest.Bytes > 0 && slowest.Broker == b.ID {
+			bytes := [...]int64{queue.Out: b.BytesOut, queue.In: b.BytesIn, queue.BetweenDirs: b.LogDirBytes}
+			r.Bottleneck = &Bottleneck{b.ID, slowest.Direction.String(), max(slowest.Bytes, bytes[slowest.Direction])}
 		}
-		include(queue.In, b.BytesIn)
-		include(queue.Out, b.BytesOut)
-		include(queue.BetweenDirs, b.LogDirBytes)
 		for _, d := range b.Disks {
 			if disk := room.Dir(b.ID, d.Path); disk != nil {
 				d.TotalBytes = cluster.Known(disk.Total)
@@ -176,7 +194,5 @@ func (r *Rehearsal) fill(before *cluster.Snapshot, plan *reassignment.Plan, mode
 			r.Disks = append(r.Disks, DiskPeak{b.ID, d.Path, d.TotalBytes, d.StartBytes, d.PeakBytes, d.EndBytes})
 		}
 	}
-	if slowest.Bytes > 0 {
-		r.Bottleneck = &Bottleneck{slowest.Broker, slowest.Direction.String(), slowest.Bytes}
-	}
+	r.Bytes = max(r.Bytes, copied)
 }

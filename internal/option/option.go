@@ -153,6 +153,7 @@ func Execute(r *ops.ExecuteRequest) []Option {
 	return []Option{
 		Setting("concurrency-per-broker", "run at most this many moves into each broker, and as many out of it"),
 		Setting("concurrency", "run at most this many moves in all"),
+		Setting("disable-hand-over", "change no leader to speed up the copies"),
 		maxDiskUsage,
 		Bool(&r.Additional, "additional", "run even while moves that kbal did not start are running"),
 		Bool(&r.Force, "force", "allow a replication factor to fall, although the plan did not ask for that"),

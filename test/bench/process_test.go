@@ -82,24 +82,36 @@ type output struct{ stdout, stderr []byte }
 // iterations, and reports its mean wall and CPU time and its peak memory. Kbal must exit 0.
 func measure(b *testing.B, args ...string) output {
 	b.Helper()
-	binary, err := buildKbal()
-	if err != nil {
-		b.Fatal(err)
-	}
-	var printed output
+	printed, _ := measureUsage(b, args...)
+	return printed
+}
+
+// measureUsage is measure, and also returns the mean times.
+func measureUsage(b *testing.B, args ...string) (printed output, mean usage) {
+	b.Helper()
 	var sum usage
 	for b.Loop() {
 		var used usage
-		printed, used = runOnce(b, append([]string{binary}, args...))
+		printed, used = runOnce(b, args)
 		sum.WallSeconds += used.WallSeconds
 		sum.CPUSeconds += used.CPUSeconds
 		sum.PeakBytes = max(sum.PeakBytes, used.PeakBytes)
 	}
+	mean = usage{WallSeconds: sum.WallSeconds / float64(b.N), CPUSeconds: sum.CPUSeconds / float64(b.N)}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(sum.WallSeconds/float64(b.N), "wall-s")
-	b.ReportMetric(sum.CPUSeconds/float64(b.N), "cpu-s")
+	b.ReportMetric(mean.WallSeconds, "wall-s")
+	b.ReportMetric(mean.CPUSeconds, "cpu-s")
 	b.ReportMetric(float64(sum.PeakBytes)/(1<<20), "peak-MiB")
-	return printed
+	return printed, mean
+}
+
+func kbalBinary(b *testing.B) string {
+	b.Helper()
+	binary, err := buildKbal()
+	if err != nil {
+		b.Fatal(err)
+	}
+	return binary
 }
 
 func runOnce(b *testing.B, args []string) (output, usage) {
@@ -111,7 +123,7 @@ func runOnce(b *testing.B, args []string) (output, usage) {
 	home := b.TempDir()
 	usageFile := filepath.Join(home, "usage.json")
 	var stdout, stderr bytes.Buffer
-	cmd := exec.Command(self, args...)
+	cmd := exec.Command(self, append([]string{kbalBinary(b)}, args...)...)
 	cmd.Env = []string{usageFileVariable + "=" + usageFile, "HOME=" + home, "USERPROFILE=" + home}
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {

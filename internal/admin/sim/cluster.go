@@ -40,6 +40,8 @@ type Options struct {
 	Start time.Time
 	// UnthrottledBytesPerSec is what a broker can send, fetch, or copy between its disks. The default is 125 MB/s.
 	UnthrottledBytesPerSec float64
+	// ShowsWrites puts the write rates in each snapshot. On Kafka they show as growth, which the model leaves out.
+	ShowsWrites bool
 }
 
 // Op names a method of [admin.Cluster].
@@ -87,6 +89,7 @@ var (
 func New(s *cluster.Snapshot, options Options) *Cluster {
 	start := cmp.Or(options.Start, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 	model := newController(s, options.Version, start)
+	model.showsWrites = options.ShowsWrites
 	speed := cmp.Or(options.UnthrottledBytesPerSec, 125e6)
 	return &Cluster{model: model, copier: copier{controller: model, bytesPerSec: speed}}
 }

@@ -21,6 +21,8 @@ type controller struct {
 	partial   bool
 	version   Version
 	now       time.Time
+	// showsWrites is that of the [Options].
+	showsWrites bool
 
 	brokers map[int32]*broker
 	topics  map[string]*topic

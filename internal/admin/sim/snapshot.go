@@ -122,9 +122,11 @@ func (v view) describe(p *partition, out *cluster.Partition) {
 	if v.query.Sizes {
 		out.LogDirs, out.ReplicaBytes, out.SizeBytes = m.dirs, m.bytes, m.size
 	}
+	if v.complete || v.showsWrites {
+		out.BytesInPerSec = p.load.in
+	}
 	if v.complete {
-		out.BytesInPerSec, out.BytesOutPerSec = p.load.in, p.load.out
-		out.CPU, out.FollowerCPU = p.load.cpu, p.load.followerCPU
+		out.BytesOutPerSec, out.CPU, out.FollowerCPU = p.load.out, p.load.cpu, p.load.followerCPU
 	}
 }
 

@@ -127,6 +127,10 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	if b := r.Bottleneck; b != nil {
 		p.Line("Bottleneck: broker %d, with %s %s.", b.Broker, units.Size(b.Bytes), b.Direction)
 	}
+	if r.HandOvers > 0 {
+		p.Prose(Text("Hand-over: "), words.Count(r.HandOvers, "leader")+words.Choose(r.HandOvers, " changes", " change")+
+			" for the time of the copy, so that more brokers send; --disable-hand-over turns that off.")
+	}
 	text := "Dry run: " + partitions(r.Partitions)
 	switch {
 	case r.Trouble != "":

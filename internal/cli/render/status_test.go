@@ -69,11 +69,11 @@ func TestAChangeAsAPipeSeesIt(t *testing.T) {
 
 	const want = `
 2030-01-01T00:00:00Z later plans keep replicas off broker 1, until: kbal brokers --release 1
-2030-01-01T00:00:00Z 0 of 3 partitions done, 1 running, 2 queued; 0 B copied, 18 MB left, about 18s
-2030-01-01T00:00:05Z 0 of 3 partitions done, 1 running, 2 queued; 5.0 MB copied at 1000 kB/s, 13 MB left, about 13s
-2030-01-01T00:00:10Z 1 of 3 partitions done, 1 running, 1 queued; 9.0 MB copied at 900 kB/s, 9.0 MB left, about 9s
+2030-01-01T00:00:00Z 0 of 3 partitions done, 1 running, 2 queued; 0 B copied, 18 MB left, about 24s
+2030-01-01T00:00:05Z 0 of 3 partitions done, 1 running, 2 queued; 5.0 MB copied at 1000 kB/s, 13 MB left, about 19s
+2030-01-01T00:00:10Z 1 of 3 partitions done, 1 running, 1 queued; 9.0 MB copied at 900 kB/s, 9.0 MB left, about 14s
 Change 1 is pending: started 2030-01-01T00:00:00Z by a person, throttled to 1.0 MB/s per broker.
-1 assigned, 1 reassigning, 1 queued; 9.0 MB copied at 900 kB/s, 9.0 MB left, about 9s.
+1 assigned, 1 reassigning, 1 queued; 9.0 MB copied at 900 kB/s, 9.0 MB left, about 14s.
 
 PARTITION  STATE        REPLICAS  TARGET  LEADER
 t-0        assigned     3,2       3,2     3

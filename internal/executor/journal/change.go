@@ -62,6 +62,8 @@ type Change struct {
 	// RateBytes is Rate as it is stored and served. 0 is no limit.
 	RateBytes int64    `json:"throttle_bytes_per_sec"`
 	Progress  Progress `json:"progress"`
+	// HandOvers counts the partitions that got another leader for the time of their copy.
+	HandOvers int `json:"hand_overs,omitzero"`
 	// Stalls holds the first few stalled moves, as the last run saw them.
 	Stalls []Stall `json:"stalls,omitempty"`
 }
@@ -155,6 +157,9 @@ type Record struct {
 	SavedAt time.Time `json:"saved_at,omitzero"`
 	Arrived Bitset    `json:"arrived,omitempty"`
 	Dropped Bitset    `json:"dropped,omitempty"`
+	// HandedOver are the moves whose partitions may have been given to a stand-in. NoHandOver says that none is for speed.
+	HandedOver Bitset `json:"handed_over,omitempty"`
+	NoHandOver bool   `json:"no_hand_over,omitzero"`
 	// InFlight are the moves that may have been sent to Kafka, and Undoing those of them that are to be cancelled.
 	InFlight []int `json:"flying,omitempty"`
 	Undoing  []int `json:"undoing,omitempty"`
@@ -162,6 +167,14 @@ type Record struct {
 
 // Unfinished reports whether a move has neither arrived nor been dropped.
 func (r *Record) Unfinished(i int) bool { return !r.Arrived.Has(i) && !r.Dropped.Has(i) }
+
+// HandOver records that a move's partition is given to a stand-in.
+func (r *Record) HandOver(i int) {
+	if !r.HandedOver.Has(i) {
+		r.HandedOver.Add(i)
+		r.HandOvers++
+	}
+}
 
 // Bitset is a set of indexes.
 type Bitset []byte

@@ -81,6 +81,30 @@ func MovingTo(p *cluster.Partition, target []int32) bool {
 	return p.Moving() && slices.Equal(p.Target(), target)
 }
 
+// LedBy returns the replicas with one of them moved to the front.
+func LedBy(replicas []int32, first int32) []int32 {
+	return append([]int32{first}, lists.Without(replicas, []int32{first})...)
+}
+
+// IsInterim reports whether a list is the one that a move is given for a hand-over: its target, with a replica that
+// stays moved to the front. That follows from the plan alone, so a run can tell without its journal.
+func IsInterim(t *reassignment.Target, list []int32) bool {
+	if len(list) != len(t.Replicas) || list[0] == t.Replicas[0] || !slices.Equal(list, LedBy(t.Replicas, list[0])) {
+		return false
+	}
+	return t.From == nil || (slices.Contains(t.From, list[0]) && lists.Without(t.Replicas, t.From) != nil)
+}
+
+// OnItsWay reports whether a reassignment to the target, or to an interim list, is under way.
+func OnItsWay(t *reassignment.Target, p *cluster.Partition) bool {
+	return MovingTo(p, t.Replicas) || (p.Moving() && IsInterim(t, p.Target()) && !slices.Contains(p.Adding, p.Replicas[0]))
+}
+
+// AwaitsOrder reports whether the copies of a move have arrived under an interim list, which is still to be reordered.
+func AwaitsOrder(t *reassignment.Target, p *cluster.Partition) bool {
+	return t.From != nil && !p.Moving() && IsInterim(t, p.Replicas)
+}
+
 // RestsAt reports whether the partition has these replicas and is not moving.
 func RestsAt(p *cluster.Partition, replicas []int32) bool {
 	return !p.Moving() && slices.Equal(p.Replicas, replicas)

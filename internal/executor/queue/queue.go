@@ -1,4 +1,4 @@
-// Package queue chooses which moves start next, and estimates how long moves take.
+// Package queue chooses which moves start next and from which broker each is copied, and estimates how long they take.
 package queue
 
 import (
@@ -6,13 +6,15 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"time"
 
-	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// minCost is the weight of a copy that is tiny or of unknown size, so that such copies are balanced by count.
+// minCost is the cost of a copy that is tiny or of unknown size, so that such copies are balanced by count.
 const minCost = 64 << 10
 
 // Class orders moves by urgency.
@@ -28,91 +30,57 @@ const (
 	classes
 )
 
-// Direction tells a broker's three replication quotas apart.
-type Direction int
-
-// The directions of a copy, as the broker sees it.
-const (
-	Out Direction = iota
-	In
-	BetweenDirs
-)
-
-func (d Direction) String() string { return [...]string{"out", "in", "between its disks"}[d] }
-
-// Lane is one quota of one broker.
-type Lane struct {
-	Broker    int32
-	Direction Direction
+// Demand is what a move asks of the brokers, as its partition was last observed.
+type Demand struct {
+	// Kafka copies from the Leader. Source is that, or else the one of the StandIns that is to lead for the copy.
+	Leader, Source int32
+	StandIns       []int32
+	Size           int64
+	// Traffic is the bytes per second that in-sync followers fetch. Only a move for which it is known shares a slot.
+	Traffic cluster.Optional[float64]
+	// Transfers are the move's copies, with their directories and progress.
+	Transfers []journal.Copy
 }
 
-// Rate returns the broker setting that throttles the lane.
-func (l Lane) Rate() journal.RateID {
-	keys := [...]string{Out: admin.LeaderRate, In: admin.FollowerRate, BetweenDirs: admin.LogDirRate}
-	return journal.RateID{Broker: l.Broker, Key: keys[l.Direction]}
+// sentBytes returns what the source sends.
+func (d *Demand) sentBytes() int64 {
+	return d.Size * int64(lists.Count(d.Transfers, func(c journal.Copy) bool { return !c.Local }))
 }
 
-// LanesOf returns the lanes that a copy passes through. Source is the partition's leader, from which Kafka copies.
-func LanesOf(source int32, c journal.Copy) []Lane {
-	if c.Local {
-		return []Lane{{c.Broker, BetweenDirs}}
-	}
-	return []Lane{{c.Broker, In}, {source, Out}}
+// Active is a move that has left the queue and has not ended.
+type Active struct {
+	Demand
+	// weight is what the move holds in each of its lanes.
+	lanes  []*laneLoad
+	weight int64
 }
 
-// Bottleneck estimates how long copies take. Lanes work in parallel, so the estimate is the time of the slowest.
-type Bottleneck struct {
-	Lane
-	Bytes   int64
-	Seconds float64
-}
+// Entry is a queued move.
+type Entry struct {
+	Demand
+	Index int
+	Class Class
 
-// Include makes a lane the bottleneck if its bytes take longer at its rate than those of the present one.
-func (b *Bottleneck) Include(lane Lane, bytes int64, rate units.Rate) {
-	if seconds := float64(bytes) / speed(rate); seconds > b.Seconds {
-		*b = Bottleneck{lane, bytes, seconds}
-	}
-}
-
-// speed returns bytes per second. A lane without a throttle counts as a ten-gigabit link.
-func speed(rate units.Rate) float64 {
-	if rate == units.NoLimit {
-		return 1.25e9
-	}
-	return float64(rate)
-}
-
-// laneLoad is the work that is waiting for a lane or passing through it.
-type laneLoad struct {
-	Lane
-	rate   units.Rate
-	routes [classes][]*route
-	// queued and inFlight are the bytes that are still to pass, and busy counts the slots in use.
-	queued, inFlight int64
-	busy             int
-}
-
-// priority is the time that the lane still needs. It is divided by the slots in use, so that lanes get slots in
-// proportion to their work.
-func (l *laneLoad) priority() float64 {
-	return float64(l.queued+l.inFlight) / speed(l.rate) / float64(l.busy+1)
+	weight int64
+	// seconds is how long the move would copy if it had its lanes to itself.
+	seconds float64
+	route   *route
+	parked  bool
 }
 
 // route holds the moves of one class that use the same lanes, so that choosing a move never scans the plan.
+// It has a lane once for each copy that passes through it.
 type route struct {
 	lanes []*laneLoad
 	ready []*Entry
 }
 
-// Entry is a queued move.
-type Entry struct {
-	Index  int
-	Source int32
-	Class  Class
-
-	cost, bytes int64
-	route       *route
-	parked      bool
+// Limits bound the moves that are active at once.
+type Limits struct {
+	// Slots is the limit for each lane, and Moves that for the cluster.
+	Slots, Moves int
+	// Poll is how often moves that have ended are replaced.
+	Poll time.Duration
 }
 
 // Queue chooses the next moves: the most urgent class first, and within it whatever keeps the busiest lane busy.
@@ -123,18 +91,22 @@ type Queue struct {
 	Ready [classes]int
 	// Bytes is what all entries are to copy.
 	Bytes int64
+	// Sharing says that the time has come for light moves to share slots.
+	Sharing bool
 
-	slots  int
+	limits Limits
 	rateOf func(journal.RateID) units.Rate
 	lanes  []*laneLoad
 	loads  map[Lane]*laneLoad
 	routes map[string]*route
+	// together are the entries that run side by side, alone the others, and active the moves that hold slots.
+	together, alone, active turns
 }
 
-// New returns an empty queue that allows each lane a number of moves at once.
-func New(slots int, rateOf func(journal.RateID) units.Rate) *Queue {
+// New returns an empty queue.
+func New(limits Limits, rateOf func(journal.RateID) units.Rate) *Queue {
 	return &Queue{
-		slots: slots, rateOf: rateOf, Entries: map[int]*Entry{}, loads: map[Lane]*laneLoad{}, routes: map[string]*route{},
+		limits: limits, rateOf: rateOf, Entries: map[int]*Entry{}, loads: map[Lane]*laneLoad{}, routes: map[string]*route{},
 	}
 }
 
@@ -155,14 +127,21 @@ func routeKey(c Class, lanes []Lane) string {
 	return string(key)
 }
 
-// Add queues the move that has this index in the plan, and that is copied from source.
-func (q *Queue) Add(index int, source int32, mv *journal.Move, c Class) {
-	copies := mv.Copies()
+// Add queues the move that has this index in the plan.
+func (q *Queue) Add(index int, d Demand, c Class) {
+	e := &Entry{Demand: d, Index: index, Class: c}
+	q.Entries[index] = e
+	q.insert(e)
+	q.Unpark(e)
+}
+
+// insert gives an entry its route and its weight, and leaves it parked.
+func (q *Queue) insert(e *Entry) {
 	var lanes []Lane
-	for _, cp := range copies {
-		lanes = append(lanes, LanesOf(source, cp)...)
+	for _, c := range e.Transfers {
+		lanes = append(lanes, lanesOf(e.Source, c)...)
 	}
-	key := routeKey(c, lanes)
+	key := routeKey(e.Class, lanes)
 	r := q.routes[key]
 	if r == nil {
 		r = &route{}
@@ -170,22 +149,41 @@ func (q *Queue) Add(index int, source int32, mv *journal.Move, c Class) {
 		for _, lane := range lanes {
 			l := q.load(lane)
 			if !slices.Contains(r.lanes, l) {
-				l.routes[c] = append(l.routes[c], r)
+				l.routes[e.Class] = append(l.routes[e.Class], r)
 			}
 			r.lanes = append(r.lanes, l)
 		}
 	}
-	e := &Entry{Index: index, Source: source, Class: c, route: r, parked: true}
-	e.cost, e.bytes = max(mv.Bytes, minCost), mv.Bytes*int64(len(copies))
-	q.Entries[index] = e
+	e.route, e.parked, e.weight, e.seconds = r, true, q.weigh(&e.Demand, r.lanes), 0
+	for _, l := range r.lanes {
+		e.seconds = max(e.seconds, l.seconds(e.bytesThrough(l)))
+	}
 	q.count(e, 1)
-	q.Unpark(e)
+}
+
+func (d *Demand) bytesThrough(l *laneLoad) int64 {
+	if l.Direction == Out {
+		return d.sentBytes()
+	}
+	return d.Size
 }
 
 func (q *Queue) count(e *Entry, sign int64) {
-	q.Bytes += sign * e.bytes
-	for _, l := range e.route.lanes {
-		l.queued += sign * e.cost
+	q.Bytes += sign * e.Size * int64(len(e.Transfers))
+	alone := e.Class == UnderMinISR
+	if alone {
+		q.alone.add(int(sign), e.seconds)
+	} else {
+		q.together.add(int(sign), e.seconds)
+	}
+	for i, l := range e.route.lanes {
+		if l.cost += sign * max(e.Size, minCost); alone {
+			l.alone += sign * e.Size
+			continue
+		}
+		if l.queued.bytes += sign * e.Size; slices.Index(e.route.lanes, l) == i {
+			l.queued.weight += sign * e.weight
+		}
 	}
 }
 
@@ -223,49 +221,8 @@ func (q *Queue) Remove(e *Entry) {
 // Clear empties the queue, and returns the indexes of the moves that it held.
 func (q *Queue) Clear() []int {
 	indexes := slices.Collect(maps.Keys(q.Entries))
-	*q = *New(q.slots, q.rateOf)
+	*q = *New(q.limits, q.rateOf)
 	return indexes
-}
-
-// Active is a move that has left the queue and has not ended.
-type Active struct {
-	// Source is the partition's leader, and Size the partition's size, as last observed.
-	Source int32
-	Size   int64
-	// Transfers are the move's copies, with their directories and progress.
-	Transfers []journal.Copy
-}
-
-// Reset frees all slots and reads the rate of each lane. The caller then passes each active move to Occupy.
-func (q *Queue) Reset() {
-	for _, l := range q.lanes {
-		l.busy, l.inFlight, l.rate = 0, 0, q.rateOf(l.Rate())
-	}
-}
-
-// Occupy counts an active move against its lanes. A move that cannot copy takes no slot.
-func (q *Queue) Occupy(a *Active, takesSlot bool) {
-	var counted []Lane
-	for _, c := range a.Transfers {
-		for _, lane := range LanesOf(a.Source, c) {
-			l := q.load(lane)
-			l.inFlight += max(0, a.Size-c.Copied)
-			if takesSlot && !slices.Contains(counted, lane) {
-				l.busy++
-				counted = append(counted, lane)
-			}
-		}
-	}
-}
-
-// SecondsLeft estimates the time for the queued and the active moves. A lane counts a tiny copy as minCost, so its
-// bytes are limited to bytesLeft, the true total.
-func (q *Queue) SecondsLeft(bytesLeft int64) float64 {
-	var slowest Bottleneck
-	for _, l := range q.lanes {
-		slowest.Include(l.Lane, min(l.queued+l.inFlight, bytesLeft), l.rate)
-	}
-	return slowest.Seconds
 }
 
 // Choose offers the entries of a class whose lanes have free slots, best first, for as long as wanted returns true.
@@ -278,7 +235,7 @@ func (q *Queue) Choose(c Class, wanted func() bool, take func(*Entry)) {
 	}
 	var candidates laneHeap
 	for _, l := range q.lanes {
-		if l.busy < q.slots && len(l.routes[c]) > 0 {
+		if q.hasRoom(l, 1) && len(l.routes[c]) > 0 {
 			candidates = append(candidates, rankedLane{l, l.priority()})
 		}
 	}
@@ -296,16 +253,16 @@ func (q *Queue) Choose(c Class, wanted func() bool, take func(*Entry)) {
 	}
 }
 
-// bestRoute returns the lane's route whose other lanes have a free slot and the highest priority, or nil.
+// bestRoute returns the lane's route whose lanes have room for its next entry, and whose other lanes have the highest
+// priority, or nil.
 func (q *Queue) bestRoute(l *laneLoad, c Class) *route {
-	full := func(lane *laneLoad) bool { return lane.busy >= q.slots }
-	if full(l) {
+	if !q.hasRoom(l, 1) {
 		return nil
 	}
 	var best *route
 	highest := -1.0
 	for _, r := range l.routes[c] {
-		if len(r.ready) == 0 || slices.ContainsFunc(r.lanes, full) {
+		if len(r.ready) == 0 || !q.allHaveRoom(r.lanes, r.ready[0].weight) {
 			continue
 		}
 		priority := 0.0

@@ -194,7 +194,8 @@ func AdoptEarlierRun(j *journal.Journal, s *cluster.Snapshot, moves []journal.Mo
 		// The lists hold all the entries of a move just before it starts.
 		prepared := isListed(mv, admin.LeaderReplicas, mv.From) &&
 			isListed(mv, admin.FollowerReplicas, lists.Without(mv.Replicas, mv.From))
-		begun := prepared || poll.MovingTo(p, mv.Replicas) || (poll.RestsAt(p, mv.Replicas) && !mv.Unchanged())
+		begun := prepared || poll.OnItsWay(&mv.Target, p) || poll.AwaitsOrder(&mv.Target, p) ||
+			(poll.RestsAt(p, mv.Replicas) && !mv.Unchanged())
 		ran, touched[mv.PartitionID] = ran || begun, begun || poll.RestsAt(p, mv.Replicas)
 		for _, broker := range slices.Concat(mv.From, mv.Replicas) {
 			brokers[broker] = true

@@ -1,0 +1,57 @@
+package queue
+
+import "math"
+
+// closingSeconds is what a run takes beyond its copies: the first fetch, the elections and the clean-up.
+const closingSeconds = 3
+
+// Estimate is how long the queued and the active moves take.
+type Estimate struct {
+	Seconds float64
+	// Bottleneck has no bytes if nothing is copied.
+	Bottleneck Bottleneck
+}
+
+// Bottleneck is the lane whose bytes take longest at its rate.
+type Bottleneck struct {
+	Lane
+	Bytes   int64
+	seconds float64
+}
+
+// turns is a number of moves, with the time that their copies take if each has its lanes to itself.
+type turns struct {
+	moves   int
+	seconds float64
+}
+
+func (t *turns) add(moves int, seconds float64) {
+	t.moves, t.seconds = t.moves+moves, t.seconds+float64(moves)*seconds
+}
+
+// Estimate returns the time of whatever bounds the job: the throttle of a lane, its slots, or the limit on all moves.
+// A move keeps its place until the poll after its copy, which is what bounds a job of small partitions.
+func (q *Queue) Estimate() Estimate {
+	poll, slots := q.limits.Poll.Seconds(), float64(q.limits.Slots)
+	inTurns := func(seconds, moves, atOnce float64) float64 { return seconds/atOnce + math.Ceil(moves/atOnce)*poll }
+	together := inTurns(q.together.seconds+q.active.seconds, float64(q.together.moves+q.active.moves),
+		float64(q.limits.Moves))
+	for _, l := range q.lanes {
+		copying := l.seconds(l.queued.bytes + l.inFlight)
+		together = max(together, copying, inTurns(copying, float64(l.queued.weight+l.used)/wholeSlot, slots))
+	}
+	return Estimate{
+		Seconds:    inTurns(q.alone.seconds, float64(q.alone.moves), 1) + together + closingSeconds,
+		Bottleneck: q.bottleneck(func(Lane) bool { return true }),
+	}
+}
+
+func (q *Queue) bottleneck(among func(Lane) bool) (slowest Bottleneck) {
+	for _, l := range q.lanes {
+		bytes := l.queued.bytes + l.alone + l.inFlight
+		if seconds := l.seconds(bytes); seconds > slowest.seconds && among(l.Lane) {
+			slowest = Bottleneck{l.Lane, bytes, seconds}
+		}
+	}
+	return slowest
+}

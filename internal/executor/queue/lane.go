@@ -1,0 +1,70 @@
+package queue
+
+import (
+	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/text/units"
+)
+
+// Direction tells a broker's three replication quotas apart.
+type Direction int
+
+// The directions of a copy, as the broker sees it.
+const (
+	Out Direction = iota
+	In
+	BetweenDirs
+)
+
+func (d Direction) String() string { return [...]string{"out", "in", "between its disks"}[d] }
+
+// Lane is one quota of one broker.
+type Lane struct {
+	Broker    int32
+	Direction Direction
+}
+
+// Rate returns the broker setting that throttles the lane.
+func (l Lane) Rate() journal.RateID {
+	keys := [...]string{Out: admin.LeaderRate, In: admin.FollowerRate, BetweenDirs: admin.LogDirRate}
+	return journal.RateID{Broker: l.Broker, Key: keys[l.Direction]}
+}
+
+// lanesOf returns the lanes that a copy from source passes through.
+func lanesOf(source int32, c journal.Copy) []Lane {
+	if c.Local {
+		return []Lane{{c.Broker, BetweenDirs}}
+	}
+	return []Lane{{c.Broker, In}, {source, Out}}
+}
+
+// laneLoad is the work that is waiting for a lane or passing through it.
+type laneLoad struct {
+	Lane
+	rate   units.Rate
+	routes [classes][]*route
+	// queued is the work of the entries that run side by side, and alone the bytes of the others.
+	queued work
+	alone  int64
+	// cost is the bytes of all entries, with each copy counted as at least minCost.
+	cost int64
+	// inFlight is the bytes that the active moves have still to pass, and used is their weight.
+	inFlight, used int64
+}
+
+// work is bytes to copy, and the weight of the moves that copy them.
+type work struct{ bytes, weight int64 }
+
+// seconds returns how long the lane takes for some bytes. Without a throttle it counts as a ten-gigabit link.
+func (l *laneLoad) seconds(bytes int64) float64 {
+	if l.rate == units.NoLimit {
+		return float64(bytes) / 1.25e9
+	}
+	return float64(bytes) / float64(l.rate)
+}
+
+// priority is the time that the lane still needs. It is divided by the slots in use, so that lanes get slots in
+// proportion to their work.
+func (l *laneLoad) priority() float64 {
+	return l.seconds(l.cost+l.inFlight) / (float64(l.used)/wholeSlot + 1)
+}
