@@ -202,14 +202,30 @@ func TestDemotion(t *testing.T) {
 	result, after := run(t, s, planner.Options{DemoteBrokers: []int32{4}})
 	equal(t, "strategy", result.Strategy, planner.Leaders)
 	equal(t, "moves", result.Moves, 0)
-	equal(t, "leaders", leadersOf(after), []int{4, 4, 4, 1})
+	equal(t, "leaders", leadersOf(after), []int{5, 4, 3, 1})
 	equal(t, "remembered", result.Plan.Intent.Demoted, []int32{4})
 	equal(t, "unfixed topic", result.Unfixed[0].Topic, "single")
 	wantLine(t, result.Reasons, "broker 4 is demoted")
 
-	later, _ := run(t, after, planner.Options{Strategy: planner.Leaders, KeepDemoted: []int32{4}})
-	equal(t, "later changes", len(later.Plan.Partitions)+len(later.Unfixed), 0)
+	later, after := run(t, after, planner.Options{Strategy: planner.Leaders, KeepDemoted: []int32{4}})
+	equal(t, "later leaders", leadersOf(after), []int{4, 4, 4, 1})
+	equal(t, "later unfixed", len(later.Unfixed), 0)
 	wantLine(t, later.Notes, "broker 4 is demoted", "--release 4")
+}
+
+func TestDemotionChangesNoOtherLeader(t *testing.T) {
+	s := onRacks("-----")
+	addLists(s, "lopsided", slices.Repeat([][]int32{{1, 2, 3}}, 9)...)
+	addRing(s, "orders", 20, 3, 1, 2, 3, 4, 5)
+	result, after := run(t, s, planner.Options{DemoteBrokers: []int32{4}})
+	equal(t, "changed partitions", len(result.Plan.Partitions), 4)
+	equal(t, "leaders", leadersOf(after), []int{13, 4, 4, 0, 8})
+	wantLine(t, result.Notes, "--strategy leaders")
+
+	result, _ = run(t, s, planner.Options{Strategy: planner.Leaders, DemoteBrokers: []int32{4}})
+	if result.LeaderChanges < 10 {
+		t.Errorf("the leaders strategy changes only %d leaders", result.LeaderChanges)
+	}
 }
 
 func TestLeadersAvoidLaggingAndOfflineReplicas(t *testing.T) {

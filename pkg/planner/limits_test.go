@@ -1,10 +1,14 @@
 package planner_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 const gigabyte = 1_000_000_000
@@ -136,4 +140,50 @@ func TestRepairPlacesWhatFitsFewestCopiesFirst(t *testing.T) {
 	equal(t, "unfixed partitions", result.Unfixed[0].Partitions, []int32{0})
 	wantLine(t, []string{result.Unfixed[0].Reason}, "room", "85%")
 	equal(t, "capped", result.Capped, false)
+}
+
+func TestEachCapTakesTheMovesThatBuyMostForIt(t *testing.T) {
+	s := onRacks("--")
+	addLists(s, "large", slices.Repeat([][]int32{{1}}, 4)...)
+	addLists(s, "small", slices.Repeat([][]int32{{1}}, 4)...)
+	giveSizes(s, 100, 100, 100, 100, 1, 1, 1, 1)
+	topics := func(options planner.Options) []string {
+		result, _ := run(t, s, options)
+		return lists.Map(result.Plan.Partitions, func(t reassignment.Target) string { return t.Topic })
+	}
+	equal(t, "under a cap on moves", topics(planner.Options{MaxMoves: cluster.Known[int64](1)}), []string{"large"})
+	oneLarge := s.Partitions[0].SizeBytes
+	equal(t, "under a cap on bytes", topics(planner.Options{MaxBytes: oneLarge}), []string{"small", "small"})
+}
+
+// unevenTopics returns four brokers that each hold a topic of their own, the first with some partitions more.
+func unevenTopics(more int) *cluster.Snapshot {
+	s := onRacks("----")
+	for id := range int32(4) {
+		addLists(s, fmt.Sprint("t", id), slices.Repeat([][]int32{{id + 1}}, 80+more)...)
+		more = 0
+	}
+	return s
+}
+
+func TestAPlanThatMovesMuchForLittleGainNamesTheCapThatGetsMostOfIt(t *testing.T) {
+	s := unevenTopics(40)
+	result, _ := run(t, s, planner.Options{})
+	wantLine(t, result.Notes, "moves much for little gain", "--max-moves 27 gets 90%", "270 moves")
+	_, after := run(t, s, planner.Options{MaxMoves: cluster.Known[int64](27)})
+	equal(t, "replicas under that cap, of the 90 that each is to have", totalsOf(after), []int{93, 90, 89, 88})
+
+	giveSizes(s, slices.Repeat([]int64{1}, len(s.Partitions))...)
+	result, _ = run(t, s, planner.Options{})
+	wantLine(t, result.Notes, "--max-bytes 27GB gets 90%", "270 GB")
+
+	result, _ = run(t, unevenTopics(0), planner.Options{})
+	wantLine(t, result.Notes, "moves much for little gain", "--topic-slack")
+}
+
+func TestFillingNewBrokersIsNotCalledLittleGain(t *testing.T) {
+	s := onRacks("------")
+	addRing(s, "orders", 120, 2, 1, 2, 3)
+	result, _ := run(t, s, planner.Options{})
+	equal(t, "notes", len(result.Notes), 0)
 }

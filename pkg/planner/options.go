@@ -36,7 +36,8 @@ const (
 // Options says what to plan. The zero value balances the whole cluster.
 type Options struct {
 	// Strategy is by default Balance, or Repair where ReplicationFactor is set,
-	// or else Leaders where DemoteBrokers is the only change asked for.
+	// or else Leaders where DemoteBrokers is the only change asked for. In that last case, only the partitions that
+	// those brokers lead change, whereas naming Leaders evens out all others too.
 	Strategy Strategy
 
 	// Brokers are the candidates, if any are named. Those left out count as removed.
@@ -85,6 +86,8 @@ type Options struct {
 	Capacities map[int32]Capacity
 
 	GoalOptions
+
+	onlyDemotes bool
 }
 
 // Capacity is what a broker can carry. Zero is unknown.
@@ -111,7 +114,7 @@ func (o *Options) fillDefaults() {
 	case o.ReplicationFactor != 0:
 		o.Strategy = Repair
 	case len(o.DemoteBrokers) > 0 && len(o.RemoveBrokers) == 0 && len(o.Brokers) == 0:
-		o.Strategy = Leaders
+		o.Strategy, o.onlyDemotes = Leaders, true
 	default:
 		o.Strategy = Balance
 	}
@@ -205,5 +208,6 @@ func (o *Options) internal(noRoom map[model.Replica]bool) model.Options {
 		DrainLogDirs: o.DrainLogDirs, KeepEmptyLogDirs: o.KeepEmptyLogDirs,
 		MaxReplicasPerBroker: o.MaxReplicasPerBroker, MaxNetworkUsage: o.MaxNetworkUsage, MaxCPUUsage: o.MaxCPUUsage,
 		MinTopicLeaders: o.MinTopicLeaders, MinTopicLeadersOf: o.MinTopicLeadersOf, NoRoom: noRoom,
+		OnlyDemotes: o.onlyDemotes,
 	}
 }

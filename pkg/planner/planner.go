@@ -147,6 +147,9 @@ func plan(ctx context.Context, s *cluster.Snapshot, o *Options, noRoom map[model
 		j.settleOrder(optimizer)
 	}
 	explain.Notes(m, j.report)
+	if o.Strategy == Balance && j.goals.OnlyDefaults() && !j.report.Capped {
+		budget.NoteLittleGain(m, j.report)
+	}
 	standings, err := j.goals.JudgePlan(dirs.Brokers)
 	if err != nil {
 		return nil, err

@@ -2,11 +2,16 @@ package planner_test
 
 import (
 	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/planner"
+	"github.com/kbal/kbal/pkg/reassignment"
 )
 
 var repairing = planner.Options{Strategy: planner.Repair}
@@ -133,4 +138,69 @@ func TestLostLeadershipsEvenOutTheRest(t *testing.T) {
 	equal(t, "leaders", leadersOf(after), []int{2, 2, 2})
 	equal(t, "leader changes", result.LeaderChanges, 4)
 	equal(t, "notes", len(result.Notes), 0)
+}
+
+// receivedBytes returns what a plan copies to each broker.
+func receivedBytes(s *cluster.Snapshot, plan *reassignment.Plan) map[int32]int64 {
+	received := map[int32]int64{0: 0}
+	for _, target := range plan.Partitions {
+		for _, id := range lists.Without(target.Replicas, target.From) {
+			received[id] += s.Partition(target.PartitionID).SizeBytes.Value
+		}
+	}
+	return received
+}
+
+func TestARepairSpreadsItsBytes(t *testing.T) {
+	s := onRacks("abbb")
+	s.Brokers = append(s.Brokers, cluster.Broker{ID: 5, Rack: "b", Down: true})
+	addLists(s, "orders", slices.Repeat([][]int32{{1, 5}}, 6)...)
+	giveSizes(s, 9, 1, 8, 2, 7, 3)
+	result, _ := run(t, s, repairing)
+	each := s.Partitions[0].SizeBytes.Value + s.Partitions[1].SizeBytes.Value
+	equal(t, "bytes received", receivedBytes(s, result.Plan), map[int32]int64{0: 0, 2: each, 3: each, 4: each})
+}
+
+func TestSpreadingBytesCostsARepairNoEvenness(t *testing.T) {
+	relieved := 0
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		s := onRacks([]string{"-------", "abcabcabc", "aabbbcc"}[seed%3])
+		for topic := range 1 + random.IntN(5) {
+			var replicas [][]int32
+			for range 1 + random.IntN(20) {
+				order := lists.Map(random.Perm(len(s.Brokers)), func(i int) int32 { return int32(i + 1) })
+				replicas = append(replicas, order[:2+topic%2])
+			}
+			addLists(s, fmt.Sprint("t", topic), replicas...)
+		}
+		for i := range s.Partitions {
+			s.Partitions[i].SizeBytes = cluster.Known(int64(1e9 * math.Exp(random.NormFloat64())))
+		}
+		s.Brokers[0].Down = true
+		byCounts, want := run(t, s, planner.Options{Strategy: planner.Repair, IgnoreSizes: true})
+		byBytes, got := run(t, s, repairing)
+		equal(t, "moves", byBytes.Moves, byCounts.Moves)
+		equal(t, "evenness of the totals", squares(totalsOf(got)), squares(totalsOf(want)))
+		equal(t, "rack violations", rackViolations(got, everyBroker(s)), rackViolations(want, everyBroker(s)))
+		for _, topic := range s.Topics {
+			uneven := func(s *cluster.Snapshot) int {
+				return spread(countOn(everyBroker(s), s.PartitionsOf(topic.Name), allReplicas))
+			}
+			if uneven(got) > uneven(want) {
+				t.Fatalf("seed %d: topic %s is less even", seed, topic.Name)
+			}
+		}
+		busiest := func(r *planner.Result) int64 {
+			return slices.Max(slices.Collect(maps.Values(receivedBytes(s, r.Plan))))
+		}
+		if busiest(byBytes) > busiest(byCounts) {
+			t.Fatalf("seed %d: the busiest receiver gets %d bytes, and %d by counts", seed, busiest(byBytes), busiest(byCounts))
+		} else if busiest(byBytes) < busiest(byCounts) {
+			relieved++
+		}
+	}
+	if relieved < 150 {
+		t.Errorf("the busiest receiver got less in only %d of 300 repairs", relieved)
+	}
 }

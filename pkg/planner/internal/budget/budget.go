@@ -29,29 +29,29 @@ func caps(m *model.Model) Cost {
 
 // Left returns what the caps allow beyond the layout's moves.
 func Left(m *model.Model) Cost {
-	left := caps(m)
+	limit, used := caps(m), total(m)
+	return Cost{limit.Moves - used.Moves, limit.Bytes - used.Bytes}
+}
+
+// total returns what the layout's moves cost.
+func total(m *model.Model) (sum Cost) {
 	for p := range int32(len(m.Partitions)) {
-		left.Add(-m.Moves(p), m.Partitions[p].Size)
+		sum.Add(m.Moves(p), m.Partitions[p].Size)
 	}
-	return left
+	return sum
 }
 
 // Allows reports whether the layout keeps the caps, and leaves each broker that gets a copy within its byte limit.
 func Allows(m *model.Model) bool {
-	var total Cost
 	bytes := m.Bytes(m.Replicas)
 	for p := range int32(len(m.Partitions)) {
 		for _, b := range m.Replicas(p) {
-			if !m.IsNew(p, b) {
-				continue
-			}
-			if m.LacksRoom(p, b) || bytes[b] > m.Brokers[b].ByteLimit {
+			if m.IsNew(p, b) && (m.LacksRoom(p, b) || bytes[b] > m.Brokers[b].ByteLimit) {
 				return false
 			}
-			total.Add(1, m.Partitions[p].Size)
 		}
 	}
-	return caps(m).Covers(total)
+	return caps(m).Covers(total(m))
 }
 
 // SetByteLimits turns each candidate's known capacity into a limit on the sum of its partitions' sizes.

@@ -13,16 +13,14 @@ import (
 )
 
 // Trim cuts a layout that breaks a cap or overfills a disk down to one that does not. It keeps the urgent steps first,
-// and then those that bring the most balance per byte. It reports whether it had to cut.
+// and then those that bring the most balance for what they use of the caps. It reports whether it had to cut.
 func Trim(m *model.Model, report *model.Report) bool {
 	if m.Stop() || Allows(m) {
 		return false
 	}
-	t := newTrimmer(m)
-	for level := range evening {
-		t.takeUrgent(level)
-	}
-	t.takeMostUseful()
+	t := newTrimmer(m, caps(m))
+	t.takeAllUrgent()
+	t.takeMostUseful(func() bool { return true })
 	t.reportRest(report)
 	for _, r := range t.routes {
 		r.commit(m)
@@ -43,17 +41,20 @@ type trimmer struct {
 	surplusReplicas []int32
 	surplusOfTopic  map[[2]int32]int32
 	meanSize        float64
+	// distance is the sum of [trimmer.distanceOf] over the brokers.
+	distance float64
+	// byMoves says that the cap on moves runs out before that on bytes, so that a step costs the same whatever its size.
+	byMoves bool
 }
 
-func newTrimmer(m *model.Model) *trimmer {
+func newTrimmer(m *model.Model, limit Cost) *trimmer {
 	brokers := len(m.Brokers)
 	t := &trimmer{
-		m: m, left: caps(m), bytes: m.Bytes(m.Replicas), replicas: m.Count(m.Replicas),
+		m: m, left: limit, bytes: m.Bytes(m.Replicas), replicas: m.Count(m.Replicas),
 		surplusBytes: make([]int64, brokers), surplusReplicas: make([]int32, brokers), surplusOfTopic: map[[2]int32]int32{},
 	}
+	t.meanSize = meanSize(m)
 	for p := range int32(len(m.Partitions)) {
-		size := m.Partitions[p].Size
-		t.meanSize += float64(size) / float64(len(m.Partitions))
 		if m.Moves(p) > 0 || len(m.Replicas(p)) != len(m.Origin(p)) {
 			r := newRoute(m, p)
 			t.routes = append(t.routes, r)
@@ -61,18 +62,28 @@ func newTrimmer(m *model.Model) *trimmer {
 			t.count(r, lists.Without(r.now, r.planned), 1)
 		}
 	}
+	whole := total(m)
+	t.byMoves = limit.Moves < whole.Moves &&
+		float64(limit.Moves)*float64(whole.Bytes) <= float64(limit.Bytes)*float64(whole.Moves)
 	return t
 }
 
 // count adds a replica of the route's partition to each of the brokers, or takes one away if change is -1.
 func (t *trimmer) count(r *route, brokers []int32, change int32) {
 	for _, b := range brokers {
+		t.distance -= t.distanceOf(b)
 		t.bytes[b] += int64(change) * r.size
 		t.surplusBytes[b] += int64(change) * r.size
 		t.replicas[b] += change
 		t.surplusReplicas[b] += change
+		t.distance += t.distanceOf(b)
 		t.surplusOfTopic[[2]int32{t.m.Partitions[r.partition].Topic, b}] += change
 	}
+}
+
+// distanceOf returns how far a broker is from what the whole plan gives it.
+func (t *trimmer) distanceOf(b int32) float64 {
+	return distance(t.surplusReplicas[b], t.surplusBytes[b], t.meanSize)
 }
 
 func (t *trimmer) hasRoom(r *route, b int32) bool {
@@ -92,6 +103,12 @@ func (t *trimmer) take(r *route) {
 	t.count(r, r.add, 1)
 	r.now = append(lists.Without(r.now, r.drop), r.add...)
 	r.findStep(t.m)
+}
+
+func (t *trimmer) takeAllUrgent() {
+	for level := range evening {
+		t.takeUrgent(level)
+	}
 }
 
 // takeUrgent takes the steps up to one level of urgency, for the partitions with the fewest copies in sync first.
@@ -143,10 +160,11 @@ func (t *trimmer) alternative(r *route, others []int32) (best int32, found bool)
 
 // takeMostUseful takes the remaining steps in rounds. Each round takes those whose worth reaches a threshold, which
 // falls by a tenth a round. That is close to taking the best step each time, without sorting again after every step.
-func (t *trimmer) takeMostUseful() {
+// It takes no step once wanted returns false.
+func (t *trimmer) takeMostUseful(wanted func() bool) {
 	const lowering, rounds = 0.9, 300
 	pending, threshold := slices.Clone(t.routes), math.Inf(1)
-	for round := 0; !t.m.Stop(); round++ {
+	for round := 0; wanted() && !t.m.Stop(); round++ {
 		pending = slices.DeleteFunc(pending, func(r *route) bool { return r.urgency == finished || !t.affordable(r) })
 		best := math.Inf(-1)
 		for _, r := range pending {
@@ -161,14 +179,15 @@ func (t *trimmer) takeMostUseful() {
 			threshold = math.Inf(-1)
 		}
 		for _, r := range pending {
-			for t.possible(r) && t.worth(r) >= threshold {
+			for t.possible(r) && t.worth(r) >= threshold && wanted() {
 				t.take(r)
 			}
 		}
 	}
 }
 
-// worth returns how much closer a step brings the brokers to the whole plan, for each byte where sizes count.
+// worth returns how much closer a step brings the brokers to the whole plan. Where sizes count, that is for each byte,
+// unless moves are what is scarce.
 func (t *trimmer) worth(r *route) float64 {
 	if r.urgency != evening {
 		return math.MaxFloat64
@@ -176,11 +195,15 @@ func (t *trimmer) worth(r *route) float64 {
 	topic, from, to := t.m.Partitions[r.partition].Topic, r.drop[0], r.add[0]
 	gain := float64(t.surplusReplicas[from]-t.surplusReplicas[to]-1) +
 		float64(t.surplusOfTopic[[2]int32{topic, from}]-t.surplusOfTopic[[2]int32{topic, to}]-1)
-	if !t.m.Sized || t.meanSize == 0 {
+	if t.meanSize == 0 {
 		return gain
 	}
 	size := float64(max(r.size, 1)) / t.meanSize
-	return gain/size + float64(t.surplusBytes[from]-t.surplusBytes[to]-r.size)/t.meanSize
+	gain += size * float64(t.surplusBytes[from]-t.surplusBytes[to]-r.size) / t.meanSize
+	if t.byMoves {
+		return gain
+	}
+	return gain / size
 }
 
 // reportRest says which steps were not taken, and why.
@@ -222,110 +245,5 @@ func (t *trimmer) reportRest(report *model.Report) {
 	if len(full) > 0 {
 		report.Warn("the plan stops short of even: moving %s would fill %s past max-disk-usage (%s)",
 			words.Count(len(full), "more partition"), m.NameBrokers(full), usage)
-	}
-}
-
-// urgency ranks the steps of a plan that has to be cut, the most urgent first.
-type urgency uint8
-
-const (
-	// restoring replaces lost replicas or changes the replication factor.
-	restoring urgency = iota
-	// draining takes a replica off a broker that is to be empty.
-	draining
-	// spreading takes a replica to a better rack.
-	spreading
-	// evening only improves the balance.
-	evening
-	finished
-)
-
-// route takes one partition from its original replicas to its planned ones in steps.
-// After each step, Kafka accepts the list and its rack spread is no worse than before.
-type route struct {
-	partition    int32
-	size         int64
-	now, planned []int32
-	// The next step drops and adds these brokers.
-	drop, add []int32
-	urgency   urgency
-}
-
-func newRoute(m *model.Model, p int32) *route {
-	r := &route{partition: p, size: m.Partitions[p].Size}
-	r.now, r.planned = slices.Clone(m.Origin(p)), slices.Clone(m.Replicas(p))
-	r.findStep(m)
-	return r
-}
-
-// OnlyEvens reports whether the partition's move serves nothing but the balance.
-func OnlyEvens(m *model.Model, p int32) bool {
-	inDrainedDir := func(id int32) bool { return m.Options.Empties(id, m.Source(p).LogDirOn(id)) }
-	return newRoute(m, p).urgency >= evening && !slices.ContainsFunc(m.Source(p).Replicas, inDrainedDir)
-}
-
-func (r *route) cost() Cost { return Cost{int64(len(r.add)), int64(len(r.add)) * r.size} }
-
-func (r *route) findStep(m *model.Model) {
-	going, coming := lists.Without(r.now, r.planned), lists.Without(r.planned, r.now)
-	// Kafka must lose every unusable replica in one move. Dropping a surplus replica copies nothing.
-	r.drop = lists.Filter(going, func(b int32) bool { return m.Unusable(r.partition, b) })
-	r.add = nil
-	for len(r.now)-len(r.drop) > len(r.planned) {
-		r.drop = append(r.drop, firstToDrop(m, lists.Without(r.now, r.drop), lists.Without(going, r.drop)))
-	}
-	size := min(len(r.now), len(r.planned))
-	switch {
-	case len(r.drop) > 0:
-		r.urgency = restoring
-	case len(r.now) < len(r.planned):
-		r.urgency, size = restoring, size+1
-	case len(going) == 0:
-		r.urgency = finished
-	case slices.Max(going) >= m.Candidates:
-		r.urgency, r.drop = draining, []int32{slices.Max(going)}
-	default:
-		r.findSwap(m, going, coming)
-		return
-	}
-	for kept := lists.Without(r.now, r.drop); len(kept) < size; {
-		b := m.LeastCrowded(kept, lists.Without(coming, r.add))
-		kept, r.add = append(kept, b), append(r.add, b)
-	}
-}
-
-// firstToDrop returns the broker that is to be emptied, or else the one in the most crowded rack.
-func firstToDrop(m *model.Model, replicas, brokers []int32) int32 {
-	if last := slices.Max(brokers); last >= m.Candidates {
-		return last
-	}
-	return slices.MaxFunc(brokers, func(a, b int32) int { return int(m.InRackOf(replicas, a) - m.InRackOf(replicas, b)) })
-}
-
-// findSwap picks the one move that does most for the rack spread.
-func (r *route) findSwap(m *model.Model, going, coming []int32) {
-	var best int32
-	for _, from := range going {
-		rest := lists.Without(r.now, []int32{from})
-		to := m.LeastCrowded(rest, coming)
-		if gain := m.InRackOf(rest, from) - m.InRackOf(rest, to); r.drop == nil || gain > best {
-			r.drop, r.add, best = []int32{from}, []int32{to}, gain
-		}
-	}
-	if r.urgency = evening; best > 0 {
-		r.urgency = spreading
-	}
-}
-
-// commit plans the partition as far as the route has come.
-func (r *route) commit(m *model.Model) {
-	switch p := r.partition; {
-	case r.urgency == finished:
-		m.SetReplicas(p, r.planned)
-	case m.AnyUnusable(p, r.now):
-		m.Freeze(p)
-	default:
-		m.SetReplicas(p, r.now)
-		m.Align(p)
 	}
 }

@@ -21,8 +21,13 @@ func Notes(m *model.Model, r *model.Report) {
 	noteBrokers(m, r)
 	noteLeftAlone(m, r)
 	if m.Options.Strategy == model.Leaders {
-		stuck := m.Where(func(p int32) bool { return m.Chosen[m.Partitions[p].Topic] && m.AnyUnusable(p, m.Origin(p)) })
+		stuck := m.Where(func(p int32) bool {
+			return m.Chosen[m.Partitions[p].Topic] && m.AnyUnusable(p, m.Origin(p)) && !m.Options.OnlyDemotes
+		})
 		tell(r.Note, "not reordered while a replica is offline or on a cordoned broker: %s", stuck, m.NamePartitions)
+		if m.Options.OnlyDemotes && m.Any(m.Changed) {
+			suggestLeaders(m, r)
+		}
 		return
 	}
 	repairs := m.Options.Strategy == model.Repair && m.Any(m.Changed)

@@ -25,7 +25,7 @@ func Apply(m *model.Model, report *model.Report) error {
 				m.Holds(p)[i] = layout.Lost
 			}
 		}
-		if skipped[source.PartitionID] || m.Excluded(p) {
+		if skipped[source.PartitionID] || m.Excluded(p) || (m.Options.OnlyDemotes && !m.MustResign(p)) {
 			m.Freeze(p)
 		} else if err := hold(m, report, p); err != nil {
 			return err

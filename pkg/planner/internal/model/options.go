@@ -40,6 +40,8 @@ type Options struct {
 	MaxNetworkUsage, MaxCPUUsage          float64
 	MinTopicLeadersOf                     []string
 	DrainLogDirs, KeepEmptyLogDirs        map[int32][]string
+	// OnlyDemotes limits the Leaders strategy to the partitions that DemoteBrokers lead.
+	OnlyDemotes bool
 	// NoRoom has the copies that an earlier attempt planned, and for which no order of the moves had room.
 	NoRoom map[Replica]bool
 }

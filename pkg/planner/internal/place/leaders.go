@@ -48,12 +48,13 @@ func CanLead(m *model.Model, p, b int32) bool {
 }
 
 // Leaders picks the preferred leaders among the planned replicas. If they are to be even, they become as even as
-// reordering allows, by the fewest changes. Otherwise, and in a repair, only partitions that lose theirs get another.
+// reordering allows, by the fewest changes. Otherwise, and in a repair or a mere demotion, only partitions that lose
+// theirs get another.
 func Leaders(m *model.Model, counts Counts) {
 	if m.Stop() {
 		return
 	}
-	even := counts.Leaders && m.Options.Strategy != model.Repair
+	even := counts.Leaders && m.Options.Strategy != model.Repair && !m.Options.OnlyDemotes
 	for p := range int32(len(m.Partitions)) {
 		if !m.Partitions[p].Frozen {
 			m.Align(p)

@@ -1,5 +1,6 @@
-// Package place puts replicas, leaders and followers on brokers by their counts. All but the round-robin layout is
-// solved exactly, as a flow. If the model's Stop ends a step early, its partitions are left as they were.
+// Package place puts replicas, leaders and followers on brokers by their counts. All but the round-robin layout and
+// the bytes of a repair is solved exactly, as a flow.
+// If the model's Stop ends a step early, its partitions are left as they were.
 package place
 
 import (

@@ -42,9 +42,12 @@ func Replicas(m *model.Model, even Counts) *layout.Cells {
 }
 
 // Repair replaces the replicas that cannot stay, and adds or drops those that a new replication factor calls for.
+// Where sizes count, it spreads the bytes of the new replicas as far as equally even layouts allow.
 func Repair(m *model.Model) {
 	pr := newProblem(m, func(p int32, c *choice) { replicaChoice(m, p, c) }, topicBounds(m, cluster.Known[int32](0)))
-	adopt(m, pr, pr.Spread())
+	if adopt(m, pr, pr.Spread()); m.Sized && !m.Stop() {
+		spreadBytes(m)
+	}
 }
 
 func replicaChoice(m *model.Model, p int32, c *choice) {
