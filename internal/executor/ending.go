@@ -175,12 +175,13 @@ func (m *machine) delay(took time.Duration) time.Duration {
 		return max(interval-took, interval/10)
 	}
 	// A broker's other moves use the throttle that an ended one leaves, so a long queue need not be served at each end.
-	const longQueue, endedShare = 200, 4
+	const longQueue = 200
 	copies := 1
 	if m.backlog.len() > longQueue {
-		copies += len(m.window.flights) / endedShare
+		copies += len(m.window.flights) / 2
 	}
-	next := m.settings.FastForward.UntilCopied(copies, m.settings.GiveUpAfter/4)
+	senders, receivers := m.backlog.Busiest()
+	next := m.settings.FastForward.UntilCopied(copies, senders, receivers, m.settings.GiveUpAfter/4)
 	return max(interval-took, (next + interval - 1).Truncate(interval))
 }
 

@@ -68,9 +68,9 @@ type Settings struct {
 
 // Forwarder is the clock of a model, which knows when its copies end.
 type Forwarder interface {
-	// UntilCopied returns about how long it takes until so many copies have ended, or a busy broker has none left.
-	// It returns 0 if nothing is being copied, and at most limit.
-	UntilCopied(copies int, limit time.Duration) time.Duration
+	// UntilCopied returns how long it takes until so many copies have ended, or until the senders or the receivers
+	// begin to run short of copies. It returns 0 if nothing is being copied, and at most limit.
+	UntilCopied(copies int, senders, receivers map[int32]bool, limit time.Duration) time.Duration
 }
 
 func (s *Settings) limits() queue.Limits {

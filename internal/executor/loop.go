@@ -158,7 +158,8 @@ func (l *loop) readFailed(ctx context.Context, err error) error {
 // must not go on.
 func (l *loop) act(ctx context.Context, s *step) error {
 	log, flights := &l.m.log, l.m.window.byID
-	if l.m.journal.Dirty {
+	// A dry run has no crash to outlive.
+	if l.m.journal.Dirty && l.Settings.FastForward == nil {
 		if err := journal.Save(ctx, l.lock, l.m.journal); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -300,6 +301,24 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 	}
 	if (took[0]-took[1]).Abs() > took[0]/100 || polls[1] > polls[0]/5 {
 		t.Errorf("took %v in %v polls", took, polls)
+	}
+}
+
+func TestFastForwardKeepsThePaceOfALongQueue(t *testing.T) {
+	for name, arrange := range map[string]func() (*world, *reassignment.Plan){
+		"mixed": func() (*world, *reassignment.Plan) { return randomMoves(t, 12, 0, 900) },
+		"grown": func() (*world, *reassignment.Plan) { return randomMoves(t, 12, 3, 900) },
+		"drain": func() (*world, *reassignment.Plan) { return leadingDrain(t, brokers(6), 900, 100*mb) },
+	} {
+		w, plan := arrange()
+		w.Settings.Throttle, w.Settings.FastForward = 5*mb, w.model
+		estimate := executor.Estimate(w.Settings, w.model.State(), executor.Request{Plan: plan}, roster.Roster{})
+		w.mustExecute(plan)
+		record := w.model.Record()
+		if took := record.Elapsed.Seconds(); took > 1.08*estimate.Seconds || record.Calls[sim.OpSnapshot] > 1000 {
+			t.Errorf("%s took %.0f s in %d reads, and the estimate is %.0f s",
+				name, took, record.Calls[sim.OpSnapshot], estimate.Seconds)
+		}
 	}
 }
 

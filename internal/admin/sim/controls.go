@@ -13,7 +13,7 @@ import (
 )
 
 // stepsPerSleep keeps a long sleep cheap. A step is at least a second long, unless the sleep or an event comes first.
-const stepsPerSleep = 16
+const stepsPerSleep = 4
 
 type event struct {
 	due time.Time

@@ -42,16 +42,35 @@ func (q *Queue) Estimate() Estimate {
 	}
 	return Estimate{
 		Seconds:    inTurns(q.alone.seconds, float64(q.alone.moves), 1) + together + closingSeconds,
-		Bottleneck: q.bottleneck(func(Lane) bool { return true }),
+		Bottleneck: q.bottleneck(anyLane),
 	}
 }
 
 func (q *Queue) bottleneck(among func(Lane) bool) (slowest Bottleneck) {
 	for _, l := range q.lanes {
-		bytes := l.queued.bytes + l.alone + l.inFlight
-		if seconds := l.seconds(bytes); seconds > slowest.seconds && among(l.Lane) {
-			slowest = Bottleneck{l.Lane, bytes, seconds}
+		if seconds := l.seconds(l.bytesLeft()); seconds > slowest.seconds && among(l.Lane) {
+			slowest = Bottleneck{l.Lane, l.bytesLeft(), seconds}
 		}
 	}
 	return slowest
 }
+
+// Busiest returns the brokers that have about as much left to send or to take as the bottleneck, so that the job is
+// late if they stand idle.
+func (q *Queue) Busiest() (senders, receivers map[int32]bool) {
+	const about = 0.9
+	senders, receivers = map[int32]bool{}, map[int32]bool{}
+	most := q.bottleneck(anyLane).seconds
+	for _, l := range q.lanes {
+		switch {
+		case l.seconds(l.bytesLeft()) < about*most:
+		case l.Direction == Out:
+			senders[l.Broker] = true
+		default:
+			receivers[l.Broker] = true
+		}
+	}
+	return senders, receivers
+}
+
+func anyLane(Lane) bool { return true }

@@ -55,6 +55,8 @@ type laneLoad struct {
 // work is bytes to copy, and the weight of the moves that copy them.
 type work struct{ bytes, weight int64 }
 
+func (l *laneLoad) bytesLeft() int64 { return l.queued.bytes + l.alone + l.inFlight }
+
 // seconds returns how long the lane takes for some bytes. Without a throttle it counts as a ten-gigabit link.
 func (l *laneLoad) seconds(bytes int64) float64 {
 	if l.rate == units.NoLimit {

@@ -108,7 +108,7 @@ func (s senders) relieve(e *Entry, enough float64) bool {
 // seconds returns how long a broker takes to send its bytes and some more.
 func (s senders) seconds(broker int32, more int64) float64 {
 	l := s.load(Lane{broker, Out})
-	return l.seconds(l.queued.bytes + l.alone + l.inFlight + s.shifted[broker] + more)
+	return l.seconds(l.bytesLeft() + s.shifted[broker] + more)
 }
 
 func (s senders) sourceOf(e *Entry) int32 {

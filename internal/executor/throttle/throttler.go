@@ -95,6 +95,8 @@ type Throttler struct {
 	isOwn   func(cluster.PartitionID) bool
 	rates   map[journal.RateID]*rateState
 	lists   map[journal.ListID]*listState
+	// rateOrder is the keys of rates, which only grow, as of the last Reconcile.
+	rateOrder []journal.RateID
 	// others is what other people's moves needed at the last observation of all topics.
 	others *demand
 	// reserved counts the bytes that the next Reconcile adds to each topic's lists.
@@ -143,8 +145,9 @@ func (t *Throttler) Reconcile(seen *poll.Observation, needs []Need, mode Mode) R
 	}
 	entries, uses := map[journal.ListID][]string{}, map[journal.RateID]rateUse{}
 	for _, need := range needs {
-		for _, key := range journal.ListKeys {
-			if id, own := (journal.ListID{Topic: need.Topic, Key: key}), t.entriesOf(need, key); own != nil {
+		for i := 0; i < len(journal.ListKeys) && seen.Covers(need.Topic); i++ {
+			id := journal.ListID{Topic: need.Topic, Key: journal.ListKeys[i]}
+			if own := t.entriesOf(need, id.Key); own != nil {
 				track(t.lists, id)
 				entries[id] = append(entries[id], own...)
 			}
@@ -163,11 +166,14 @@ func (t *Throttler) Reconcile(seen *poll.Observation, needs []Need, mode Mode) R
 		p.Busy = p.Busy || l.busy
 		if l.claim != nil {
 			t.journal.Lists = append(t.journal.Lists, l.claim)
-		} else if !l.busy && entries[id] == nil {
+		} else if !l.busy && entries[id] == nil && seen.Covers(id.Topic) {
 			delete(t.lists, id)
 		}
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(t.rates), journal.RateID.Compare) {
+	if len(t.rateOrder) != len(t.rates) {
+		t.rateOrder = slices.SortedFunc(maps.Keys(t.rates), journal.RateID.Compare)
+	}
+	for _, id := range t.rateOrder {
 		r := t.rates[id]
 		if r.reconcile(p, id, uses[id], mode); r.claim != nil {
 			t.journal.Rates = append(t.journal.Rates, r.claim)
