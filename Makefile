@@ -38,7 +38,7 @@ bench:
 	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 30m ./...
 
 bench-kafka:
-	$(REAL_KAFKA) -timeout 30m -run '^$$' -bench . -benchtime 1x
+	$(REAL_KAFKA) -timeout 60m -run '^$$' -bench . -benchtime 1x
 
 docs:
 	go run ./scripts/gendocs

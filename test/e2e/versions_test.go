@@ -18,6 +18,9 @@ func TestOldVersion(t *testing.T) {
 			c.start(4)
 			growUnderAThrottle(c)
 			c.checkRecords(records)
+			if version == "2.8.2" {
+				handOverThroughKills(t, c)
+			}
 			repairADeadBroker(c)
 			c.checkRecords(records)
 		})
