@@ -108,6 +108,7 @@ paths:
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
         - $ref: "#/components/parameters/concurrency-per-broker"
+        - $ref: "#/components/parameters/disable-hand-over"
       responses: &changeAnswers
         "200": {$ref: "#/components/responses/Outcome"}
         "202": {$ref: "#/components/responses/Started"}
@@ -136,6 +137,7 @@ paths:
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
         - $ref: "#/components/parameters/concurrency-per-broker"
+        - $ref: "#/components/parameters/disable-hand-over"
       responses: *changeAnswers
   /v1/remove-brokers:
     post:
@@ -174,6 +176,7 @@ paths:
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
         - $ref: "#/components/parameters/concurrency-per-broker"
+        - $ref: "#/components/parameters/disable-hand-over"
       responses: *changeAnswers
   /v1/execute:
     post:
@@ -187,6 +190,7 @@ paths:
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
         - $ref: "#/components/parameters/concurrency-per-broker"
+        - $ref: "#/components/parameters/disable-hand-over"
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}
@@ -272,6 +276,7 @@ components:
     dry-run: {name: dry-run, in: query, schema: {type: boolean, default: true}}
     additional: {name: additional, in: query, description: Run beside moves that are not kbal's, schema: {type: boolean}}
     concurrency: {name: concurrency, in: query, description: Moves in flight in all, schema: {type: integer, minimum: 1}}
+    disable-hand-over: {name: disable-hand-over, in: query, description: Change no leader to speed up the copies, schema: {type: boolean}}
     concurrency-per-broker: {name: concurrency-per-broker, in: query, description: Moves into and out of each broker, schema: {type: integer, minimum: 1}}
   responses:
     State: {description: The state, content: {application/json: {schema: {$ref: "#/components/schemas/State"}}}}
@@ -330,7 +335,7 @@ components:
         dir_moves: {type: integer}
         bytes: {type: integer, format: int64}
         leader_changes: {type: integer}
-        seconds: {type: number, description: The least time that copying takes at the throttle}
+        seconds: {type: number, description: About how long the plan takes to run at the throttle}
         throttle_bytes_per_sec: {type: integer, format: int64}
         capped: {type: boolean}
         brokers: {type: array, items: {type: object}, description: Each broker before and after}
@@ -352,6 +357,7 @@ components:
         ended: {type: string, format: date-time}
         throttle_bytes_per_sec: {type: integer, format: int64, description: 0 is no limit}
         progress: {$ref: "#/components/schemas/Progress"}
+        hand_overs: {type: integer, description: The partitions that got another leader for the time of their copy}
         stalls: {type: array, items: {type: object}}
     Progress:
       type: object

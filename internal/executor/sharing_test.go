@@ -19,7 +19,8 @@ import (
 func smallMoves(t *testing.T, partitions int, size cluster.Optional[int64]) (*world, *reassignment.Plan) {
 	s := brokers(4)
 	for i := range partitions {
-		s.Partitions = append(s.Partitions, cluster.Partition{PartitionID: id("t", i), Replicas: on(1, 2, 3), SizeBytes: size})
+		p := cluster.Partition{PartitionID: id("t", i), Replicas: on(1, 2, 3), SizeBytes: size}
+		s.Partitions = append(s.Partitions, p)
 	}
 	w := newWorld(t, s, sim.Kafka44)
 	w.Settings.ShareSlots = true
@@ -67,7 +68,8 @@ func TestSmallPartitionsShareASlot(t *testing.T) {
 			if most != c.want {
 				t.Errorf("%d moves at once, want %d", most, c.want)
 			}
-			if took := w.model.Record().Elapsed.Seconds(); estimate.Seconds < 0.85*took || estimate.Seconds > 1.15*took+1 {
+			// The model creates logs in no time, and the estimate gives each 10 ms.
+			if took := w.model.Record().Elapsed.Seconds() + 2; estimate.Seconds < 0.85*took || estimate.Seconds > 1.15*took+1 {
 				t.Errorf("the estimate is %.1f s, and it took %.1f s", estimate.Seconds, took)
 			}
 		})

@@ -188,8 +188,8 @@ func (s *Session) propose(ctx context.Context, before *cluster.Snapshot, r *plan
 		if err != nil {
 			return nil, err
 		}
-		request := executor.Request{Plan: r.Plan}
-		p.Seconds = cluster.Known(executor.Estimate(executorSettings(s.Settings, before), before, request, remembered).Seconds)
+		settings, request := executorSettings(s.Settings, before), executor.Request{Plan: r.Plan}
+		p.Seconds = cluster.Known(executor.Estimate(settings, before, request, remembered).Seconds)
 	}
 	return p, nil
 }

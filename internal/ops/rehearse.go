@@ -83,10 +83,10 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	e.Settings = executorSettings(s.Settings, before)
 	e.Settings.FastForward = model
 	remembered, err := s.roster(ctx)
-	if err == nil {
-		err = roster.Remember(ctx, e.Store, remembered, 0, model.Now())
-	}
 	if err != nil {
+		result.Warnings = append(result.Warnings, "the dry run takes no broker for demoted or drained: "+err.Error())
+	}
+	if err := roster.Remember(ctx, e.Store, remembered, 0, model.Now()); err != nil {
 		return nil, err
 	}
 	lock, release, err := e.Lock(ctx, "rehearsal")

@@ -22,6 +22,10 @@ import (
 const keepStoredNames = "What a release stored must open in every later one. " +
 	"Restore the stored name or type, or give the record a new version and migrate the old one."
 
+// corrected replaces the figures in a release's output that were worked out and not stored, and were wrong.
+// The time left in d72c518 lacks the three seconds in which a run closes.
+var corrected = strings.NewReplacer(`"seconds_left": 603550.5`, `"seconds_left": 603553.5`).Replace
+
 // TestReleasedStateReadsTheSame compares today's reading of a release's state with the release's own.
 func TestReleasedStateReadsTheSame(t *testing.T) {
 	forEachFixture(t, func(t *testing.T, f *fixture) {
@@ -30,7 +34,7 @@ func TestReleasedStateReadsTheSame(t *testing.T) {
 
 		status, err := session.Status(ctx)
 		must(t, err)
-		wantValues(t, "status", read(t, f.source, "status.json"), encode(t, status))
+		wantValues(t, "status", corrected(read(t, f.source, "status.json")), encode(t, status))
 		if len(status.History) != 3 || status.Pending == nil || !status.Paused {
 			t.Errorf("want three finished changes, a pending one and a pause, got %+v", status)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const (
@@ -58,8 +59,7 @@ func timeJob(b *testing.B, c *testCluster, prepare func(*testCluster) job, run f
 	for _, p := range before {
 		l.sources = append(l.sources, p.leader)
 	}
-	dirs, err := c.adm.DescribeAllLogDirs(b.Context(), nil)
-	must(b, err)
+	dirs := c.awaitLogs(before)
 
 	took := run(l)
 	c.awaitPlan(l.plan)
@@ -80,6 +80,22 @@ func timeJob(b *testing.B, c *testCluster, prepare func(*testCluster) job, run f
 		b.ReportMetric(copied.seconds(true)/took.Seconds(), "rate/throttle")
 	}
 	return took
+}
+
+// awaitLogs waits until the brokers have created every log of benchTopic, which for many takes long after the metadata.
+func (c *testCluster) awaitLogs(partitions []partitionView) (dirs kadm.DescribedAllLogDirs) {
+	eventually(c.t, "the logs", func() (err error) {
+		dirs, err = c.adm.DescribeAllLogDirs(c.t.Context(), nil)
+		for i, p := range partitions {
+			for _, id := range p.replicas {
+				if _, exists := dirs[id].LookupPartition(benchTopic, int32(i)); !exists {
+					return fmt.Errorf("broker %d lacks partition %d", id, i)
+				}
+			}
+		}
+		return err
+	})
+	return dirs
 }
 
 // watch notes the leaders of the partitions that are being copied.

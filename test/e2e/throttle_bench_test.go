@@ -99,16 +99,20 @@ func (c *testCluster) drainJob() job {
 }
 
 // BenchmarkEmptyPartitions moves one replica each of 800 partitions that hold nothing, from three brokers to a fourth.
+// The time goes into creating logs, which varies widely and is slowest in a fresh broker, so there are several rounds.
 func BenchmarkEmptyPartitions(b *testing.B) {
-	const partitions = 800
 	c := ownCluster(b, clusterSpec{brokers: 4, racks: "none"})
-	race(b, c, func(c *testCluster) job {
-		first := rotations(partitions, 2, 1, 2, 3)
-		c.createTopic(benchTopic, first)
-		var targets [][]int32
-		for _, list := range first {
-			targets = append(targets, []int32{list[0], 4})
-		}
-		return job{plan: planOf(benchTopic, targets)}
-	})
+	for round := range 5 {
+		b.Run(fmt.Sprint("round-", round+1), func(b *testing.B) { race(b, c, (*testCluster).emptyJob) })
+	}
+}
+
+func (c *testCluster) emptyJob() job {
+	first := rotations(800, 2, 1, 2, 3)
+	c.createTopic(benchTopic, first)
+	var targets [][]int32
+	for _, list := range first {
+		targets = append(targets, []int32{list[0], 4})
+	}
+	return job{plan: planOf(benchTopic, targets)}
 }

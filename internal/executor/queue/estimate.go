@@ -2,8 +2,12 @@ package queue
 
 import "math"
 
-// closingSeconds is what a run takes beyond its copies: the first fetch, the elections and the clean-up.
-const closingSeconds = 3
+const (
+	// closingSeconds is what a run takes beyond its copies: the first fetch, the elections and the clean-up.
+	closingSeconds = 3
+	// creationSeconds is about what a broker takes to create a log, which it does one at a time. It varies with the disk.
+	creationSeconds = 0.01
+)
 
 // Estimate is how long the queued and the active moves take.
 type Estimate struct {
@@ -30,7 +34,7 @@ func (t *turns) add(moves int, seconds float64) {
 }
 
 // Estimate returns the time of whatever bounds the job: the throttle of a lane, its slots, or the limit on all moves.
-// A move keeps its place until the poll after its copy, which is what bounds a job of small partitions.
+// A move keeps its place until the poll after its copy. That and the creation of logs bound a job of small partitions.
 func (q *Queue) Estimate() Estimate {
 	poll, slots := q.limits.Poll.Seconds(), float64(q.limits.Slots)
 	inTurns := func(seconds, moves, atOnce float64) float64 { return seconds/atOnce + math.Ceil(moves/atOnce)*poll }
@@ -38,7 +42,8 @@ func (q *Queue) Estimate() Estimate {
 		float64(q.limits.Moves))
 	for _, l := range q.lanes {
 		copying := l.seconds(l.queued.bytes + l.inFlight)
-		together = max(together, copying, inTurns(copying, float64(l.queued.weight+l.used)/wholeSlot, slots))
+		inSlots := inTurns(copying, float64(l.queued.weight+l.used)/wholeSlot, slots)
+		together = max(together, copying, inSlots+creationSeconds*float64(l.newLogs))
 	}
 	return Estimate{
 		Seconds:    inTurns(q.alone.seconds, float64(q.alone.moves), 1) + together + closingSeconds,

@@ -50,6 +50,8 @@ type laneLoad struct {
 	cost int64
 	// inFlight is the bytes that the active moves have still to pass, and used is their weight.
 	inFlight, used int64
+	// newLogs counts the entries that give the lane's broker a new replica.
+	newLogs int64
 }
 
 // work is bytes to copy, and the weight of the moves that copy them.

@@ -177,6 +177,9 @@ func (q *Queue) count(e *Entry, sign int64) {
 		q.together.add(int(sign), e.seconds)
 	}
 	for i, l := range e.route.lanes {
+		if l.Direction == In {
+			l.newLogs += sign
+		}
 		if l.cost += sign * max(e.Size, minCost); alone {
 			l.alone += sign * e.Size
 			continue

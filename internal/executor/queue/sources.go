@@ -43,7 +43,7 @@ func (q *Queue) route(entries []*Entry, sources map[*Entry]int32) {
 	clear(q.routes)
 	q.Ready, q.Bytes, q.together, q.alone = [classes]int{}, 0, turns{}, turns{}
 	for _, l := range q.lanes {
-		l.routes, l.queued, l.alone, l.cost = [classes][]*route{}, work{}, 0, 0
+		l.routes, l.queued, l.alone, l.cost, l.newLogs = [classes][]*route{}, work{}, 0, 0, 0
 	}
 	for _, e := range entries {
 		e.Source = e.Leader
