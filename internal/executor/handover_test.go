@@ -155,20 +155,21 @@ func TestNoHandOverToABrokerThatMustNotLead(t *testing.T) {
 
 func TestAStandInThatFallsOutOfSyncBeforeItsTurnIsPassedOver(t *testing.T) {
 	w := simple(t, 6)
-	w.Settings.ConcurrencyPerBroker = 1
 	plan := w.plan("t", on(4, 2, 3), on(5, 2, 3), on(6, 2, 3))
-	w.model.After(19*time.Second, func() {
+	w.must(w.Pause(t.Context(), 5*time.Second))
+	w.model.After(4500*time.Millisecond, func() {
 		w.model.StopBroker(3)
 		w.model.StartBroker(3)
 	})
 	w.beforeEachPoll(func() {
 		for _, p := range w.model.State().Partitions {
-			if p.Moving() && p.Replicas[0] == 3 && p.Leader.Value != 3 && p.Number > 2 {
+			if p.Moving() && p.Replicas[0] == 3 && !p.InSync(3) {
 				t.Fatalf("%s moves to %v with %v in sync", p.PartitionID, p.Replicas, p.ISR)
 			}
 		}
 	})
 	w.mustExecute(plan)
+	w.wantSaid("other replicas lead 4 partitions")
 	w.wantDone(plan)
 }
 

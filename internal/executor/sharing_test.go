@@ -69,7 +69,9 @@ func TestSmallPartitionsShareASlot(t *testing.T) {
 				t.Errorf("%d moves at once, want %d", most, c.want)
 			}
 			// The model creates logs in no time, and the estimate gives each 10 ms.
-			if took := w.model.Record().Elapsed.Seconds() + 2; estimate.Seconds < 0.85*took || estimate.Seconds > 1.15*took+1 {
+			const creating = 2
+			took := w.model.Record().Elapsed.Seconds()
+			if estimate.Seconds < 0.85*took || estimate.Seconds > 1.15*(took+creating)+1 {
 				t.Errorf("the estimate is %.1f s, and it took %.1f s", estimate.Seconds, took)
 			}
 		})
