@@ -85,7 +85,7 @@ func (m *machine) ending(s *step, throttlesBusy bool) *ending {
 			stuck = append(stuck, f.PartitionID)
 		case f.undoing():
 			stopping = true
-		case f.phase != copying && f.Supersedes == nil, f.ordering && f.blockage == "":
+		case f.phase != copying && f.Supersedes == nil, f.ordering && f.blockage == "" && !m.log.denied():
 			starting = true
 		}
 	}

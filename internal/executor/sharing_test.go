@@ -118,3 +118,15 @@ func TestSharedSlotsKeepAListUnderKafkasLimit(t *testing.T) {
 		t.Errorf("%d moves at once\n%s", most, w.said())
 	}
 }
+
+func TestAStatusKnowsThatRunningMovesShareSlots(t *testing.T) {
+	w, plan := smallMoves(t, 100, cluster.Known[int64](20_000))
+	w.executeFor(time.Second, executor.Request{Plan: plan})
+	change := w.standing().Pending
+	w.model.FreezeBroker(4, true)
+	w.model.Advance(time.Minute)
+	_, err := w.Observe(t.Context(), w.model.State(), change)
+	if w.must(err); change.Progress.Running != 95 || change.Progress.SecondsLeft > 6 {
+		t.Errorf("progress %+v", change.Progress)
+	}
+}

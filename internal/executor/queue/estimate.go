@@ -41,8 +41,8 @@ func (q *Queue) Estimate() Estimate {
 	together := inTurns(q.together.seconds+q.active.seconds, float64(q.together.moves+q.active.moves),
 		float64(q.limits.Moves))
 	for _, l := range q.lanes {
-		copying := l.seconds(l.queued.bytes + l.inFlight)
-		inSlots := inTurns(copying, float64(l.queued.weight+l.used)/wholeSlot, slots)
+		copying := l.seconds(l.queued.bytes + l.active.bytes)
+		inSlots := inTurns(copying, float64(l.queued.weight+l.active.weight)/wholeSlot, slots)
 		together = max(together, copying, inSlots+creationSeconds*float64(l.newLogs))
 	}
 	return Estimate{

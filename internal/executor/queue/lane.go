@@ -48,8 +48,9 @@ type laneLoad struct {
 	alone  int64
 	// cost is the bytes of all entries, with each copy counted as at least minCost.
 	cost int64
-	// inFlight is the bytes that the active moves have still to pass, and used is their weight.
-	inFlight, used int64
+	// active is the work that the active moves have left, and used is what they hold of the slots.
+	active work
+	used   int64
 	// newLogs counts the entries that give the lane's broker a new replica.
 	newLogs int64
 }
@@ -57,7 +58,7 @@ type laneLoad struct {
 // work is bytes to copy, and the weight of the moves that copy them.
 type work struct{ bytes, weight int64 }
 
-func (l *laneLoad) bytesLeft() int64 { return l.queued.bytes + l.alone + l.inFlight }
+func (l *laneLoad) bytesLeft() int64 { return l.queued.bytes + l.alone + l.active.bytes }
 
 // seconds returns how long the lane takes for some bytes. Without a throttle it counts as a ten-gigabit link.
 func (l *laneLoad) seconds(bytes int64) float64 {
@@ -70,5 +71,5 @@ func (l *laneLoad) seconds(bytes int64) float64 {
 // priority is the time that the lane still needs. It is divided by the slots in use, so that lanes get slots in
 // proportion to their work.
 func (l *laneLoad) priority() float64 {
-	return l.seconds(l.cost+l.inFlight) / (float64(l.used)/wholeSlot + 1)
+	return l.seconds(l.cost+l.active.bytes) / (float64(l.used)/wholeSlot + 1)
 }

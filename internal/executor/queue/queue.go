@@ -91,7 +91,7 @@ type Queue struct {
 	Ready [classes]int
 	// Bytes is what all entries are to copy.
 	Bytes int64
-	// Sharing says that the time has come for light moves to share slots.
+	// Sharing says that the Traffic of the moves has been measured. Until then each takes a whole slot.
 	Sharing bool
 
 	limits Limits

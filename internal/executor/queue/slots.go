@@ -57,7 +57,7 @@ func (q *Queue) hasRoom(l *laneLoad, weight int64) bool {
 func (q *Queue) Reset() {
 	q.active = turns{}
 	for _, l := range q.lanes {
-		l.used, l.inFlight, l.rate = 0, 0, q.rateOf(l.Rate())
+		l.used, l.active, l.rate = 0, work{}, q.rateOf(l.Rate())
 	}
 }
 
@@ -68,17 +68,22 @@ func (q *Queue) Occupy(a *Active, takesSlot bool) {
 	for _, c := range a.Transfers {
 		for _, lane := range lanesOf(a.Source, c) {
 			l, left := q.load(lane), max(0, a.Size-c.Copied)
-			l.inFlight, slowest = l.inFlight+left, max(slowest, l.seconds(left))
+			l.active.bytes, slowest = l.active.bytes+left, max(slowest, l.seconds(left))
 			if !slices.Contains(a.lanes, l) {
 				a.lanes = append(a.lanes, l)
 			}
 		}
 	}
-	if takesSlot {
-		q.active.add(1, slowest)
-		a.weight = q.held(q.weigh(&a.Demand, a.lanes))
-		a.hold(1)
+	if !takesSlot {
+		return
 	}
+	q.active.add(1, slowest)
+	weight := q.weigh(&a.Demand, a.lanes)
+	for _, l := range a.lanes {
+		l.active.weight += weight
+	}
+	a.weight = q.held(weight)
+	a.hold(1)
 }
 
 func (a *Active) hold(sign int64) {

@@ -145,9 +145,11 @@ func (t *Throttler) Reconcile(seen *poll.Observation, needs []Need, mode Mode) R
 	}
 	entries, uses := map[journal.ListID][]string{}, map[journal.RateID]rateUse{}
 	for _, need := range needs {
-		for i := 0; i < len(journal.ListKeys) && seen.Covers(need.Topic); i++ {
-			id := journal.ListID{Topic: need.Topic, Key: journal.ListKeys[i]}
-			if own := t.entriesOf(need, id.Key); own != nil {
+		if !seen.Covers(need.Topic) {
+			continue
+		}
+		for _, key := range journal.ListKeys {
+			if id, own := (journal.ListID{Topic: need.Topic, Key: key}), t.entriesOf(need, key); own != nil {
 				track(t.lists, id)
 				entries[id] = append(entries[id], own...)
 			}
