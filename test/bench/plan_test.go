@@ -42,6 +42,7 @@ func planCases() []planCase {
 		{name: "shifted-rf-3-to-2", shape: fullShifted, args: []string{"--replication-factor", "2"}},
 		{name: "ring-grown", shape: with(func(sh *shape) { sh.ring = true })},
 		{name: "ring-with-one-demoted", shape: fullRing, args: []string{"--demote-brokers", "7"}},
+		{name: "ring-all-leaders", shape: fullRing, args: []string{"--demote-brokers", "7", "--strategy", "leaders"}},
 		{name: "ring-rf-3-to-2", shape: fullRing, args: []string{"--replication-factor", "2"}},
 		{name: "some-topics", shape: standard, args: []string{"--topics", "*[0-2]"}},
 		{name: "repair-drain", shape: full, args: []string{"--strategy", "repair", "--remove-brokers", "7"}},
