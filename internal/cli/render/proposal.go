@@ -129,7 +129,7 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	}
 	if r.HandOvers > 0 {
 		p.Prose(Text("Hand-over: "), words.Count(r.HandOvers, "leader")+words.Choose(r.HandOvers, " changes", " change")+
-			" for the time of the copy, so that more brokers send; --disable-hand-over turns that off.")
+			" during the copy, so that more brokers send (see --disable-hand-over).")
 	}
 	text := "Dry run: " + partitions(r.Partitions)
 	switch {
