@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -73,6 +74,13 @@ func TestStateInKafkaStopsAFrozenRunThatHasLostItsLock(t *testing.T) {
 	c.stop(4)
 	frozen := c.pod().withEnv("KBAL_CONCURRENCY=1").start("auto", "--heal-after", "0", "--throttle", holdingRate)
 	c.awaitMoving(1)
+	// Kafka does not fence a request that the run is about to send, so the freeze waits until the run only polls.
+	eventually(t, "the second line of progress", func() error {
+		if progress := frozen.stderr.String(); strings.Count(progress, "1 running") < 2 {
+			return errors.New(progress)
+		}
+		return nil
+	})
 	frozen.signal(syscall.SIGSTOP)
 
 	var successor state.Lock
@@ -83,16 +91,23 @@ func TestStateInKafkaStopsAFrozenRunThatHasLostItsLock(t *testing.T) {
 	})
 	// Without its throttles the move ends. A run that went on would put them back and start the next.
 	c.clearThrottledLists("orders")
-	eventually(t, "the move to end", func() error {
-		if len(c.moving()) > 0 {
+	c.awaitEveryBroker("the move to end", func(v view) error {
+		if slices.ContainsFunc(v.topics["orders"], func(p partitionView) bool { return len(p.replicas) != 3 }) {
 			return errors.New("it runs")
 		}
 		return nil
 	})
+	// A write that was under way at the freeze may still reach the topic, where readers must ignore it.
 	observe := func() string {
-		ends, err := c.adm.ListEndOffsets(ctx, kafkastore.StateTopic)
-		must(t, errors.Join(err, ends.Error()))
-		return fmt.Sprint(c.replicas("orders"), c.moving(), c.throttles(), ends[kafkastore.StateTopic][0].Offset)
+		keys, err := store.List(ctx, "")
+		must(t, err)
+		stored := map[string]string{}
+		for _, key := range keys {
+			value, err := store.Get(ctx, key)
+			must(t, err)
+			stored[key] = string(value)
+		}
+		return fmt.Sprint(c.replicas("orders"), c.moving(), c.throttles(), stored)
 	}
 	before := observe()
 	frozen.signal(syscall.SIGCONT)

@@ -84,6 +84,32 @@ func TestKafkaStoreIgnoresAWriteThatArrivesLate(t *testing.T) {
 	must(t, errors.Join(old.Release(ctx), next.Release(ctx)))
 }
 
+func TestKafkaStoreBlamesAFailedWriteOnTheLockOnceThatIsLost(t *testing.T) {
+	c := sharedCluster(t, 1, 2, 3, 4)
+	lock, err := c.openStore().Lock(t.Context(), "old")
+	must(t, err)
+	c.placeState(1, 2, 4)
+	c.setConfigs(onTopic(kafkastore.StateTopic), map[string]string{"min.insync.replicas": "3"})
+	c.stop(4)
+	ctx, timeOut := context.WithCancelCause(t.Context())
+	written := make(chan error, 1)
+	go func() { written <- lock.Put(ctx, "journal", nil) }()
+	c.expireLock()
+	eventually(t, "the holder to notice", func() error {
+		short, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		if err := lock.Held(short); !errors.Is(err, state.ErrLockLost) {
+			return fmt.Errorf("the lock says %w", err)
+		}
+		return nil
+	})
+	// A process that was frozen in mid-write finds on waking that the write's time is up.
+	timeOut(errors.New("time is up"))
+	if err := <-written; !errors.Is(err, state.ErrLockLost) || fault.KindOf(err) != fault.Unfinished {
+		t.Errorf("the write gives %v", err)
+	}
+}
+
 func TestKafkaStoreNeverTakesUnreadableForEmpty(t *testing.T) {
 	c, ctx := sharedCluster(t, 1, 2, 3), t.Context()
 	store := c.openStore()

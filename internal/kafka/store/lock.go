@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -143,9 +144,12 @@ func (l *groupLock) writeHeld(ctx context.Context, v verb, key string, value []b
 	late, err := l.write(ctx, newEntry(v, epoch, key, value))
 	if late {
 		l.lose("another run has taken it")
-		return l.checkLease()
 	}
-	return err
+	if late || err != nil {
+		// A process that was frozen in mid-write finds that both the write's time and its lease have run out.
+		return cmp.Or(l.checkLease(), err)
+	}
+	return nil
 }
 
 // Release leaves the group. A failure is not reported, since Kafka frees the lock when the session times out.
