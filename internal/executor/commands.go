@@ -78,7 +78,7 @@ func (e *Executor) Run(ctx context.Context, lock state.Lock, o RunOptions) (jour
 // Trim drops the pending change's queued moves, and cancels those whose target names a lost broker.
 // Its other moves in flight continue, and the change is pending for as long as they do.
 func (e *Executor) Trim(ctx context.Context, lock state.Lock, lost []int32) (journal.Change, error) {
-	return run(ctx, e, lock, task{maintenance: true, trim: true, lost: lost})
+	return run(ctx, e, lock, task{upkeep: true, trim: true, lost: lost})
 }
 
 // Settle elects leaders and restores throttles for a plan that has nothing to move, as Run does after the last move.
@@ -151,7 +151,7 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change
 		return journal.Change{}, err
 	}
 	defer release()
-	change, err := run(ctx, e, lock, task{maintenance: true})
+	change, err := run(ctx, e, lock, task{upkeep: true})
 	if errors.Is(err, admin.ErrNoController) {
 		e.tell(Warning, "the controller does not answer, so the moves in flight keep their rate until a run reaches it")
 		j.Pending.SetRate(rate)

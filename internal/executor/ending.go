@@ -46,7 +46,7 @@ func (m *machine) closeIfIdle() {
 	if m.log.halt == nil && m.backlog.len() > 0 {
 		m.log.halt = m.stalledTooLong()
 	}
-	stopping := m.log.halt != nil || m.task.maintenance || (m.paused && m.task.Unattended)
+	stopping := m.log.halt != nil || m.task.upkeep || (m.paused && m.task.Unattended)
 	if !m.closing.begun() && (m.backlog.len() == 0 || stopping) {
 		m.closing.since = m.seen.At
 	}
@@ -92,7 +92,7 @@ func (m *machine) ending(s *step, throttlesBusy bool) *ending {
 	switch cancelled := m.change.State == journal.Cancelling; {
 	case m.log.denied() && (stopping || stuck != nil):
 		return &ending{err: m.log.halt}
-	case !m.task.maintenance && (!cancelled || stopping):
+	case !m.task.upkeep && (!cancelled || stopping):
 		if err := m.stalledTooLong(); err != nil {
 			return &ending{err: err}
 		}
@@ -146,7 +146,7 @@ func (m *machine) outcome() *ending {
 	case m.journal.Pending == nil:
 	case queued > 0 && m.tally.done == 0 && m.log.denied():
 		end.state = journal.Failed
-	case queued > 0 && end.err == nil && !m.task.maintenance:
+	case queued > 0 && end.err == nil && !m.task.upkeep:
 		end.err = fault.Suspend("%w, with %s queued", ErrPaused, words.Count(queued, "partition")).WithHint("kbal resume")
 	case queued > 0:
 	case m.change.State == journal.Cancelling:

@@ -203,7 +203,7 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *jou
 	seen := poll.Observe(s, nil)
 	seen.At = e.Clock.Now()
 	placements, saved := pendingPlacements(seen, plan, pending), pending.Progress
-	m := newMachine(e.Settings, &journal.Journal{Pending: pending}, plan, known, task{maintenance: true})
+	m := newMachine(e.Settings, &journal.Journal{Pending: pending}, plan, known, task{upkeep: true})
 	m.observe(seen)
 	m.follow()
 	change.Progress = pending.Progress

@@ -113,7 +113,7 @@ func (l *loop) poll(ctx context.Context) (*ending, error) {
 	if err != nil {
 		return nil, l.readFailed(ctx, fmt.Errorf("read the controls: %w", err))
 	}
-	if c := controls[journal.Yield]; !c.At.Equal(l.yieldedAt) && l.m.journal.Pending != nil && !l.m.task.maintenance {
+	if c := controls[journal.Yield]; !c.At.Equal(l.yieldedAt) && l.m.journal.Pending != nil && !l.m.task.upkeep {
 		cause := fmt.Errorf("%w for %s", ErrYielded, cmp.Or(c.Reason, "another"))
 		return nil, l.suspend(ctx, cause, "kbal status shows what happens next")
 	}
@@ -139,7 +139,7 @@ func (l *loop) poll(ctx context.Context) (*ending, error) {
 // readFailed tolerates failed reads for a while, so that the restart of a broker does not end a run.
 func (l *loop) readFailed(ctx context.Context, err error) error {
 	limit, first := outageLimit, l.outage.Since.IsZero()
-	if l.m.task.maintenance || l.m.journal.Pending == nil {
+	if l.m.task.upkeep || l.m.journal.Pending == nil {
 		limit = shortOutageLimit
 	}
 	permanent := ctx.Err() != nil || errors.Is(err, admin.ErrDenied) || errors.Is(err, state.ErrNewer)
@@ -268,7 +268,7 @@ func (l *loop) interrupted(ctx context.Context) error {
 	cause := fmt.Errorf("%w by a signal", ErrStopped)
 	hint := "kbal execute or kbal auto carries the change on, and kbal cancel stops it"
 	byPerson := errors.Is(context.Cause(ctx), fault.ErrInterrupted)
-	if byPerson && l.m.change.State == journal.Pending && !l.m.task.maintenance {
+	if byPerson && l.m.change.State == journal.Pending && !l.m.task.upkeep {
 		l.m.change.State = journal.Held
 		cause, hint = fault.ErrInterrupted, "it is held, also from kbal auto, until kbal execute or kbal cancel"
 	}

@@ -22,8 +22,8 @@ import (
 
 type task struct {
 	RunOptions
-	// maintenance starts no move, and ends the run once cancels and throttle edits are done.
-	maintenance bool
+	// upkeep starts no move, and ends the run once cancels and throttle edits are done.
+	upkeep bool
 	// trim drops the queued moves, and cancels those whose target names a lost broker.
 	trim bool
 	lost []int32
@@ -40,7 +40,7 @@ type task struct {
 // step is one decision of the machine: the observation that it rests on, and the actions that it asks for.
 type step struct {
 	*poll.Observation
-	mayStart, maintenance bool
+	mayStart, upkeep bool
 
 	// The loop saves the journal if it is dirty, and then sends these in their order.
 	throttles throttle.Edits
@@ -139,8 +139,8 @@ func (m *machine) observe(seen *poll.Observation) {
 // follow advances the moves in flight, and starts queued moves in the free slots.
 func (m *machine) follow() *step {
 	s := &step{
-		Observation: m.seen, maintenance: m.task.maintenance,
-		mayStart: !m.paused && m.log.halt == nil && !m.task.maintenance && !m.closing.begun(),
+		Observation: m.seen, upkeep: m.task.upkeep,
+		mayStart: !m.paused && m.log.halt == nil && !m.task.upkeep && !m.closing.begun(),
 		dirs:     map[admin.Replica]string{}, targets: map[cluster.PartitionID][]int32{},
 	}
 	m.window.follow(s, m.window.flights)
@@ -161,7 +161,7 @@ func (m *machine) follow() *step {
 func (m *machine) arrange() {
 	m.backlog.occupy(m.window.flights)
 	m.backlog.arranged = true
-	if sender, standIns := m.backlog.Arrange(); standIns > 0 && !m.task.maintenance {
+	if sender, standIns := m.backlog.Arrange(); standIns > 0 && !m.task.upkeep {
 		m.log.tellOnce("hand-over", Note, fmt.Sprintf("broker %d would hold the change up, so other replicas lead %s "+
 			"for the copy", sender, words.Count(standIns, "partition")))
 	}
@@ -227,7 +227,7 @@ func (m *machine) obey(controls journal.Controls) {
 	}
 	paused := controls.Active(journal.Pause, m.seen.At)
 	switch {
-	case paused == m.paused || m.task.maintenance || m.remaining() == 0 || m.change.State == journal.Cancelling:
+	case paused == m.paused || m.task.upkeep || m.remaining() == 0 || m.change.State == journal.Cancelling:
 	case paused:
 		m.log.tell(Note, "paused: no new move starts until kbal resume, and those in flight finish")
 	default:
@@ -301,7 +301,7 @@ func (m *machine) recordProgress() {
 	if m.window.record(m.journal); m.journal.Dirty || now.Sub(m.change.SavedAt).Abs() >= saveEvery {
 		m.journal.Dirty, m.change.SavedAt = true, now.UTC()
 	}
-	if _, again := m.extraQuery(); !again && !m.task.maintenance && m.remaining() > 0 {
+	if _, again := m.extraQuery(); !again && !m.task.upkeep && m.remaining() > 0 {
 		m.log.events = append(m.log.events, Event{At: now, Kind: Tick, Progress: m.change.Progress})
 	}
 }

@@ -149,7 +149,7 @@ func (v *verifier) cleanUp(ctx context.Context, lock state.Lock, preserve bool) 
 		v.tell(Note, "change %d is pending, so leaders and throttles are left to it", j.Pending.ID)
 		return v.verdict, nil
 	}
-	t := task{maintenance: true, preserve: preserve, discard: map[cluster.PartitionID]bool{}}
+	t := task{upkeep: true, preserve: preserve, discard: map[cluster.PartitionID]bool{}}
 	for _, at := range v.verdict.Partitions {
 		t.discard[at.PartitionID] = at.Stage == Diverged || at.Stage == Gone
 	}

@@ -204,11 +204,11 @@ func refusedOrder(s *cluster.Snapshot, which string, list []int32) string {
 func (w *window) monitor(s *step, f *flight, p *cluster.Partition) {
 	f.on(onAccepted)
 	f.unexpected.Reset()
-	if f.Source != f.Leader && p.Moving() && !s.maintenance {
+	if f.Source != f.Leader && p.Moving() && !s.upkeep {
 		w.handOver(s, f)
 	}
 	for _, broker := range f.Replicas {
-		if dir := f.LogDirOn(broker); dir != "" && dir != p.LogDirOn(broker) && s.Alive(broker) && !s.maintenance {
+		if dir := f.LogDirOn(broker); dir != "" && dir != p.LogDirOn(broker) && s.Alive(broker) && !s.upkeep {
 			if running, _ := s.DirMove(f.PartitionID, broker); running.LogDir != dir {
 				s.dirs[f.replicaOn(broker)] = dir
 			}
