@@ -133,15 +133,15 @@ func (l *groupLock) Delete(ctx context.Context, key string) error {
 }
 
 func (l *groupLock) writeHeld(ctx context.Context, v verb, key string, value []byte) error {
-	if err := l.Held(ctx); err != nil {
-		return err
-	}
 	epoch := l.epoch
 	if l.logOf(key) == l.load {
 		// The load topic has no fences, so that taking the lock never depends on it.
 		epoch = noEpoch
 	}
-	late, err := l.write(ctx, newEntry(v, epoch, key, value))
+	late, err := false, l.Held(ctx)
+	if err == nil {
+		late, err = l.write(ctx, newEntry(v, epoch, key, value))
+	}
 	if late {
 		l.lose("another run has taken it")
 	}
