@@ -106,10 +106,15 @@ type Query struct {
 	Configs bool
 	// NoMoves leaves the moves unmarked, which spares the controller.
 	NoMoves bool
+	// Controllers asks for the active controller and the KRaft quorum.
+	Controllers bool
 }
 
-// Everything asks for all that a cluster can report.
+// Everything asks for all that a cluster can report of its brokers and topics.
 var Everything = Query{Sizes: true, Configs: true}
+
+// WithControllers asks for [Everything], and for the controllers.
+var WithControllers = Query{Sizes: true, Configs: true, Controllers: true}
 
 // BrokersOnly asks for the cluster's id and its brokers. Any one broker can answer that.
 var BrokersOnly = Query{Topics: []string{}, NoMoves: true}

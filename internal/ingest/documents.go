@@ -161,7 +161,7 @@ func parseSnapshot(data []byte) (*report, error) {
 	}
 	r := &report{
 		form: snapshotForm, clusterID: s.ClusterID, brokers: s.Brokers, listsBrokers: true,
-		topics: s.Topics, partitions: s.Partitions, dirMoves: s.DirMoves,
+		topics: s.Topics, partitions: s.Partitions, dirMoves: s.DirMoves, controllers: s.Controllers,
 	}
 	if s.Partial {
 		r.whyIncomplete = markedPartial

@@ -26,6 +26,9 @@ func merge(all reports, hints Hints, w *warnings) (s *cluster.Snapshot, err erro
 		}
 	}
 	s = &cluster.Snapshot{ClusterID: id.value}
+	for _, r := range all {
+		s.Controllers = cmp.Or(s.Controllers, r.controllers)
+	}
 	if s.Partitions, err = mergePartitions(all, hints.NeedReplicas, w); err != nil {
 		return nil, err
 	}

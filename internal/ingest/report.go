@@ -27,9 +27,10 @@ const (
 
 // report is what one tool's output says about a cluster.
 type report struct {
-	form      form
-	source    string
-	clusterID string
+	form        form
+	source      string
+	clusterID   string
+	controllers *cluster.Controllers
 
 	brokers []cluster.Broker
 	// listsBrokers says that every live broker is among brokers.

@@ -39,6 +39,11 @@ func readSnapshot(ctx context.Context, r *router, query admin.Query) (*cluster.S
 			return nil, err
 		}
 	}
+	if query.Controllers {
+		if snapshot.Controllers, err = readControllers(ctx, s); err != nil {
+			return nil, err
+		}
+	}
 	return snapshot, nil
 }
 
@@ -67,7 +72,8 @@ func readAssignments(ctx context.Context, s *session, query admin.Query) (*clust
 	markMoves(snapshot.Partitions, before, after)
 	s.setLive(metadata.Brokers)
 	for _, b := range metadata.Brokers {
-		snapshot.Brokers = append(snapshot.Brokers, cluster.Broker{ID: b.NodeID, Rack: orEmpty(b.Rack)})
+		broker := cluster.Broker{ID: b.NodeID, Rack: orEmpty(b.Rack), Host: words.Valid(b.Host)}
+		snapshot.Brokers = append(snapshot.Brokers, broker)
 	}
 	if err := addFencedBrokers(ctx, s, snapshot); err != nil {
 		return nil, fmt.Errorf("list the fenced brokers: %w", err)

@@ -18,13 +18,14 @@ import (
 const formatVersion = 1
 
 type snapshotJSON struct {
-	Version    Optional[int32] `json:"version"`
-	ClusterID  string          `json:"cluster_id"`
-	Partial    bool            `json:"partial"`
-	Brokers    []brokerJSON    `json:"brokers"`
-	Topics     []Topic         `json:"topics"`
-	Partitions jsondoc.List    `json:"partitions"`
-	DirMoves   []DirMove       `json:"dir_moves"`
+	Version     Optional[int32] `json:"version"`
+	ClusterID   string          `json:"cluster_id"`
+	Partial     bool            `json:"partial"`
+	Brokers     []brokerJSON    `json:"brokers"`
+	Topics      []Topic         `json:"topics"`
+	Partitions  jsondoc.List    `json:"partitions"`
+	DirMoves    []DirMove       `json:"dir_moves"`
+	Controllers *Controllers    `json:"controllers"`
 }
 
 type brokerJSON struct {
@@ -58,6 +59,7 @@ func Parse(data []byte) (*Snapshot, error) {
 	}
 	s := &Snapshot{
 		ClusterID: doc.ClusterID, Partial: doc.Partial, Topics: doc.Topics, Partitions: partitions, DirMoves: doc.DirMoves,
+		Controllers: doc.Controllers,
 	}
 	for i, b := range doc.Brokers {
 		if !b.ID.Known {
@@ -116,6 +118,13 @@ func (s *Snapshot) Write(w io.Writer) error {
 	}
 	if s.Partial {
 		fmt.Fprint(out, `,"partial":true`)
+	}
+	if s.Controllers != nil {
+		controllers, err := json.Marshal(s.Controllers)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, ",\n\"controllers\":%s", controllers)
 	}
 	brokers := lists.Map(s.Brokers, func(b Broker) brokerJSON { return brokerJSON{Known(b.ID), new(!b.Down), b} })
 	err := errors.Join(writeList(out, "brokers", brokers), writeList(out, "topics", s.Topics),

@@ -24,6 +24,8 @@ type Snapshot struct {
 	DirMoves []DirMove
 	// Partial says that the cluster is known to have partitions that are not listed.
 	Partial bool
+	// Controllers is nil where it is unknown.
+	Controllers *Controllers
 }
 
 // Broker is one broker, live or not.
@@ -31,6 +33,8 @@ type Broker struct {
 	ID int32 `json:"id"`
 	// Rack is empty where the broker has none, or where it is down and Kafka does not tell.
 	Rack string `json:"rack,omitzero"`
+	// Host is the name that a live broker advertises. The snapshot format leaves it out.
+	Host string `json:"-"`
 	// Down is the opposite of the format's "alive".
 	Down bool `json:"-"`
 	// Unresponsive says that Kafka counts the broker as live, and that it did not answer.

@@ -23,6 +23,8 @@ type controller struct {
 	now       time.Time
 	// showsWrites is that of the [Options].
 	showsWrites bool
+	// controllers is what the model began with. The model needs no quorum, and elects no other controller.
+	controllers cluster.Controllers
 
 	brokers map[int32]*broker
 	topics  map[string]*topic
@@ -36,11 +38,11 @@ type controller struct {
 }
 
 type broker struct {
-	id        int32
-	rack      string
-	cpu       cluster.Optional[float64]
-	down      bool
-	downSince time.Time
+	id         int32
+	rack, host string
+	cpu        cluster.Optional[float64]
+	down       bool
+	downSince  time.Time
 	// A frozen broker stays registered, and neither answers nor copies. An unlisted one only does not answer.
 	frozen, unlisted bool
 	// fetchesFrom is when a broker that has restarted begins to catch up.
@@ -86,6 +88,9 @@ func newController(s *cluster.Snapshot, version Version, now time.Time) *control
 		clusterID: s.ClusterID, partial: s.Partial, version: version, now: now,
 		brokers: map[int32]*broker{}, topics: map[string]*topic{}, throttled: map[*topic]bool{},
 	}
+	if c.controllers.Active = -1; s.Controllers != nil {
+		c.controllers = *s.Controllers
+	}
 	contents := volume.Tally(s)
 	for _, b := range s.Brokers {
 		c.addBroker(b, contents)
@@ -104,7 +109,7 @@ func newController(s *cluster.Snapshot, version Version, now time.Time) *control
 }
 
 func (c *controller) addBroker(from cluster.Broker, contents volume.Contents) {
-	b := &broker{id: from.ID, rack: from.Rack, cpu: from.CPU, down: from.Down, downSince: c.now}
+	b := &broker{id: from.ID, rack: from.Rack, host: from.Host, cpu: from.CPU, down: from.Down, downSince: c.now}
 	b.frozen, b.unlisted = from.Unresponsive, from.Unlisted
 	b.requested = map[cluster.PartitionID]*disk{}
 	b.addDisks(&from, contents.Volumes(&from))

@@ -59,7 +59,23 @@ func (v view) snapshot() *cluster.Snapshot {
 			s.Brokers = append(s.Brokers, v.broker(b))
 		}
 	}
+	if v.query.Controllers {
+		s.Controllers = v.quorum()
+	}
 	return s
+}
+
+// quorum has a voter that is also a broker in sync for as long as that broker runs.
+func (v view) quorum() *cluster.Controllers {
+	return &cluster.Controllers{
+		Active: v.controllers.Active,
+		Voters: lists.Map(v.controllers.Voters, func(voter cluster.Voter) cluster.Voter {
+			if b := v.brokers[voter.ID]; b != nil {
+				voter.InSync = !b.down && !b.frozen
+			}
+			return voter
+		}),
+	}
 }
 
 func (v view) showsDeadBrokers() bool { return v.complete || v.version == Kafka44 }
@@ -84,6 +100,9 @@ func (v view) broker(b *broker) cluster.Broker {
 	out.Unresponsive, out.Unlisted = b.frozen && !b.down && (v.query.Sizes || v.query.Configs), b.unlisted && !b.down
 	if !b.down || v.showsDeadBrokers() {
 		out.Rack = b.rack
+	}
+	if !b.down {
+		out.Host = b.host
 	}
 	if v.complete {
 		out.CPU = b.cpu
