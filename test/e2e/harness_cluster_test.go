@@ -35,6 +35,7 @@ type clusterSpec struct {
 	version              string
 	brokers              int
 	racks                string
+	voters               string
 	logDirs              int
 	port                 int
 	properties           []string
@@ -107,6 +108,7 @@ func up(t testing.TB, spec clusterSpec, brokers []int32) *nodes {
 	args := []string{
 		"up", "--brokers=" + joinIDs(brokers), "--port=" + strconv.Itoa(n.port), "--version=" + spec.version,
 		"--racks=" + cmp.Or(spec.racks, "az-a,az-b,az-c"), "--log-dirs=" + strconv.Itoa(cmp.Or(spec.logDirs, 1)),
+		"--voters=" + spec.voters,
 	}
 	for flag, values := range map[string][]string{
 		"--property": spec.properties, "--controller-property": spec.controllerProperties, "--jvm-option": spec.jvmOptions,
