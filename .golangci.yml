@@ -155,6 +155,22 @@ linters:
             - github.com/kbal/kbal/internal/executor$
             - github.com/kbal/kbal/internal/auto
             - github.com/kbal/kbal/internal/config
+        # Restarts ask the detector what a stop would do, and the executor for its moves and elections.
+        restart:
+          list-mode: lax
+          files: ["**/internal/restart/**", "!$test"]
+          deny: *project
+          allow:
+            - github.com/kbal/kbal/internal/text
+            - github.com/kbal/kbal/internal/fault
+            - github.com/kbal/kbal/internal/lists
+            - github.com/kbal/kbal/internal/hook
+            - github.com/kbal/kbal/pkg/
+            - github.com/kbal/kbal/internal/safety
+            - github.com/kbal/kbal/internal/admin$
+            - github.com/kbal/kbal/internal/state
+            - github.com/kbal/kbal/internal/executor
+            - github.com/kbal/kbal/internal/auto/detector
         # Ops may import every engine.
         ops:
           files: ["**/internal/ops/**", "!$test"]

@@ -165,6 +165,23 @@ func postResume(ctx context.Context, c *call) (answer, error) {
 	return stateAfterControl(ctx, c)
 }
 
+func getAnswer(ctx context.Context, c *call) (answer, error) {
+	return ok(c.session.Ask(ctx, c.start.Question, nil))
+}
+
+// postStart fails unless the brokers may stop, so that a caller need only look at the status.
+func postStart(ctx context.Context, c *call) (answer, error) {
+	started, err := c.session.StartMaintenance(ctx, c.start, nil)
+	if err != nil {
+		return answer{}, err
+	}
+	return ok(started, started.Err())
+}
+
+func postEnd(ctx context.Context, c *call) (answer, error) {
+	return ok(c.session.EndMaintenance(ctx, c.end, nil))
+}
+
 // stateAfterControl answers a control that has been stored, which needs no controller.
 func stateAfterControl(ctx context.Context, c *call) (answer, error) {
 	status, err := c.session.Status(ctx)

@@ -42,6 +42,17 @@ paths:
       responses:
         "200": {description: The anomalies, content: {application/json: {schema: {$ref: "#/components/schemas/Anomalies"}}}}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/check:
+    get:
+      operationId: checkWithout
+      summary: Whether brokers may stop now, as kbal check --without answers. The status is 200 either way, so read safe
+      parameters:
+        - {name: without, in: query, description: "The brokers to stop, such as 3,4", schema: {type: string}}
+        - {name: without-rack, in: query, description: "The racks to stop, between commas", schema: {type: string}}
+        - $ref: "#/components/parameters/allow-downtime"
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/proposal:
     get:
       operationId: getProposal
@@ -227,6 +238,29 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/State"}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/maintenance/start:
+    post:
+      operationId: startMaintenance
+      summary: Claim brokers if they may stop, and move leadership off them. It has no dry run, and answers 409 if they may not
+      parameters:
+        - $ref: "#/components/parameters/named-brokers"
+        - {name: for, in: query, description: "When alerts and repairs return; by default after 2h", schema: {type: string}}
+        - {name: wait, in: query, description: "Poll for this long until the stop is safe, such as 10m", schema: {type: string}}
+        - $ref: "#/components/parameters/allow-downtime"
+      responses:
+        "200": {description: The brokers may be stopped, content: {application/json: {schema: {$ref: "#/components/schemas/MaintenanceStarted"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/maintenance/end:
+    post:
+      operationId: endMaintenance
+      summary: Put lists and leaders back, and end the maintenance. It answers 503 while the brokers are not in sync
+      parameters:
+        - $ref: "#/components/parameters/named-brokers"
+        - {name: wait, in: query, description: "Wait for this long until they are in sync, such as 30m", schema: {type: string}}
+        - {name: force, in: query, description: End it although they are not in sync, schema: {type: boolean}}
+      responses:
+        "200": {description: The maintenance has ended, content: {application/json: {schema: {$ref: "#/components/schemas/MaintenanceEnded"}}}}
+        default: {$ref: "#/components/responses/Problem"}
   /metrics:
     get:
       operationId: getMetrics
@@ -255,6 +289,7 @@ components:
     strategy: {name: strategy, in: query, schema: {type: string, enum: [balance, round-robin, repair, leaders]}}
     brokers: {name: brokers, in: query, description: "Use only these, such as 1,2,3", schema: {type: string}}
     named-brokers: {name: brokers, in: query, required: true, description: "The brokers to act on, such as 4,5", schema: {type: string}}
+    allow-downtime: {name: allow-downtime, in: query, description: Shell globs for topics that can survive no restart, schema: {type: string}}
     remove-brokers: {name: remove-brokers, in: query, description: Empty these, schema: {type: string}}
     demote-brokers: {name: demote-brokers, in: query, description: Take leadership off these, schema: {type: string}}
     drain-log-dirs: {name: drain-log-dirs, in: query, description: "Empty these, such as 3:/data/k2", schema: {type: string}}
@@ -291,8 +326,8 @@ components:
     Problem:
       description: >-
         400 refused, 401 missing or wrong token, 403 another site's page, 404 no such route or change, 405 wrong method,
-        408 slow body, 409 another change is pending (or none is, for /v1/throttle), 413 body too large, 500 failed,
-        503 try again
+        408 slow body, 409 another change is pending (or none is, for /v1/throttle) or a stop is not safe,
+        413 body too large, 500 failed, 503 try again
       content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
   schemas:
     Problem:
@@ -385,6 +420,8 @@ components:
         others_moving: {type: integer}
         queued_replication_factors: {type: array, items: {type: object}, description: Declared changes that auto has yet to make}
         history: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        maintenance: {type: array, items: {type: object}, description: The brokers in maintenance}
+        roll: {type: object, nullable: true, description: The roll that runs or that ran last}
     Load:
       type: object
       properties:
@@ -403,3 +440,35 @@ components:
         cluster_id: {type: string}
         anomalies: {type: array, items: {type: object}}
         notes: {type: array, items: {type: string}}
+    Answer:
+      type: object
+      properties:
+        time: {type: string, format: date-time}
+        cluster_id: {type: string}
+        brokers: {type: array, items: {type: integer}}
+        safe: {type: boolean}
+        anomalies: {type: array, items: {type: object}}
+        unseen: {type: array, items: {type: string}, description: What kbal would have to see and cannot}
+        notes: {type: array, items: {type: string}}
+    MaintenanceStarted:
+      type: object
+      properties:
+        time: {type: string, format: date-time}
+        cluster_id: {type: string}
+        brokers: {type: array, items: {type: integer}}
+        safe: {type: boolean}
+        anomalies: {type: array, items: {type: object}}
+        unseen: {type: array, items: {type: string}}
+        notes: {type: array, items: {type: string}}
+        until: {type: string, format: date-time}
+        leader_changes: {type: integer}
+        reorders: {type: integer}
+        skipped: {type: array, items: {type: object}, description: "The partitions that were left alone, by cause"}
+    MaintenanceEnded:
+      type: object
+      properties:
+        brokers: {type: array, items: {type: integer}}
+        were_in_maintenance: {type: array, items: {type: integer}}
+        leader_changes: {type: integer}
+        reorders: {type: integer}
+        skipped: {type: array, items: {type: object}, description: "The partitions that were left alone, by cause"}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -95,6 +96,10 @@ func TestDescriptionMatchesTheAnswers(t *testing.T) {
 		"Load":       keysOf(reflect.TypeFor[ops.BrokerReport]()),
 		"Partitions": keysOf(reflect.TypeFor[ops.Description]()),
 		"Anomalies":  keysOf(reflect.TypeFor[ops.CheckResult]()),
+		"Answer":     keysOf(reflect.TypeFor[restart.Answer]()),
+
+		"MaintenanceStarted": keysOf(reflect.TypeFor[restart.Started]()),
+		"MaintenanceEnded":   keysOf(reflect.TypeFor[restart.Ended]()),
 	} {
 		slices.Sort(keys)
 		if diff := cmp.Diff(keys, slices.Sorted(maps.Keys(schemas[name].Properties))); diff != "" {

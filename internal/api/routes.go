@@ -15,6 +15,7 @@ import (
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
+	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/internal/text/units"
 )
 
@@ -49,6 +50,7 @@ func routes(s *Server) []route {
 		{method: get, path: "/v1/load", shared: &s.reads, handle: getLoad},
 		{method: get, path: "/v1/partitions", shared: &s.reads, handle: getPartitions, params: describeParams},
 		{method: get, path: "/v1/anomalies", shared: &s.reads, handle: getAnomalies},
+		{method: get, path: "/v1/check", shared: &s.reads, handle: getAnswer, params: questionParams},
 		{method: get, path: "/v1/proposal", shared: &s.plans, handle: planAndRun, params: proposalParams},
 		{method: get, path: "/v1/changes/{id}", handle: getChange},
 
@@ -63,6 +65,8 @@ func routes(s *Server) []route {
 		{method: post, path: "/v1/throttle", handle: postThrottle, params: throttleParams, required: []string{"rate"}},
 		{method: post, path: "/v1/pause", handle: postPause, params: pauseParams},
 		{method: post, path: "/v1/resume", handle: postResume},
+		{method: post, path: "/v1/maintenance/start", handle: postStart, params: startParams, required: []string{"brokers"}},
+		{method: post, path: "/v1/maintenance/end", handle: postEnd, params: endParams, required: []string{"brokers"}},
 
 		{method: get, path: "/metrics", handle: getMetrics},
 		{method: get, path: "/healthz", public: true, handle: getHealth},
@@ -79,6 +83,8 @@ type call struct {
 	plan     ops.PlanRequest
 	execute  ops.ExecuteRequest
 	describe ops.DescribeRequest
+	start    restart.StartRequest
+	end      restart.EndRequest
 	dryRun   bool
 	rate     units.Rate
 	duration time.Duration
@@ -114,6 +120,16 @@ func throttleParams(c *call) []option.Option {
 
 func pauseParams(c *call) []option.Option {
 	return []option.Option{option.Value(&c.duration, "duration", "duration", "", units.ParseSpan)}
+}
+
+func questionParams(c *call) []option.Option { return option.Question(&c.start.Question) }
+
+func startParams(c *call) []option.Option {
+	return append(option.StartMaintenance(&c.start), option.Brokers(&c.start.Brokers, "brokers", ""))
+}
+
+func endParams(c *call) []option.Option {
+	return append(option.EndMaintenance(&c.end), option.Brokers(&c.end.Brokers, "brokers", ""))
 }
 
 func without(params []option.Option, names ...string) []option.Option {

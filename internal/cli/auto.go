@@ -14,10 +14,12 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/option"
+	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 )
 
 func checkCommand(a *app) *cobra.Command {
+	var question restart.Question
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "List what is wrong with the cluster",
@@ -26,11 +28,20 @@ violated goals, topics with the wrong replication factor, stalled moves and
 throttles left behind. It changes nothing.
 
 It exits 4 if an anomaly is critical, and 0 if there are only warnings, so it
-can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
+can serve as a monitoring probe. The config key auto.ignore hides anomalies.
+
+With --without or --without-rack it answers one question in place of that: may
+those brokers stop now? It exits 0 if so, and 4 if a partition would go offline
+or refuse writes, if the KRaft quorum would be lost, or if it cannot tell. The
+answer reserves nothing: see kbal maintenance.`,
 		Example: `  kbal check
   kbal check -o json | jq -r '.anomalies[].message'
-  kbal check --from describe.txt`,
+  kbal check --from describe.txt
+  kbal check --without 3,4 --wait 10m`,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {
+			if question.Brokers != nil || question.Racks != nil || question.AllowDowntime != nil || question.Wait > 0 {
+				return askWithout(ctx, a, s, question)
+			}
 			result, err := interruptible(ctx, func() (*ops.CheckResult, error) { return s.Check(ctx) })
 			if err := showOrFail(a, result, err, render.Anomalies); err != nil {
 				return err
@@ -41,6 +52,7 @@ can serve as a monitoring probe. The config key auto.ignore hides anomalies.`,
 			return reported(result.Err())
 		}),
 	}
+	addOptions(cmd, append(option.Question(&question), option.Wait(&question))...)
 	addOptions(cmd, option.Goals()...)
 	return withOutput(a, withFrom(a, cmd))
 }

@@ -21,7 +21,8 @@ func statusCommand(a *app) *cobra.Command {
 		Use:   "status",
 		Short: "Show the pending change and the last 20",
 		Long: `Show the pending change, with each partition as assigned, reassigning or queued,
-and the bytes and time left; any pause; and the last 20 changes, with their ids.`,
+and the bytes and time left; any pause; the brokers in maintenance and the last
+roll; and the last 20 changes, with their ids.`,
 		Example: `  kbal status
   kbal status -o json | jq .pending.progress`,
 		RunE: a.run(func(ctx context.Context, s *ops.Session, _ []string) error {

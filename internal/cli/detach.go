@@ -17,6 +17,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/hook"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/jsondoc"
@@ -115,7 +116,7 @@ func spawn(ctx context.Context, a *app, plan *reassignment.Plan, log *os.File) (
 	}
 	args = append(slices.Clip(args), "--"+detachedFlag)
 	child := exec.Command(program, args...) //nolint:gosec // It is this program, with the user's own arguments.
-	child.Stdin, child.Stderr, child.SysProcAttr = &input, log, ownSession()
+	child.Stdin, child.Stderr, child.SysProcAttr = &input, log, hook.OwnSession()
 	output, err := child.StdoutPipe()
 	if err == nil {
 		err = child.Start()

@@ -107,6 +107,7 @@ the cluster from cron.`,
 	addGroup(root, "Look:", describeCommand(a), brokersCommand(a), snapshotCommand(a), goalsCommand(a), sampleCommand(a))
 	addGroup(root, "Change:", planCommand(a), executeCommand(a), verifyCommand(a), statusCommand(a),
 		throttleCommand(a), pauseCommand(a), resumeCommand(a), cancelCommand(a), rollbackCommand(a))
+	addGroup(root, "Restart:", maintenanceCommand(a), rollCommand(a))
 	addGroup(root, "Unattended:", checkCommand(a), autoCommand(a), manualCommand(a), serveCommand(a))
 	root.AddCommand(stateCommand(a), configCommand(a), versionCommand(a))
 	for _, cmd := range root.Commands() {

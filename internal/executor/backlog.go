@@ -43,9 +43,19 @@ type wait struct {
 	triedAt time.Time
 	// needsPartition says that only an observation of the partition can end the wait.
 	needsPartition bool
-	// forTurn says that the move waits for room that other moves will free, which is no stall.
-	forTurn bool
+	excuse         excuse
 }
+
+// excuse is a reason to wait that is no stall.
+type excuse int
+
+const (
+	noExcuse excuse = iota
+	// forTurn waits for room that other moves will free.
+	forTurn
+	// forMaintenance waits for the end of a broker's maintenance.
+	forMaintenance
+)
 
 func (b *backlog) len() int { return len(b.Entries) }
 
@@ -121,6 +131,10 @@ func (b *backlog) choose(seen *poll.Observation, inFlight []*flight) (chosen []*
 // admit takes a move from the queue, or delays it if one of its brokers is down or full.
 func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 	mv := &b.moves[e.Index]
+	if cause := b.demands.claimed.obstacle(seen.Snapshot, mv, nil); cause != "" {
+		b.awaitMaintenance(e, seen.At, cause, e.Class == queue.UnderMinISR)
+		return nil
+	}
 	if down := downAmong(seen.Snapshot, requiredBrokers(mv)); down != nil {
 		b.delay(e, seen.At, downText(down), e.Class == queue.UnderMinISR)
 		return nil
@@ -129,7 +143,9 @@ func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 	if full != nil {
 		cause := fmt.Sprintf("%s has no room for it under the disk limit of %s", full, units.Share(b.settings.Disks.MaxUsage))
 		b.delay(e, seen.At, cause, e.Class == queue.UnderMinISR)
-		b.waits[e.Index].forTurn = b.disks.Contested(full.Broker)
+		if b.disks.Contested(full.Broker) {
+			b.waits[e.Index].excuse = forTurn
+		}
 		return nil
 	}
 	b.Remove(e)
@@ -167,8 +183,14 @@ func (b *backlog) delay(e *queue.Entry, now time.Time, cause string, needsPartit
 		w.Stall = journal.Stall{PartitionID: b.moves[e.Index].PartitionID, Since: now.UTC(), Kind: journal.Waiting}
 		b.waits[e.Index] = w
 	}
-	w.Cause, w.needsPartition, w.forTurn, w.triedAt = cause, needsPartition, false, now
+	w.Cause, w.needsPartition, w.excuse, w.triedAt = cause, needsPartition, noExcuse, now
 	b.Park(e)
+}
+
+// awaitMaintenance delays a move, and starts its wait anew so that the maintenance counts towards no later stall.
+func (b *backlog) awaitMaintenance(e *queue.Entry, now time.Time, cause string, needsPartition bool) {
+	b.delay(e, now, cause, needsPartition)
+	b.waits[e.Index].excuse, b.waits[e.Index].Since = forMaintenance, now.UTC()
 }
 
 // retry lets the waiting moves that may be free to start be chosen again. A move that its partition holds back is
@@ -188,6 +210,8 @@ func (b *backlog) retry(seen *poll.Observation) (over []*flight) {
 			over = append(over, newFlight(mv, i, e.Demand))
 		case p.Moving() && !poll.OnItsWay(&mv.Target, p):
 			b.delay(e, seen.At, othersMoveText, true)
+		case !p.Moving() && b.demands.claimed.obstacle(seen.Snapshot, mv, p) != "":
+			b.awaitMaintenance(e, seen.At, b.demands.claimed.obstacle(seen.Snapshot, mv, p), w.needsPartition)
 		case !p.Moving() && startObstacle(seen.Snapshot, mv, p) != "":
 			b.delay(e, seen.At, startObstacle(seen.Snapshot, mv, p), w.needsPartition)
 		case due:

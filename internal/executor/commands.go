@@ -180,14 +180,16 @@ func (e *Executor) Yield(ctx context.Context, reason string) error {
 }
 
 // Elect makes the preferred leaders of the partitions lead, and returns those for which Kafka refused.
-// It stops at the first request that fails as a whole.
+// It stops at the first request that fails as a whole. The lock is nil for a maintenance, which takes none.
 func (e *Executor) Elect(
 	ctx context.Context, lock state.Lock, partitions []cluster.PartitionID,
 ) (admin.Failures[cluster.PartitionID], error) {
 	all := admin.Failures[cluster.PartitionID]{}
 	for batch := range slices.Chunk(partitions, electionBatch) {
-		if err := lock.Held(ctx); err != nil {
-			return all, err
+		if lock != nil {
+			if err := lock.Held(ctx); err != nil {
+				return all, err
+			}
 		}
 		failures, err := e.Cluster.ElectPreferred(ctx, batch)
 		maps.Copy(all, failures)

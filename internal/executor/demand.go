@@ -19,6 +19,8 @@ type demands struct {
 	handOver, shareSlots bool
 	// barred holds the brokers that are demoted or leaving, which are not to be given a leadership.
 	barred map[int32]bool
+	// claimed holds the brokers in maintenance, as the run last read them.
+	claimed claimed
 	// firstSizes holds each partition's size at the run's first observation, which was at began.
 	firstSizes map[cluster.PartitionID]int64
 	began      time.Time
@@ -55,7 +57,7 @@ func (d *demands) update(demand *queue.Demand, seen *poll.Observation, mv *journ
 		leader = mv.From[0]
 	}
 	able := ableToLead(seen.Snapshot, mv, p, leader)
-	allowed := lists.Filter(able, func(id int32) bool { return !d.barred[id] })
+	allowed := lists.Filter(able, func(id int32) bool { return !d.barred[id] && !d.claimed.has(id) })
 	switch {
 	case able != nil && hangsAndLeaves(seen.Snapshot, mv, leader):
 		demand.Source = slices.Concat(allowed, able)[0]

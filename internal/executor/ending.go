@@ -116,7 +116,8 @@ func (m *machine) close(s *step, throttlesBusy bool) *ending {
 	elapsed := s.At.Sub(m.closing.since)
 	var due elections
 	if m.backlog.len() == 0 {
-		due = dueElections(s.Snapshot, cmp.Or(m.task.completed, m.plan), m.change, m.journal.Elections)
+		due = dueElections(s.Snapshot, cmp.Or(m.task.completed, m.plan), m.change, m.journal.Elections,
+			m.backlog.demands.claimed)
 	}
 	if !m.log.denied() {
 		s.elections = due.ready
@@ -196,7 +197,9 @@ type elections struct {
 
 // dueElections examines the topics of a plan, and those that are still owed an election. After a cancel, only the
 // plan's partitions that have arrived or were handed over count.
-func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Record, owed []string) (due elections) {
+func dueElections(
+	s *cluster.Snapshot, plan *journal.Plan, change *journal.Record, owed []string, barred claimed,
+) (due elections) {
 	topics, arrived := lists.Set(owed), map[cluster.PartitionID]bool{}
 	for i := range plan.Moves {
 		switch mv := &plan.Moves[i]; {
@@ -214,7 +217,7 @@ func dueElections(s *cluster.Snapshot, plan *journal.Plan, change *journal.Recor
 			continue
 		}
 		due.topics = append(due.topics, p.Topic)
-		if s.Reachable(first) && !slices.Contains(p.Offline, first) {
+		if s.Reachable(first) && !barred.has(first) && !slices.Contains(p.Offline, first) {
 			if due.catchingUp = true; p.InSync(first) {
 				due.ready = append(due.ready, p.PartitionID)
 			}

@@ -23,6 +23,7 @@ import (
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/maintenance"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -197,6 +198,9 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *jou
 	}
 	known, err := roster.Load(ctx, e.Store)
 	if err != nil {
+		return nil, err
+	}
+	if s, err = maintenance.Unwind(ctx, e.Store, s); err != nil {
 		return nil, err
 	}
 	pending.SetRate(change.Rate)

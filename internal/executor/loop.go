@@ -15,7 +15,9 @@ import (
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/maintenance"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -113,6 +115,9 @@ func (l *loop) poll(ctx context.Context) (*ending, error) {
 	if err != nil {
 		return nil, l.readFailed(ctx, fmt.Errorf("read the controls: %w", err))
 	}
+	if _, err := l.readClaims(ctx); err != nil {
+		return nil, l.readFailed(ctx, err)
+	}
 	if c := controls[journal.Yield]; !c.At.Equal(l.yieldedAt) && l.m.journal.Pending != nil && !l.m.task.upkeep {
 		cause := fmt.Errorf("%w for %s", ErrYielded, cmp.Or(c.Reason, "another"))
 		return nil, l.suspend(ctx, cause, "kbal status shows what happens next")
@@ -134,6 +139,17 @@ func (l *loop) poll(ctx context.Context) (*ending, error) {
 		topics, again = l.m.extraQuery()
 	}
 	return nil, nil
+}
+
+// readClaims tells the machine which brokers are in maintenance, and reports whether that is what it knew.
+func (l *loop) readClaims(ctx context.Context) (unchanged bool, err error) {
+	claims, err := maintenance.Load(ctx, l.Store)
+	if err != nil {
+		return false, fmt.Errorf("find the brokers in maintenance: %w", err)
+	}
+	before, now := l.m.backlog.demands.claimed, claimedAt(claims, l.Clock.Now())
+	l.m.backlog.demands.claimed = now
+	return before.equal(now), nil
 }
 
 // readFailed tolerates failed reads for a while, so that the restart of a broker does not end a run.
@@ -169,10 +185,20 @@ func (l *loop) act(ctx context.Context, s *step) error {
 	}
 	log.events = nil
 	l.writeThrottles(ctx, s.throttles)
+	// A maintenance writes its claim and then reads the journal. Since the run does the reverse, one of them sees the
+	// other. If the claims have changed, or cannot be read, the next step judges the new moves again.
+	var unjudged map[cluster.PartitionID]bool
+	if s.started != nil {
+		if unchanged, _ := l.readClaims(ctx); !unchanged {
+			unjudged = lists.Set(s.started)
+		}
+	}
 	// Kafka starts to copy as soon as it accepts a move, so a move whose throttles failed is not sent.
-	unthrottled := func(f *flight) bool { return !f.undoing() && !l.m.throttler.Confirmed(s.Observation, f.need()) }
-	maps.DeleteFunc(s.dirs, func(r admin.Replica, _ string) bool { return unthrottled(flights[r.PartitionID]) })
-	maps.DeleteFunc(s.targets, func(id cluster.PartitionID, _ []int32) bool { return unthrottled(flights[id]) })
+	withheld := func(f *flight) bool {
+		return unjudged[f.PartitionID] || (!f.undoing() && !l.m.throttler.Confirmed(s.Observation, f.need()))
+	}
+	maps.DeleteFunc(s.dirs, func(r admin.Replica, _ string) bool { return withheld(flights[r.PartitionID]) })
+	maps.DeleteFunc(s.targets, func(id cluster.PartitionID, _ []int32) bool { return withheld(flights[id]) })
 
 	for id, err := range write(ctx, l, l.Cluster.CancelMoves, s.cancels, slices.Values(s.cancels)) {
 		log.answered("cancel", flights[id].stopped(err, l.Clock.Now()))

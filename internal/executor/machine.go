@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -48,6 +49,8 @@ type step struct {
 	dirs      map[admin.Replica]string
 	targets   map[cluster.PartitionID][]int32
 	elections []cluster.PartitionID
+	// started lists the partitions whose moves begin with this step.
+	started []cluster.PartitionID
 	// end is set when the run is over.
 	end *ending
 }
@@ -123,6 +126,7 @@ func (m *machine) decide(controls journal.Controls, seen *poll.Observation) *ste
 	m.closeIfIdle()
 	throttlesBusy := m.reconcileThrottles(s)
 	if m.journal.Pending != nil {
+		m.reportMaintenance()
 		m.reportStalls()
 		m.recordProgress()
 	}
@@ -265,6 +269,22 @@ func (m *machine) reconcileThrottles(s *step) (busy bool) {
 	return result.Busy
 }
 
+// reportMaintenance says once which maintenance holds moves back. Time spent only waiting for that is no stall.
+func (m *machine) reportMaintenance() {
+	held := causes{}
+	for _, w := range m.backlog.waits {
+		if w.excuse == forMaintenance {
+			held[w.Cause] = nil
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(held)) {
+		m.log.tellOnce(cause, Note, cause+", so the moves that need it wait")
+	}
+	if len(held) > 0 && len(m.window.flights) == 0 {
+		m.change.LastGain = m.seen.At.UTC()
+	}
+}
+
 // reportStalls lists the stalls in the journal, and warns of each once for each cause.
 func (m *machine) reportStalls() {
 	explainOutrun(m.window.flights, m.change.Rate)
@@ -283,7 +303,7 @@ func (m *machine) reportStalls() {
 	}
 	for _, w := range m.backlog.waits {
 		// A move that has had no free slot since it was last tried may be free to start by now.
-		if !w.forTurn && w.triedAt.Sub(w.Since) >= m.settings.StallAfter {
+		if w.excuse == noExcuse && w.triedAt.Sub(w.Since) >= m.settings.StallAfter {
 			add(&w.stall)
 		}
 	}

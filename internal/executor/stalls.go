@@ -30,9 +30,7 @@ func downAmong(s *cluster.Snapshot, brokers []int32) []int32 {
 	return lists.Filter(brokers, func(id int32) bool { return !s.Alive(id) })
 }
 
-func downText(brokers []int32) string {
-	return words.Brokers(brokers) + words.Choose(len(brokers), " is down", " are down")
-}
+func downText(brokers []int32) string { return words.BrokersAre(brokers) + " down" }
 
 // requiredBrokers returns the brokers that must be up for the move to end. Some versions of Kafka also wait for the
 // replicas that stay.

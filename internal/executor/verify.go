@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/maintenance"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -108,8 +109,12 @@ func (v *verifier) compare(ctx context.Context, query admin.Query) (err error) {
 	if v.seen, err = v.Cluster.Snapshot(ctx, query); err != nil {
 		return err
 	}
+	unwound, err := maintenance.Unwind(ctx, v.Store, v.seen)
+	if err != nil {
+		return err
+	}
 	counts := map[Stage]int{Arrived: 0, Running: 0, Queued: 0, Diverged: 0, Gone: 0}
-	all := placements(poll.Observe(v.seen, nil), v.plan.Moves, cmp.Or(v.record, &journal.Record{}))
+	all := placements(poll.Observe(unwound, nil), v.plan.Moves, cmp.Or(v.record, &journal.Record{}))
 	for _, at := range all {
 		counts[at.Stage]++
 	}

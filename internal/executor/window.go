@@ -122,8 +122,14 @@ func (w *window) advance(s *step, f *flight) {
 // start submits a move, unless something is in its way.
 func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 	f.unexpected.Reset()
+	held := w.backlog.demands.claimed.obstacle(s.Snapshot, f.Move, p)
 	switch down, cause := downAmong(s.Snapshot, f.Replicas), startObstacle(s.Snapshot, f.Move, p); {
 	case f.justStopped(s.At):
+		return
+	case held != "":
+		if w.requeue(s, f, ""); f.phase == ended {
+			w.backlog.awaitMaintenance(w.backlog.Entries[f.index], s.At, held, true)
+		}
 		return
 	case f.refusals > 0 && down != nil:
 		// A ZooKeeper controller refuses even a reorder that names a dead broker.
@@ -145,7 +151,7 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 		return
 	}
 	f.on(onSent)
-	f.sentAt, f.stoppedAt = s.At, time.Time{}
+	f.sentAt, f.stoppedAt, s.started = s.At, time.Time{}, append(s.started, f.PartitionID)
 	delete(w.backlog.waits, f.index)
 	for _, c := range f.Transfers {
 		if c.Dir != "" && c.Dir != p.LogDirOn(c.Broker) {
@@ -194,7 +200,7 @@ func refusedOrder(s *cluster.Snapshot, which string, list []int32) string {
 		return text + ", while " + downText(down)
 	}
 	if cordoned != nil {
-		return text + ", while " + words.Brokers(cordoned) + words.Choose(len(cordoned), " is", " are") + " cordoned"
+		return text + ", while " + words.BrokersAre(cordoned) + " cordoned"
 	}
 	return text
 }
@@ -233,7 +239,8 @@ func (w *window) undo(s *step, f *flight, p *cluster.Partition) {
 	case !cancelled && poll.AwaitsOrder(&f.Target, p):
 		w.order(s, f, p)
 	case slices.Equal(p.Replicas, f.From), slices.Equal(p.Replicas, f.Supersedes) && !cancelled:
-		if w.tally.change.HandedOver.Has(f.index) && s.Reachable(p.Replicas[0]) {
+		if w.tally.change.HandedOver.Has(f.index) && s.Reachable(p.Replicas[0]) &&
+			!w.backlog.demands.claimed.has(p.Replicas[0]) {
 			s.elections = append(s.elections, f.PartitionID)
 		}
 		w.finish(s.At, f, false)

@@ -1,4 +1,5 @@
-// Package hook runs the commands that an operator configures. It uses no shell, and passes data on stdin only.
+// Package hook runs the commands that an operator configures. Data reaches them on stdin or in the
+// environment, and never in their text.
 package hook
 
 import (
@@ -23,7 +24,7 @@ const (
 	pipeGrace = time.Second
 )
 
-// Command is a program and its arguments.
+// Command is a program and its arguments. No shell runs it.
 type Command []string
 
 // UnmarshalText splits a line into words as a shell would, and expands nothing.

@@ -1,8 +1,8 @@
 //go:build unix
 
-package cli
+package hook
 
 import "syscall"
 
-// ownSession detaches a process from the terminal, so that neither its signals nor its closing end the process.
-func ownSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+// OwnSession detaches a process from the terminal, so that neither its signals nor its closing end the process.
+func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

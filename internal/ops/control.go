@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -152,8 +153,11 @@ type Status struct {
 	// OthersMoving counts the moves that are not the pending change's.
 	OthersMoving int `json:"others_moving"`
 	// QueuedRF lists the declared changes of replication factor that auto has yet to make.
-	QueuedRF []healer.QueuedRF `json:"queued_replication_factors"`
-	History  []journal.Change  `json:"history"`
+	QueuedRF    []healer.QueuedRF `json:"queued_replication_factors"`
+	History     []journal.Change  `json:"history"`
+	Maintenance []Maintenance     `json:"maintenance"`
+	// Roll is the one that runs or that ran last, or nil.
+	Roll *restart.Roll `json:"roll"`
 }
 
 // Standing returns what is pending, paused and owed, from the state alone.
@@ -177,6 +181,16 @@ func (s *Session) Status(ctx context.Context) (*Status, error) {
 		return nil, err
 	}
 	if status.History, err = e.History(ctx); err != nil {
+		return nil, err
+	}
+	claims, err := s.claims(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status.Maintenance = maintenances(claims, s.Clock.Now())
+	if status.Roll, err = s.LastRoll(ctx); errors.Is(err, state.ErrDamaged) {
+		s.Log.Warn(withHint(err))
+	} else if err != nil {
 		return nil, err
 	}
 	snapshot, err := s.Snapshot(ctx, admin.Query{Sizes: status.Pending != nil})

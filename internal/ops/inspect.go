@@ -108,11 +108,12 @@ type BrokerState struct {
 	Rack  string `json:"rack,omitzero"`
 	Alive bool   `json:"alive"`
 	// Unresponsive and Unlisted are those of [cluster.Broker].
-	Unresponsive bool `json:"unresponsive"`
-	Unlisted     bool `json:"unlisted"`
-	Cordoned     bool `json:"cordoned"`
-	KeptEmpty    bool `json:"kept_empty"`
-	Demoted      bool `json:"demoted"`
+	Unresponsive  bool `json:"unresponsive"`
+	Unlisted      bool `json:"unlisted"`
+	Cordoned      bool `json:"cordoned"`
+	KeptEmpty     bool `json:"kept_empty"`
+	Demoted       bool `json:"demoted"`
+	InMaintenance bool `json:"in_maintenance"`
 	// DiskBytes is the broker's capacity, and DiskUsed the fraction of it in use, by Kafka or by anything else.
 	DiskBytes cluster.Optional[int64]   `json:"disk_bytes,omitzero"`
 	DiskUsed  cluster.Optional[float64] `json:"disk_used,omitzero"`
@@ -141,7 +142,7 @@ func (d LogDirState) Used() cluster.Optional[float64] {
 
 // Overview returns all that is known of the cluster, its measured load included.
 func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, load.Coverage, error) {
-	snapshot, err := s.Snapshot(ctx, admin.Everything)
+	snapshot, err := s.Snapshot(ctx, admin.WithControllers)
 	if err != nil {
 		return nil, load.Coverage{}, err
 	}
@@ -164,6 +165,11 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 	if err != nil {
 		s.Log.Warn(err.Error())
 	}
+	claims, err := s.claims(ctx)
+	if err != nil {
+		s.Log.Warn(err.Error())
+	}
+	inMaintenance := claims.Active(s.Clock.Now()).Brokers()
 	if err := capacityOptions(s, snapshot, &planner.Options{}); err != nil {
 		return nil, err
 	}
@@ -175,7 +181,7 @@ func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
 		b := &snapshot.Brokers[i]
 		broker := BrokerState{
 			Usage: usage, Rack: b.Rack, Alive: !b.Down, Cordoned: b.Cordoned(), CPU: b.CPU, LogDirs: logDirStates(b, contents),
-			Unresponsive: b.Unresponsive, Unlisted: b.Unlisted,
+			Unresponsive: b.Unresponsive, Unlisted: b.Unlisted, InMaintenance: slices.Contains(inMaintenance, b.ID),
 			KeptEmpty: slices.Contains(keptEmpty, b.ID), Demoted: slices.Contains(remembered.Demoted, b.ID),
 		}
 		if disks := room.Broker(b.ID); disks != nil {
@@ -201,8 +207,8 @@ func logDirStates(b *cluster.Broker, contents func() volume.Contents) []LogDirSt
 func heldBackNotes(s *config.Settings, snapshot *cluster.Snapshot, remembered roster.Roster) (notes []string) {
 	note := func(ids []int32, why, wayOut string) {
 		if ids = lists.Filter(ids, snapshot.Alive); len(ids) > 0 {
-			verb, wayOut := words.Choose(len(ids), "is", "are"), strings.ReplaceAll(wayOut, "IDS", words.IDs(ids))
-			notes = append(notes, fmt.Sprintf("%s %s %s; %s", words.Brokers(ids), verb, why, wayOut))
+			wayOut := strings.ReplaceAll(wayOut, "IDS", words.IDs(ids))
+			notes = append(notes, fmt.Sprintf("%s %s; %s", words.BrokersAre(ids), why, wayOut))
 		}
 	}
 	for _, d := range remembered.Drains {

@@ -69,6 +69,11 @@ func observe(ctx context.Context, s *Session) (*observation, error) {
 		o.Found = strayThrottles(o.Snapshot)
 	}
 	o.Planned, o.Found = unfinished, append(o.Found, stoppedHolder(ctx, s)...)
+	claims, err := s.claims(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.addMaintenance(claims)
 	for _, t := range unfinished {
 		switch p := o.Snapshot.Partition(t.PartitionID); {
 		case p != nil && p.Moving():

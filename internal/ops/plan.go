@@ -112,11 +112,12 @@ func (s *Session) PlanOptions(ctx context.Context, snap *cluster.Snapshot, o pla
 	o.KeepEmpty = slices.Concat(o.KeepEmpty, remembered.Drained(), configuredEmpty(s.Settings))
 	o.KeepEmptyLogDirs = remembered.DrainedLogDirs()
 	o.KeepDemoted = slices.Concat(o.KeepDemoted, remembered.Demoted)
-	for _, topic := range s.Settings.Topics {
-		if topic.Manual {
-			o.ManualTopics = append(slices.Clip(o.ManualTopics), topic.Match)
-		}
+	o.ManualTopics = slices.Concat(o.ManualTopics, manualTopics(s.Settings))
+	claims, err := s.claims(ctx)
+	if err != nil {
+		return o, err
 	}
+	o.InMaintenance = claims.Active(s.Clock.Now()).Brokers()
 	p := s.Settings.Planning
 	o.Tolerance, o.MaxDiskUsage = float64(p.Tolerance), float64(p.MaxDiskUsage)
 	// The planner reads a tolerance of 0 as its default, so no tolerance is passed as one byte.
@@ -165,6 +166,11 @@ func (s *Session) roster(ctx context.Context) (roster.Roster, error) {
 		return remembered, fmt.Errorf("find the drained and demoted brokers: %w", err)
 	}
 	return remembered, nil
+}
+
+func manualTopics(s *config.Settings) []string {
+	manual := lists.Filter(s.Topics, func(t config.Topic) bool { return t.Manual })
+	return lists.Map(manual, func(t config.Topic) string { return t.Match })
 }
 
 func configuredEmpty(s *config.Settings) []int32 {

@@ -14,6 +14,7 @@ import (
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/units"
+	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -85,6 +86,10 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	remembered, err := s.roster(ctx)
 	if err != nil {
 		result.Warnings = append(result.Warnings, "the dry run takes no broker for demoted or drained: "+err.Error())
+	}
+	if claims, _ := s.claims(ctx); claims.Active(model.Now()) != nil {
+		result.Warnings = append(result.Warnings, words.BrokersAre(claims.Active(model.Now()).Brokers())+
+			" in maintenance; the dry run does not count the time for which moves would wait for that")
 	}
 	if err := roster.Remember(ctx, e.Store, remembered, 0, model.Now()); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/state/maintenance"
 	"github.com/kbal/kbal/internal/state/roster"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -131,7 +132,7 @@ func unregister(ctx context.Context, log Log, e *executor.Executor, lock state.L
 		return fmt.Errorf("unregister broker %d: %w", id, err)
 	}
 	throttled, err := e.WriteOff(ctx, lock, id)
-	if err = cmp.Or(err, roster.Release(ctx, lock, known)); err != nil {
+	if err = cmp.Or(err, roster.Release(ctx, lock, known), maintenance.Forget(ctx, lock, []int32{id})); err != nil {
 		return err
 	}
 	log.Note(fmt.Sprintf("broker %d %s, and kbal has forgotten it", id, outcome))

@@ -53,6 +53,9 @@ type Options struct {
 	// AwaitBrokers are down brokers that may yet return. A repair leaves their replicas in place, except in a partition
 	// that it mends for another loss: Kafka finishes no move whose target names a broker that is down.
 	AwaitBrokers []int32
+	// InMaintenance are brokers that may stop at any moment. They get no new replica and no leadership, and a repair
+	// awaits those that are down.
+	InMaintenance []int32
 
 	// Topics and ExcludeTopics choose what may move. They are shell globs over
 	// the whole name, and each must match a topic.
@@ -199,7 +202,7 @@ func (o *Options) internal(noRoom map[model.Replica]bool) model.Options {
 	return model.Options{
 		Strategy: model.Strategy(o.Strategy), ReplicationFactor: o.ReplicationFactor, TopicSlack: o.TopicSlack,
 		Brokers: o.Brokers, RemoveBrokers: o.RemoveBrokers, DemoteBrokers: o.DemoteBrokers,
-		KeepEmpty: o.KeepEmpty, KeepDemoted: o.KeepDemoted, AwaitBrokers: o.AwaitBrokers,
+		KeepEmpty: o.KeepEmpty, KeepDemoted: o.KeepDemoted, AwaitBrokers: o.AwaitBrokers, InMaintenance: o.InMaintenance,
 		Topics: o.Topics, ExcludeTopics: o.ExcludeTopics, ManualTopics: o.ManualTopics, Skip: o.Skip,
 		Force: o.Force, IgnoreRacks: o.IgnoreRacks, IgnoreSizes: o.IgnoreSizes,
 		Tolerance: o.Tolerance, ToleranceBytes: o.ToleranceBytes, KeepLargerThan: o.KeepLargerThan,

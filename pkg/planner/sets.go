@@ -133,7 +133,7 @@ func newPart(m *model.Model, o Options, name string, topics []layout.Topic, memb
 	// Naming a broker in Brokers lifts a standing demotion, so such a broker is demoted anew.
 	o.DemoteBrokers = m.IDsWhere(func(b int32) bool {
 		id := m.Brokers[b].ID
-		return m.Brokers[b].Demoted && (slices.Contains(o.Brokers, id) || slices.Contains(o.DemoteBrokers, id))
+		return m.Options.Demotes(id) && (slices.Contains(o.Brokers, id) || slices.Contains(o.DemoteBrokers, id))
 	})
 	return part{name: name, snapshot: &s, options: o}
 }

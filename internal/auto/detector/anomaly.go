@@ -16,6 +16,7 @@ const (
 	BrokerUnresponsive  Kind = "broker-unresponsive"
 	BrokerUnlisted      Kind = "broker-unlisted"
 	HolderStopped       Kind = "lock-holder-stopped"
+	MaintenanceExpired  Kind = "maintenance-expired"
 	DiskFull            Kind = "disk-full"
 	DrainIncomplete     Kind = "drain-incomplete"
 	FragileTopic        Kind = "fragile-topic"
@@ -46,9 +47,10 @@ const (
 // Kinds lists the built-in kinds, the most urgent first.
 var Kinds = []Kind{
 	Brake, BrokerDown, BrokerUnresponsive, DiskFailed, DiskOffline, HolderStopped, Unfixable, PartitionOffline,
-	UnderMinISR, DiskFull, UnderReplicated, MoveStalled, BrokerUnlisted, DrainIncomplete, StrayThrottle, SlowBroker,
-	RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance, GoalViolation, LeadersNotPreferred,
-	KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge, DetectorFailed, FragileTopic,
+	UnderMinISR, DiskFull, UnderReplicated, MoveStalled, BrokerUnlisted, DrainIncomplete, MaintenanceExpired,
+	StrayThrottle, SlowBroker, RackViolation, EmptyBroker, ReplicaImbalance, LeaderImbalance, DiskImbalance,
+	GoalViolation, LeadersNotPreferred, KeptEmpty, RFMismatch, RFMixed, RFUnderMinISR, PartitionTooLarge,
+	DetectorFailed, FragileTopic,
 }
 
 // rank is a kind's place in Kinds. A custom kind comes just before fragile-topic, of which there may be thousands.
@@ -85,6 +87,8 @@ type Anomaly struct {
 	PartitionNames []string `json:"partition_names,omitempty"`
 	// CausedBy lists the ids of the down brokers and failed disks that explain the anomaly.
 	CausedBy []string `json:"caused_by,omitempty"`
+	// InMaintenance says that all of its brokers are in maintenance, so that it is neither announced nor healed.
+	InMaintenance bool `json:"in_maintenance,omitzero"`
 	// Since is when it was first seen.
 	Since time.Time `json:"since,omitzero"`
 	// Source names the detector if it is one that cannot run on every observation. Otherwise it is empty.

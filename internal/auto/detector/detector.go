@@ -113,6 +113,7 @@ type detection struct {
 func (d *detection) add(anomalies ...Anomaly) {
 	for _, a := range anomalies {
 		if !d.Ignores(&a) {
+			d.markMaintenance(&a)
 			d.found = append(d.found, a)
 		}
 	}

@@ -30,11 +30,13 @@ const (
 // maxListedBrokers bounds the size of an imbalance anomaly in the stored memory.
 const maxListedBrokers = 100
 
-// layout judges the goals, unless the snapshot is incomplete or replicas are lost or moving.
+// layout judges the goals, unless the snapshot is incomplete, or replicas are lost, moving or reordered.
 func (d *detection) layout(ctx context.Context, changing bool) {
 	switch {
 	case d.s.Partial:
 		d.notes = append(d.notes, "balance is not judged, since the input is only a part of the cluster")
+	case d.Planning.InMaintenance != nil:
+		d.notes = append(d.notes, "balance is not judged during a maintenance")
 	case Outage(d.s):
 		d.notes = append(d.notes, "balance is not judged while a broker or a disk is down")
 	case Unreachable(d.s) != nil:

@@ -48,7 +48,9 @@ func (d *detection) unhealthyPartitions() {
 	members, culprits := map[group][]cluster.PartitionID{}, map[Kind][]int32{}
 	for p := range Partitions(d.s) {
 		kind, byLoss := healthOf(d.s, p)
-		if kind == "" || d.IgnoresTopic(kind, p.Topic) {
+		unexpected := func(id int32) bool { return !safety.InSync(d.s, p, id) && !d.inMaintenance(id) }
+		catchingUp := kind == UnderReplicated && !slices.ContainsFunc(p.Original(), unexpected)
+		if kind == "" || catchingUp || d.IgnoresTopic(kind, p.Topic) {
 			continue
 		}
 		if byLoss {
@@ -87,7 +89,7 @@ func Electable(s *cluster.Snapshot, settings Settings) (ids []cluster.PartitionI
 		preferred := p.Replicas[0]
 		if p.Leader.Known && !p.Leaderless() && p.Leader.Value != preferred && !p.Moving() &&
 			s.Reachable(preferred) && safety.InSync(s, p, preferred) &&
-			!slices.Contains(settings.Planning.KeepDemoted, preferred) &&
+			!slices.Contains(settings.Planning.KeepDemoted, preferred) && !settings.inMaintenance(preferred) &&
 			!settings.Manual(p.Topic) && !settings.IgnoresTopic(LeadersNotPreferred, p.Topic) {
 			ids = append(ids, p.PartitionID)
 		}

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kbal/kbal/internal/lists"
+	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
@@ -41,11 +43,7 @@ func (d *detection) topics() {
 			})
 		}
 		reportRF := func(kind Kind, toRF int, problem string) {
-			hint := fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(t.Name), toRF)
-			if toRF > len(d.s.Brokers) {
-				hint = "add a broker, and then: " + hint
-			}
-			report(kind, 0, "RF "+words.List(factors)+problem, hint)
+			report(kind, 0, "RF "+words.List(factors)+problem, factorHint(d.s, []string{t.Name}, toRF))
 		}
 		if declared := d.DeclaredFor(t.Name); declared != 0 && !slices.Equal(factors, []int{declared}) {
 			reportRF(RFMismatch, declared, fmt.Sprintf(", and the config declares %d", declared))
@@ -54,9 +52,9 @@ func (d *detection) topics() {
 		}
 		minISR := int(t.MinISR.Or(1))
 		if factors[0] == 1 {
-			reportRF(FragileTopic, max(minISR+1, slices.Max(factors)), ", so one restart would take it offline")
+			reportRF(FragileTopic, survivingFactor(d.s, t.Name), ", so one restart would take it offline")
 		} else if slices.Contains(factors, minISR) {
-			reportRF(FragileTopic, max(minISR+1, slices.Max(factors)),
+			reportRF(FragileTopic, survivingFactor(d.s, t.Name),
 				fmt.Sprintf(" and a min.insync.replicas of %d, so one restart would stop its writes", minISR))
 		}
 		if factors[0] < minISR {
@@ -69,6 +67,19 @@ func (d *detection) topics() {
 			report(PartitionTooLarge, len(large), has, "add partitions to the topic, or shorten its retention")
 		}
 	}
+}
+
+// survivingFactor returns the replication factor with which the topic takes writes while a broker restarts.
+func survivingFactor(s *cluster.Snapshot, topic string) int {
+	return max(slices.Max(Factors(s, topic)), safety.SurvivingFactor(s.Topic(topic)))
+}
+
+func factorHint(s *cluster.Snapshot, topics []string, rf int) string {
+	hint := fmt.Sprintf("kbal plan --topics %s --replication-factor %d", words.ShellWord(strings.Join(topics, ",")), rf)
+	if rf > len(s.Brokers) {
+		return "add a broker, and then: " + hint
+	}
+	return hint
 }
 
 func bySize(a, b cluster.Partition) int { return cmp.Compare(a.SizeBytes.Value, b.SizeBytes.Value) }

@@ -23,7 +23,8 @@ var transientKinds = []detector.Kind{
 func age(f *facts, a *detector.Anomaly) time.Duration {
 	longest := f.Now.Sub(a.Since)
 	for i := range f.anomalies {
-		if other := &f.anomalies[i]; a.Kind == detector.Brake && other.Kind == detector.BrokerDown {
+		other := &f.anomalies[i]
+		if a.Kind == detector.Brake && other.Kind == detector.BrokerDown && !other.InMaintenance {
 			longest = max(longest, f.Now.Sub(other.Since))
 		}
 	}
@@ -31,6 +32,9 @@ func age(f *facts, a *detector.Anomaly) time.Duration {
 }
 
 func alertDue(f *facts, a *detector.Anomaly) bool {
+	if a.InMaintenance {
+		return false
+	}
 	switch a.Kind {
 	case detector.BrokerDown:
 		// The brake is announced in place of its brokers. Their delay restarts when it ends, as they are likely to return.
@@ -51,7 +55,7 @@ func alertDue(f *facts, a *detector.Anomaly) bool {
 // overdue reports whether the anomaly is critical and past its grace period. One with a cause leaves that to it.
 func overdue(f *facts, a *detector.Anomaly) bool {
 	switch {
-	case a.Severity != detector.Critical, a.CausedBy != nil:
+	case a.Severity != detector.Critical, a.CausedBy != nil, a.InMaintenance:
 		return false
 	case a.Kind == detector.BrokerDown, a.Kind == detector.DiskFailed:
 		return !f.Now.Before(f.repairAt(a))
@@ -137,6 +141,8 @@ func verdict(f *facts, a *detector.Anomaly, wait string, brief bool) string {
 		text += fmt.Sprintf(" (missed for %s)", units.Span(downFor))
 	}
 	switch scope, never := scopeOf(a), whyNeverDrained(f, a); {
+	case a.InMaintenance:
+		text += "; left alone until the maintenance ends"
 	case never != "":
 		text += "; left alone: " + never
 	case wait != "":

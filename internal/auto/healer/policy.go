@@ -58,6 +58,9 @@ func (p *Policy) formatTime(t, now time.Time) string {
 
 // whyOnlyRepairs says why no move other than a repair may start now, or returns "".
 func (p *Policy) whyOnlyRepairs(s *cluster.Snapshot, now time.Time) string {
+	if ids := p.Planning.InMaintenance; ids != nil {
+		return words.BrokersAre(ids) + " in maintenance"
+	}
 	if detector.Outage(s) {
 		return "a broker or a disk is down"
 	}

@@ -1,6 +1,7 @@
 package healer
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/auto/detector"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
@@ -20,7 +22,7 @@ type damage struct {
 	// due holds the anomalies past their grace period. Their brokers are in lost if down, and otherwise in failedDisk.
 	due              []detector.Anomaly
 	lost, failedDisk []int32
-	// awaited lists the brokers that are down, or have a failed disk, and are still within their grace period.
+	// awaited lists the brokers that are down, or have a failed disk, and are within their grace period or in maintenance.
 	awaited []int32
 }
 
@@ -28,6 +30,8 @@ func assessDamage(f *facts, out *outcome) (d damage) {
 	for _, a := range f.healable(config.HealBrokers, config.HealDisks) {
 		switch at := f.repairAt(&a); {
 		case a.Kind == detector.DrainIncomplete:
+		case a.InMaintenance:
+			d.awaited = append(d.awaited, a.Brokers...)
 		case f.Now.Before(at):
 			d.awaited = append(d.awaited, a.Brokers...)
 			when := "at " + f.formatTime(at, f.Now)
@@ -45,6 +49,19 @@ func assessDamage(f *facts, out *outcome) (d damage) {
 		}
 	}
 	return d
+}
+
+// DueRepairs returns the down brokers and failed disks whose grace period has ended, whatever auto may heal.
+func DueRepairs(ctx context.Context, observed detector.Observation, memory Memory, policy Policy) []detector.Anomaly {
+	if !detector.Outage(observed.Snapshot) {
+		return nil
+	}
+	findings := detector.Detect(ctx, observed, memory.Memory, policy.Settings)
+	f := &facts{Policy: &policy, memory: memory}
+	return lists.Filter(findings.Anomalies, func(a detector.Anomaly) bool {
+		return (a.Kind == detector.BrokerDown || a.Kind == detector.DiskFailed) && !a.InMaintenance &&
+			!findings.Memory.LookedAt.Before(f.graceEnd(&a))
+	})
 }
 
 func (d *damage) reason() string {

@@ -43,6 +43,9 @@ func hasFailedDisk(b ops.BrokerState) bool {
 }
 
 func brokerState(b ops.BrokerState) Cell {
+	if !b.Alive && b.InMaintenance {
+		return caution("down,maintenance")
+	}
 	if !b.Alive {
 		return bad("down")
 	}
@@ -52,7 +55,7 @@ func brokerState(b ops.BrokerState) Cell {
 		name string
 	}{
 		{b.Unresponsive, "unresponsive"}, {b.Unlisted, "unlisted"}, {hasFailedDisk(b), "failed-disk"},
-		{b.Cordoned, "cordoned"}, {b.KeptEmpty, "kept-empty"}, {b.Demoted, "demoted"},
+		{b.Cordoned, "cordoned"}, {b.KeptEmpty, "kept-empty"}, {b.Demoted, "demoted"}, {b.InMaintenance, "maintenance"},
 	} {
 		if flag.set {
 			states = append(states, flag.name)

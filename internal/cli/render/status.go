@@ -38,6 +38,7 @@ func Status(p *Printer, s *ops.Status) {
 		}
 	}
 	controls(p, s)
+	restarts(p, s)
 	if len(s.Partitions) > 0 {
 		p.Line("")
 		placements(p, s.Partitions)

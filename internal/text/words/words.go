@@ -41,6 +41,9 @@ func IDs(ids []int32) string {
 // Brokers returns "broker 4" or "brokers 4, 5 and 6".
 func Brokers(ids []int32) string { return Choose(len(ids), "broker ", "brokers ") + List(ids) }
 
+// BrokersAre returns "broker 4 is" or "brokers 4 and 5 are".
+func BrokersAre(ids []int32) string { return Brokers(ids) + Choose(len(ids), " is", " are") }
+
 // Topics returns `topic "a"` or `topics "a" and "b"`.
 func Topics(names []string) string {
 	return Choose(len(names), "topic ", "topics ") + List(lists.Map(names, strconv.Quote))

@@ -211,15 +211,21 @@ func (t *trimmer) reportRest(report *model.Report) {
 	m, usage := t.m, units.Share(t.m.Options.MaxDiskUsage)
 	var later Cost
 	var tooLarge, full []int32
+	postponed := 0
 	for _, r := range t.routes {
 		switch p, required := r.partition, r.urgency <= draining; {
 		case r.urgency == finished:
 		case t.affordable(r) && required && m.Unreachable != nil:
 			report.Unfixed[p] = fmt.Sprintf("kbal cannot reach %s, and no other broker may take a copy and has room for it",
 				m.NameBrokers(m.Unreachable))
+		case t.affordable(r) && required && m.InMaintenance != nil:
+			report.Unfixed[p] = "no broker that may take a copy has room for it during the maintenance of " +
+				m.NameBrokers(m.InMaintenance)
 		case t.affordable(r) && required:
 			report.Unfixed[p] = fmt.Sprintf("no broker that may take a copy has room within max-disk-usage (%s); "+
 				"free some space, or add a broker", usage)
+		case t.affordable(r) && len(lists.Without(r.add, m.InMaintenance)) < len(r.add):
+			postponed++
 		case t.affordable(r):
 			full = append(full, r.add[0])
 		case caps(m).Covers(r.cost()):
@@ -241,6 +247,10 @@ func (t *trimmer) reportRest(report *model.Report) {
 	if len(tooLarge) > 0 {
 		report.Capped = true
 		report.Warn("%s cannot move until max-moves or max-bytes is raised", m.NamePartitions(tooLarge))
+	}
+	if postponed > 0 {
+		report.Warn("the plan stops short of even: %s would go to %s; plan again after its maintenance",
+			words.Count(postponed, "more partition"), m.NameBrokers(m.InMaintenance))
 	}
 	if len(full) > 0 {
 		report.Warn("the plan stops short of even: moving %s would fill %s past max-disk-usage (%s)",

@@ -59,26 +59,24 @@ func tell[T any](add func(string, ...any), format string, items []T, name func([
 	}
 }
 
-func brokersAre(ids []int32) string {
-	return words.Brokers(ids) + words.Choose(len(ids), " is", " are")
-}
-
 func noteBrokers(m *model.Model, r *model.Report) {
 	if ids := m.IDsIn(model.KeptEmpty); len(ids) > 0 {
 		r.Note("%s kept empty; to undo that, run kbal brokers --release %s, or take keep-empty out of the config",
-			brokersAre(ids), words.IDs(ids))
+			words.BrokersAre(ids), words.IDs(ids))
 	}
-	demoted := m.IDsWhere(func(b int32) bool { return b < m.Candidates && m.Brokers[b].Demoted })
+	demoted := m.IDsWhere(func(b int32) bool { return b < m.Candidates && m.Options.Demotes(m.Brokers[b].ID) })
 	if ids := lists.Without(demoted, m.Options.DemoteBrokers); len(ids) > 0 {
-		r.Note("%s demoted; to undo that, run kbal brokers --release %s", brokersAre(ids), words.IDs(ids))
+		r.Note("%s demoted; to undo that, run kbal brokers --release %s", words.BrokersAre(ids), words.IDs(ids))
 	}
+	tell(r.Note, "%s in maintenance, and given no new replica and no leadership",
+		m.IDsWhere(func(b int32) bool { return slices.Contains(m.Options.InMaintenance, m.Brokers[b].ID) }), words.BrokersAre)
 	tell(r.Note, "%s cordoned, which counts as removed: Kafka takes no replica list that names a cordoned broker",
-		m.IDsIn(model.Cordoned), brokersAre)
+		m.IDsIn(model.Cordoned), words.BrokersAre)
 	silent := m.IDsWhere(func(b int32) bool { return b < m.Candidates && m.Snapshot.Broker(m.Brokers[b].ID).Unresponsive })
 	if m.Options.Strategy == model.Repair {
-		tell(r.Note, "%s out of reach, and given no new replica", m.IDs(m.Unreachable), brokersAre)
+		tell(r.Note, "%s out of reach, and given no new replica", m.IDs(m.Unreachable), words.BrokersAre)
 	} else {
-		tell(r.Warn, "%s not answering, so a move there may not finish", silent, brokersAre)
+		tell(r.Warn, "%s not answering, so a move there may not finish", silent, words.BrokersAre)
 	}
 	for _, b := range m.Snapshot.Brokers {
 		kept := lists.Filter(m.Options.KeepEmptyLogDirs[b.ID], func(path string) bool { return b.LogDir(path) != nil })
@@ -88,7 +86,7 @@ func noteBrokers(m *model.Model, r *model.Report) {
 		}
 	}
 	named := lists.Filter(m.IDsIn(model.Down), func(id int32) bool { return slices.Contains(m.Options.Brokers, id) })
-	tell(r.Note, "%s named in --brokers but down, and left out", named, brokersAre)
+	tell(r.Note, "%s named in --brokers but down, and left out", named, words.BrokersAre)
 }
 
 func noteLeftAlone(m *model.Model, r *model.Report) {

@@ -68,6 +68,8 @@ func (r *Reasons) Of(p int32) string {
 		return "evens out the order of followers"
 	case origin[0] >= m.Candidates:
 		return m.DescribeBroker(origin[0])
+	case slices.Contains(m.InMaintenance, origin[0]):
+		return fmt.Sprintf("broker %d is in maintenance", m.Brokers[origin[0]].ID)
 	case m.Brokers[origin[0]].Demoted:
 		return fmt.Sprintf("broker %d is demoted", m.Brokers[origin[0]].ID)
 	case r.even.Leaders:

@@ -41,7 +41,8 @@ func addBrokers(m *Model) error {
 	slices.SortStableFunc(candidates, func(a, b cluster.Broker) int { return cmp.Compare(a.Rack, b.Rack) })
 	m.Candidates, m.Index = int32(len(candidates)), make(map[int32]int32, len(m.Snapshot.Brokers))
 	for i, b := range slices.Concat(candidates, others) {
-		broker := layout.Broker{ID: b.ID, Rack: -1, Demoted: o.demotes(b.ID), ByteLimit: layout.Unlimited}
+		inMaintenance := slices.Contains(o.InMaintenance, b.ID)
+		broker := layout.Broker{ID: b.ID, Rack: -1, Demoted: inMaintenance || o.Demotes(b.ID), ByteLimit: layout.Unlimited}
 		if i < len(candidates) {
 			if i == 0 || candidates[i-1].Rack != b.Rack {
 				m.Racks = append(m.Racks, layout.Rack{Name: b.Rack, First: int32(i)})
@@ -49,7 +50,11 @@ func addBrokers(m *Model) error {
 			broker.Rack = int32(len(m.Racks) - 1)
 			m.Racks[broker.Rack].End = int32(i + 1)
 		}
-		if m.Options.Strategy == Repair && i < len(candidates) && !m.Snapshot.Reachable(b.ID) {
+		switch {
+		case i >= len(candidates):
+		case inMaintenance:
+			m.InMaintenance = append(m.InMaintenance, int32(i))
+		case m.Options.Strategy == Repair && !m.Snapshot.Reachable(b.ID):
 			m.Unreachable = append(m.Unreachable, int32(i))
 		}
 		m.Index[b.ID], m.Roles, m.Brokers = int32(i), append(m.Roles, o.roleOf(&b)), append(m.Brokers, broker)
@@ -181,8 +186,8 @@ func checkDown(m *Model) error {
 		return nil
 	}
 	it, its := words.Choose(len(ids), "it", "them"), words.Choose(len(ids), "its", "their")
-	return fault.Refuse("%s %s down with %s, and may only be restarting",
-		words.Brokers(ids), words.Choose(len(ids), "is", "are"), words.Count(replicas, "replica")).
+	return fault.Refuse("%s down with %s, and may only be restarting",
+		words.BrokersAre(ids), words.Count(replicas, "replica")).
 		WithHint("wait for %s, or restart %s under the same id; if gone for good, rebuild only %s replicas with "+
 			"--strategy repair, or rebalance without %s with --remove-brokers %s",
 			it, it, its, it, words.IDs(slices.Concat(m.Options.RemoveBrokers, ids)))
@@ -193,8 +198,7 @@ func checkUnlisted(m *Model) error {
 	if ids == nil || !m.Options.Strategy.Rebalances() {
 		return nil
 	}
-	return fault.Refuse("%s %s up without the listener that kbal uses, so no fair share is known",
-		words.Brokers(ids), words.Choose(len(ids), "is", "are")).
+	return fault.Refuse("%s up without the listener that kbal uses, so no fair share is known", words.BrokersAre(ids)).
 		WithHint("use --bootstrap-server with a listener that every broker has; --strategy repair works as it is")
 }
 

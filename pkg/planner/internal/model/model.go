@@ -22,6 +22,8 @@ type Model struct {
 	Roles []Role
 	// Unreachable lists the candidates that a repair sends no copy to, since that might never arrive.
 	Unreachable []int32
+	// InMaintenance lists the candidates that no plan sends a copy to.
+	InMaintenance []int32
 	// Chosen marks the layout's topics that may change, and Manual those that would be chosen if they were not manual.
 	Chosen, Manual []bool
 	// SizesKnown says that the snapshot has sizes, whether or not they are to be evened out.
@@ -130,9 +132,10 @@ func (m *Model) AnyUnusable(p int32, brokers []int32) bool {
 	return slices.ContainsFunc(brokers, func(b int32) bool { return m.Unusable(p, b) })
 }
 
-// LacksRoom reports whether b is unreachable, or an earlier attempt at the plan found no room there for the partition.
+// LacksRoom reports whether b is unreachable or in maintenance, or an earlier attempt at the plan found no room there
+// for the partition.
 func (m *Model) LacksRoom(p, b int32) bool {
-	return slices.Contains(m.Unreachable, b) ||
+	return slices.Contains(m.Unreachable, b) || slices.Contains(m.InMaintenance, b) ||
 		len(m.Options.NoRoom) > 0 && m.Options.NoRoom[Replica{m.Source(p).PartitionID, m.Brokers[b].ID}]
 }
 

@@ -26,6 +26,7 @@ type Options struct {
 	Strategy                              Strategy
 	Brokers, RemoveBrokers, DemoteBrokers []int32
 	KeepEmpty, KeepDemoted, AwaitBrokers  []int32
+	InMaintenance                         []int32
 	Topics, ExcludeTopics, ManualTopics   []string
 	Skip                                  []cluster.PartitionID
 	ReplicationFactor                     int
@@ -86,7 +87,8 @@ const (
 )
 
 func (o *Options) roleOf(b *cluster.Broker) Role {
-	awaited := o.Strategy == Repair && slices.Contains(o.AwaitBrokers, b.ID) && !slices.Contains(o.RemoveBrokers, b.ID)
+	awaited := o.Strategy == Repair && !slices.Contains(o.RemoveBrokers, b.ID) &&
+		(slices.Contains(o.AwaitBrokers, b.ID) || slices.Contains(o.InMaintenance, b.ID))
 	switch {
 	case b.Down && awaited:
 		return Awaited
@@ -112,7 +114,8 @@ func (o *Options) leavesOut(id int32) bool {
 	return slices.Contains(o.RemoveBrokers, id) || (len(o.Brokers) > 0 && !slices.Contains(o.Brokers, id))
 }
 
-func (o *Options) demotes(id int32) bool {
+// Demotes reports whether this plan or an earlier one demotes the broker.
+func (o *Options) Demotes(id int32) bool {
 	return slices.Contains(o.DemoteBrokers, id) || (slices.Contains(o.KeepDemoted, id) && !slices.Contains(o.Brokers, id))
 }
 
