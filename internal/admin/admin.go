@@ -106,7 +106,7 @@ type Query struct {
 	Configs bool
 	// NoMoves leaves the moves unmarked, which spares the controller.
 	NoMoves bool
-	// Controllers asks for the active controller and the KRaft quorum.
+	// Controllers asks for the active controller and the KRaft quorum. They stay unknown if the cluster refuses.
 	Controllers bool
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/internal/text/units"
 )
 
@@ -159,6 +160,9 @@ With no FILE, it cancels the pending change, or else reassign.json.`,
 		}
 		if err := announce(ctx, a, s); err != nil {
 			return err
+		}
+		if roll, _ := s.LastRoll(ctx); roll != nil && roll.State == restart.Running {
+			a.err.Warn("a roll is running, and this does not stop it; kbal roll --cancel does")
 		}
 		request.Report = render.NewProgress(a.err)
 		change, err := s.Cancel(ctx, request)

@@ -22,8 +22,8 @@ const (
 	voterLag = 2 * time.Second
 )
 
-// readControllers describes the KRaft quorum. Brokers on ZooKeeper lack that call, and only they name the true
-// controller in their metadata. The request is raw because kadm lacks it.
+// readControllers describes the KRaft quorum, or returns nil if the cluster refuses. Brokers on ZooKeeper lack that
+// call, and only they name the true controller in their metadata. The request is raw because kadm lacks it.
 func readControllers(ctx context.Context, s *session) (*cluster.Controllers, error) {
 	if !s.supports(kmsg.DescribeQuorum, 0) {
 		return &cluster.Controllers{Active: s.controller}, nil
@@ -42,13 +42,13 @@ func readControllers(ctx context.Context, s *session) (*cluster.Controllers, err
 	if err == nil {
 		err = kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode)
 	}
-	switch {
+	switch _, answered := errors.AsType[*kerr.Error](err); {
 	case err == nil:
 		return controllersOf(&response.Topics[0].Partitions[0]), nil
-	case errors.Is(err, kerr.ClusterAuthorizationFailed):
-		return nil, admin.Denied(admin.Describe)
 	case errors.Is(err, errNoAnswer), kerr.IsRetriable(err):
 		return nil, fmt.Errorf("%w when asked for its quorum: %w", admin.ErrNoController, err)
+	case answered:
+		return nil, nil
 	}
 	return nil, fmt.Errorf("ask the controller for its quorum: %w", err)
 }

@@ -142,7 +142,11 @@ func (d LogDirState) Used() cluster.Optional[float64] {
 
 // Overview returns all that is known of the cluster, its measured load included.
 func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, load.Coverage, error) {
-	snapshot, err := s.Snapshot(ctx, admin.WithControllers)
+	return s.overview(ctx, admin.WithControllers)
+}
+
+func (s *Session) overview(ctx context.Context, query admin.Query) (*cluster.Snapshot, load.Coverage, error) {
+	snapshot, err := s.Snapshot(ctx, query)
 	if err != nil {
 		return nil, load.Coverage{}, err
 	}
@@ -157,7 +161,7 @@ func (s *Session) Overview(ctx context.Context) (*cluster.Snapshot, load.Coverag
 
 // Brokers reports on every broker.
 func (s *Session) Brokers(ctx context.Context) (*BrokerReport, error) {
-	snapshot, coverage, err := s.Overview(ctx)
+	snapshot, coverage, err := s.overview(ctx, admin.Everything)
 	if err != nil {
 		return nil, err
 	}

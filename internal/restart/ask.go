@@ -79,6 +79,11 @@ type view struct {
 	hidden, picture bool
 }
 
+// controller returns the node id of the active controller, or -1.
+func (v *view) controller() int32 {
+	return cmp.Or(v.Controllers, &cluster.Controllers{Active: -1}).Active
+}
+
 // look reads the cluster. Some brokers are of interest: a hidden topic shows only in their log directories.
 func (r *Restarter) look(ctx context.Context, interest []int32) (v *view, err error) {
 	v = &view{at: r.now()}
@@ -199,6 +204,13 @@ func (v *view) addUnseen(a *Answer, q Question) {
 	if q.Racks != nil && rackless != nil {
 		a.Unseen = append(a.Unseen, "the rack of "+words.Brokers(idsOf(rackless)))
 		a.unseenHint = "name the brokers with --without"
+	}
+	switch {
+	case v.Controllers == nil && v.picture:
+		a.Notes = append(a.Notes, "the KRaft quorum is not judged, since the input does not tell its voters")
+	case v.Controllers == nil:
+		a.Unseen = append(a.Unseen, "the KRaft quorum, which the cluster refuses to describe")
+		a.unseenHint = admin.Denied(admin.Describe).Hint()
 	}
 	switch {
 	case v.picture:

@@ -232,7 +232,7 @@ func whyBehind(s *cluster.Snapshot, id int32, mayBeGone bool) string {
 	case behind != nil:
 		return fmt.Sprintf("broker %d is out of sync in %d of its %s: %s",
 			id, len(behind), words.Count(held, "partition"), words.List(behind))
-	case slices.Contains(s.Controllers.Voters, cluster.Voter{ID: id}):
+	case s.Controllers != nil && slices.Contains(s.Controllers.Voters, cluster.Voter{ID: id}):
 		return fmt.Sprintf("broker %d is out of sync as a voter of the KRaft quorum", id)
 	}
 	return ""

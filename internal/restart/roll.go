@@ -159,8 +159,8 @@ func (ro *roller) startTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ro.tell(Step, "%s in maintenance, with the leadership of %s moved off",
-		words.BrokersAre(started.Brokers), words.Count(started.LeaderChanges, "partition"))
+	ro.tell(Step, "%s in maintenance, with %s moved off",
+		words.BrokersAre(started.Brokers), words.Count(started.LeaderChanges, "leader"))
 	ro.warnOf(started.Skipped)
 	for _, id := range started.Brokers {
 		if ro.roll.Jobs[id], err = hook.NewJob(); err != nil {
@@ -200,7 +200,12 @@ func (ro *roller) chooseTurn(ctx context.Context) ([]int32, error) {
 	}
 	away := claims.Active(v.at).Brokers()
 	turn := nextTurn(v, &ro.roll.Roll, away, &ro.request)
-	if first := turn[0]; !v.Alive(first) && ro.roll.member(first).Stage == Queued {
+	switch first := turn[0]; {
+	case ro.roll.member(first).Stage != Queued:
+	case slices.Contains(away, first):
+		return nil, again(fault.Escalate("broker %d is next, and is in someone else's maintenance", first).
+			WithHint("run the roll again after kbal maintenance end %d, or add --skip %[1]d", first))
+	case !v.Alive(first):
 		return nil, again(fault.Escalate("broker %d is next, and is down", first).
 			WithHint("start it and run the roll again, or add --skip %d", first))
 	}
@@ -258,8 +263,7 @@ func (ro *roller) finishTurn(ctx context.Context) error {
 	}
 	ro.roll.set(Restarted, turn...)
 	ro.roll.Doing = ""
-	ro.tell(Step, "%s back in sync, with the leadership of %s put back",
-		words.BrokersAre(turn), words.Count(ended.LeaderChanges, "partition"))
+	ro.tell(Step, "%s in sync, with %s put back", words.BrokersAre(turn), words.Count(ended.LeaderChanges, "leader"))
 	ro.warnOf(ended.Skipped)
 	return ro.save(ctx)
 }

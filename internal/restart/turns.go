@@ -163,22 +163,25 @@ func nextTurn(v *view, roll *Roll, away []int32, q *RollRequest) []int32 {
 		return chosen
 	}
 	queued := lists.Filter(roll.Brokers, func(m Member) bool { return m.Stage == Queued })
-	controller, last := roll.member(v.Controllers.Active), map[bool]int{true: 1}
-	slices.SortStableFunc(queued, func(a, b Member) int {
-		byRack := 0
-		if roll.ByRack {
-			shares := func(m Member) bool {
-				return controller != nil && controller.Stage == Queued && m.Rack == controller.Rack
-			}
-			byRack = cmp.Or(last[shares(a)]-last[shares(b)], cmp.Compare(a.Rack, b.Rack))
+	controller := roll.member(v.controller())
+	lateness := func(m Member) int {
+		switch {
+		case controller == nil || controller.Stage != Queued:
+			return 0
+		case m.ID == controller.ID:
+			return 2
+		case roll.ByRack && m.Rack == controller.Rack:
+			return 1
 		}
-		return cmp.Or(byRack, last[a.ID == v.Controllers.Active]-last[b.ID == v.Controllers.Active])
-	})
+		return 0
+	}
+	slices.SortStableFunc(queued, func(a, b Member) int { return lateness(a) - lateness(b) })
 	turn, up := []int32{queued[0].ID}, lists.Count(idsOf(v.Brokers), v.Alive)
 	for _, m := range queued[1:] {
 		more := append(slices.Clip(turn), m.ID)
-		early := m.ID == v.Controllers.Active && len(more) < len(queued)
-		if roll.ByRack && m.Rack == queued[0].Rack && v.Alive(m.ID) && !early && len(more) < up &&
+		early := m.ID == v.controller() && len(more) < len(queued)
+		free := v.Alive(m.ID) && !slices.Contains(away, m.ID)
+		if roll.ByRack && m.Rack == queued[0].Rack && free && !early && len(more) < up &&
 			v.judge(more, lists.Without(away, more), q.AllowDowntime).Anomalies == nil {
 			turn = more
 		}
@@ -242,7 +245,7 @@ func (r *Restarter) Rehearse(ctx context.Context, q RollRequest) (*Rehearsal, er
 		}
 		roll.set(Restarted, ids...)
 		rehearsal.Turns = append(rehearsal.Turns, Turn{
-			Answer: *answer, Rack: roll.member(ids[0]).Rack, Controller: slices.Contains(ids, v.Controllers.Active),
+			Answer: *answer, Rack: roll.member(ids[0]).Rack, Controller: slices.Contains(ids, v.controller()),
 			Leaders: lists.Count(v.Partitions, func(p cluster.Partition) bool { return slices.Contains(ids, p.Leader.Value) }),
 		})
 	}

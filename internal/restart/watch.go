@@ -119,8 +119,8 @@ func (ro *roller) verdict(turn, staying []int32, failed map[int32]int) error {
 			WithHint("%s", hint)
 	}
 	if staying != nil {
-		return fault.Escalate("%s never seen away, though %s have passed since the command ended",
-			words.Brokers(staying)+words.Choose(len(staying), " was", " were"), units.Span(ro.request.LeaveWithin)).
+		return fault.Escalate("%s %s never seen away, while the command ran or in the %s after it",
+			words.Brokers(staying), words.Choose(len(staying), "was", "were"), units.Span(ro.request.LeaveWithin)).
 			WithHint(unseen, words.IDs(staying))
 	}
 	return nil

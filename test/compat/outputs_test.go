@@ -19,6 +19,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/load"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -86,6 +87,12 @@ func TestCommandOutputs(t *testing.T) {
 	_, summary, _ = strings.Cut("\n"+summary, "\n{")
 	found["kbal plan, on stderr"] = shapeFor[ops.Proposal]().observe(t, "{"+summary)
 	run("execute --dry-run", shapeFor[ops.Rehearsal](), "--force", plan)
+
+	run("check --without 0", shapeFor[restart.Answer]())
+	run("roll --dry-run", shapeFor[restart.Rehearsal]())
+	run("maintenance start 0", shapeFor[restart.Started]())
+	run("maintenance end 0", shapeFor[restart.Ended]())
+	run("roll", shapeFor[restart.Roll](), "--exec", "true", "--brokers", "0", "--skip", "0")
 
 	// kfake moves nothing, so a pause keeps the change pending.
 	succeed(t, "pause")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/restart"
 )
 
 // server is a running kbal serve.
@@ -91,6 +92,9 @@ func TestRoutesAndMetrics(t *testing.T) {
 	call("GET /v1/partitions", shapeFor[ops.Description](), "")
 	call("GET /v1/anomalies", shapeFor[ops.CheckResult](), "")
 	call("GET /v1/changes/none", untyped(), "")
+	call("GET /v1/check?without=0", shapeFor[restart.Answer](), "")
+	call("POST /v1/maintenance/start?brokers=0", shapeFor[restart.Started](), "")
+	call("POST /v1/maintenance/end?brokers=0", shapeFor[restart.Ended](), "")
 	proposal := planShape().with(".summary", shapeFor[ops.Proposal]())
 	for _, request := range []string{
 		"GET /v1/proposal",

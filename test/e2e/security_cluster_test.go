@@ -57,7 +57,9 @@ type securedCluster struct {
 }
 
 // aclUsers have no rights until a test grants some. Each has the password "s3cret".
-var aclUsers = []string{"row0", "row1", "row2", "row3", "keeper", "onlooker", "mover", "narrow", "drainer"}
+var aclUsers = []string{
+	"row0", "row1", "row2", "row3", "keeper", "onlooker", "mover", "narrow", "drainer", "no-configs",
+}
 
 func storeFile(name string) string {
 	return filepath.Join(repository, "internal", "kafka", "auth", "testdata", "stores", name)

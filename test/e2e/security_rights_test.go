@@ -122,8 +122,11 @@ func (s securedCluster) exercise(kbal *operator, topic, command string) {
 		r = kbal.ok("rollback").wantOutput(topic)
 		kbal.write("back.json", r.stdout)
 		kbal.ok("execute", "--dry-run", "back.json")
+	case "maintenance":
+		kbal.ok("maintenance", "start", "1", "--allow-downtime", "*")
+		r = kbal.ok("maintenance", "end", "1")
 	case "snapshot":
-		r = kbal.ok("snapshot").wantOutput(`"size_bytes"`, `"min_isr"`)
+		r = kbal.ok("snapshot").wantOutput(`"size_bytes"`, `"min_isr"`, `"voters"`)
 	default:
 		r = kbal.ok(command)
 	}
@@ -153,6 +156,17 @@ func testTooFewRights(t *testing.T, s securedCluster) {
 	snapshot := s.asUser("narrow", "Describe, DescribeConfigs", "", "").ok("snapshot").wantOutput(`"narrow"`)
 	if !regexp.MustCompile(`"partial": ?true`).MatchString(snapshot.stdout) {
 		t.Errorf("hidden topics go unmarked in %v", snapshot)
+	}
+
+	s.grant("no-configs", "Describe", literalACL().Topics("*"))
+	for unseen, kbal := range map[string]*operator{
+		"the topics that this principal may not describe": s.operatorFor(connection{clearListener, plainLogin("narrow")}),
+		"the min.insync.replicas of topics":               s.asUser("no-configs", "Alter", "", ""),
+	} {
+		const all = "--allow-downtime=*"
+		t.Log(kbal.run("check", "--without", "1", all).wantExit(4).wantOutput("cannot see " + unseen))
+		kbal.run("maintenance", "start", "1", all).wantExit(4).wantOutput("cannot see " + unseen)
+		kbal.run("roll", "--exec", "true", all).wantExit(4).wantOutput("cannot see " + unseen)
 	}
 
 	s.grant("drainer", "Describe, AlterConfigs", literalACL().Topics("drainer"))

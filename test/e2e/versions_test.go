@@ -21,6 +21,7 @@ func TestOldVersion(t *testing.T) {
 			if version == "2.8.2" {
 				handOverThroughKills(t, c)
 			}
+			rollControllerLast(c)
 			repairADeadBroker(c)
 			c.checkRecords(records)
 		})

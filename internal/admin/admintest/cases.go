@@ -27,6 +27,11 @@ func snapshotHoldsWhatIsAsked(t *testCase) {
 			t.Errorf("the free space of broker %+v is unknown", b)
 		}
 	}
+	controllers := t.read(admin.WithControllers).Controllers
+	if full.Controllers != nil || controllers == nil ||
+		slices.ContainsFunc(controllers.Voters, func(v cluster.Voter) bool { return !v.InSync }) {
+		t.Errorf("the controllers are %+v when asked for, and otherwise %+v", controllers, full.Controllers)
+	}
 	topic := full.Topic(t.topic)
 	if topic.MinISR != cluster.Known[int32](1) || topic.ID == "" || sameConfigs(topic.Configs, nil) != nil {
 		t.Errorf("topic %+v", topic)

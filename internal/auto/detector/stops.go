@@ -169,9 +169,6 @@ func FragileAdvice(s *cluster.Snapshot, topics []string) (problem, remedy string
 }
 
 func (f *StopFindings) addQuorum(s *cluster.Snapshot, q *StopQuestion) {
-	if s.Controllers == nil {
-		f.Notes = append(f.Notes, "the KRaft quorum is not judged, since the input does not tell its voters")
-	}
 	left, lost := q.QuorumLeft(s)
 	if !lost {
 		return

@@ -66,8 +66,8 @@ func Started(p *Printer, s *restart.Started) {
 	}
 	p.Cells(good(sentence(fmt.Sprintf("%s in maintenance until %s, and may be stopped.",
 		words.BrokersAre(s.Brokers), moment(p, s.Until)))))
-	p.Line("The leadership of %s has moved off. Afterwards: kbal maintenance end %s",
-		partitions(s.LeaderChanges), words.IDs(s.Brokers))
+	p.Line("%s moved off. Afterwards, run: kbal maintenance end %s",
+		words.Count(s.LeaderChanges, "leader"), words.IDs(s.Brokers))
 }
 
 // Ended prints the end of a maintenance.
