@@ -230,7 +230,8 @@ func (v *view) resolve(q Question) ([]int32, error) {
 	if err := checkKnown(v.Snapshot, q.Brokers); err != nil {
 		return nil, err
 	}
-	racks := lists.Without(lists.Distinct(lists.Map(v.Brokers, func(b cluster.Broker) string { return b.Rack })), []string{""})
+	racks := lists.Map(v.Brokers, func(b cluster.Broker) string { return b.Rack })
+	racks = lists.Without(lists.Distinct(racks), []string{""})
 	if unknown := lists.Without(q.Racks, racks); unknown != nil {
 		refusal := fault.Refuse("the cluster has no rack %q", unknown[0])
 		if racks == nil {

@@ -119,7 +119,8 @@ func TestAnswerIsWhatPlayingTheStopOutShows(t *testing.T) {
 			}
 			outcomes[string(a.Kind)]++
 		}
-		if diff := cmp.Diff(want, got); diff != "" || answer.Safe != (len(want) == 0) || answer.Safe != (answer.Err() == nil) {
+		diff := cmp.Diff(want, got)
+		if diff != "" || answer.Safe != (len(want) == 0) || answer.Safe != (answer.Err() == nil) {
 			t.Fatalf("seed %d, without %v: safe is %v, -want +got:\n%s", seed, stopped, answer.Safe, diff)
 		}
 		if answer.Safe {

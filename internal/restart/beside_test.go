@@ -24,7 +24,8 @@ import (
 func (w *world) change(targets map[int][]int32) ops.ExecuteRequest {
 	plan := &reassignment.Plan{}
 	for _, number := range slices.Sorted(maps.Keys(targets)) {
-		plan.Partitions = append(plan.Partitions, reassignment.Target{PartitionID: partition(number), Replicas: targets[number]})
+		target := reassignment.Target{PartitionID: partition(number), Replicas: targets[number]}
+		plan.Partitions = append(plan.Partitions, target)
 	}
 	return ops.ExecuteRequest{Request: executor.Request{Plan: plan, Force: true}}
 }
@@ -169,14 +170,13 @@ func TestMoveAndMaintenanceNeverBothGoAhead(t *testing.T) {
 		w := newWorld(t, layout(4, 2, on(2, 3, 1)), sim.Kafka44)
 		w.queue(map[int][]int32{0: on(4, 1)})
 		steps, refusal := 0, error(fault.Fail("not asked"))
-		step := func() error {
+		w.store.before = func(string, string) error {
 			if steps++; steps == n+1 {
 				_, refusal = w.tryStart(1)
 			}
 			return nil
 		}
-		w.BeforeCall(func(sim.Op) error { return step() })
-		w.store.before = func(string, string) error { return step() }
+		w.BeforeCall(func(sim.Op) error { return w.store.before("", "") })
 		_, _ = w.Execute(t.Context(), ops.ExecuteRequest{MaxRuntime: 10 * time.Minute})
 		if moved := w.lists() != "[2 3 1]@2"; moved == (refusal == nil) {
 			t.Fatalf("at step %d the maintenance gets %v, and the lists are %s", n, refusal, w.lists())

@@ -137,7 +137,8 @@ func loadRecord(ctx context.Context, store state.Records, now time.Time) (*recor
 		return &stored, nil, err
 	}
 	who, err := loadRunner(ctx, store)
-	if who.ID == "" || now.Sub(stored.Updated) > silenceLimit || (who.Host == thisProcess().Host && !hook.Exists(who.PID)) {
+	dead := who.Host == thisProcess().Host && !hook.Exists(who.PID)
+	if dead || who.ID == "" || now.Sub(stored.Updated) > silenceLimit {
 		stored.State, stored.Doing = Interrupted, ""
 		return &stored, nil, err
 	}

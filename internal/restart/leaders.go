@@ -57,7 +57,9 @@ func (r *Restarter) putLeadersBack(ctx context.Context, v *view, brokers []int32
 }
 
 // arrange decides and writes in rounds, until the cluster shows all that was asked for.
-func (r *Restarter) arrange(ctx context.Context, v *view, brokers []int32, decide func(*orders) error) (Leadership, error) {
+func (r *Restarter) arrange(
+	ctx context.Context, v *view, brokers []int32, decide func(*orders) error,
+) (Leadership, error) {
 	refused, reordered, elected := causes{}, map[cluster.PartitionID]bool{}, map[cluster.PartitionID]bool{}
 	for round := 0; ; round++ {
 		claims, err := maintenance.Load(ctx, r.store())

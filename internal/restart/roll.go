@@ -64,11 +64,18 @@ func (ro *roller) begin(ctx context.Context) error {
 			"follow it with kbal status, or stop it with kbal roll --cancel; "+
 				"if it has died, run this again in %s", units.Span(silenceLimit))
 	}
-	roll, v, err := ro.prepare(ctx, &ro.request, last)
-	if err != nil {
-		return err
+	// A reading of the whole cluster can take so long that a commanded broker would leave and return unseen.
+	var v *view
+	if last == nil || !last.Unfinished() || last.In(Commanded) == nil {
+		if v, err = ro.survey(ctx, &ro.request); err != nil {
+			return err
+		}
 	}
-	if err := checkPossible(v, lists.Without(roll.In(Queued, Chosen), ro.request.Skip), &ro.request); err != nil {
+	roll, err := ro.prepare(v, &ro.request, last)
+	if err == nil && v != nil {
+		err = checkPossible(v, lists.Without(roll.In(Queued, Chosen), ro.request.Skip), &ro.request)
+	}
+	if err != nil {
 		return err
 	}
 	if err := state.Save(ctx, ro.store(), runnerKey, formatVersion, ro.self); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/restart"
 	"github.com/kbal/kbal/internal/safety"
+	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -67,7 +68,7 @@ func TestRollRestartsEachBrokerOnceAndTheControllerLast(t *testing.T) {
 }
 
 func TestRollByRackSplitsARackThatCannotStopWhole(t *testing.T) {
-	s := ring(on(3, 6, 1))
+	s := ring(on(2, 5, 1))
 	s.Controllers = &cluster.Controllers{Active: 1}
 	w := newWorld(t, s, sim.Kafka44)
 	request, before := w.rolling(), w.lists()
@@ -76,12 +77,12 @@ func TestRollByRackSplitsARackThatCannotStopWhole(t *testing.T) {
 	w.must(err)
 	w.must(rehearsal.Err())
 	turns := lists.Map(rehearsal.Turns, func(turn restart.Turn) []int32 { return turn.Brokers })
-	if fmt.Sprint(turns) != "[[2 5] [3] [6] [1 4]]" {
+	if fmt.Sprint(turns) != "[[2] [5] [3 6] [1 4]]" {
 		t.Errorf("the dry run has the turns %v", turns)
 	}
 	w.wantCommanded()
 	w.must(w.roll(request))
-	wantPhrases(t, strings.Join(w.said, "\n"), "brokers 2 and 5 are in maintenance", "broker 3 is in maintenance",
+	wantPhrases(t, strings.Join(w.said, "\n"), "brokers 3 and 6 are in maintenance", "broker 5 is in maintenance",
 		"brokers 1 and 4 are in sync")
 	w.wantLists(before)
 }
@@ -243,4 +244,22 @@ func TestNamesReachTheCommandOnlyThroughItsEnvironment(t *testing.T) {
 	if err != nil || strings.Contains(string(stored)+strings.Join(w.said, ""), "s3cret") {
 		t.Errorf("the command is stored or shown: %s, error %v", stored, err)
 	}
+}
+
+// The fixture is what a roll of ring() has stored when it is killed with its second broker away.
+func TestRollOfFormatVersion1IsCarriedOn(t *testing.T) {
+	w := newWorld(t, ring(), sim.Kafka44)
+	request, before, fixture := w.rolling(), w.lists(), state.Dir(filepath.Join("testdata", "state-v1"))
+	keys, err := fixture.List(t.Context(), "")
+	w.must(err)
+	_, err = state.Copy(t.Context(), fixture, w.store, keys)
+	w.must(err)
+	w.reassign(1, 3, 4, 2)
+	w.StopBroker(2)
+	w.Advance(2 * time.Minute)
+	wantPhrases(t, w.anomalies(), "warning broker-down/2")
+	w.StartBroker(2)
+	w.must(w.roll(request))
+	w.wantCommanded(3, 4, 5, 6)
+	w.wantLists(before)
 }

@@ -39,26 +39,27 @@ func (q *RollRequest) question(brokers []int32) Question {
 	return Question{Brokers: brokers, AllowDowntime: q.AllowDowntime}
 }
 
-// prepare returns the roll that the request starts or carries on, and refuses one that could not finish.
-func (r *Restarter) prepare(ctx context.Context, q *RollRequest, last *record) (*record, *view, error) {
-	if err := q.question(nil).check(); err != nil {
-		return nil, nil, err
-	}
+// survey reads the cluster for a roll, and refuses a broker that it lacks.
+func (r *Restarter) survey(ctx context.Context, q *RollRequest) (*view, error) {
 	answer, v, err := r.askOnce(ctx, q.question(q.Brokers))
 	if err != nil || v == nil {
-		return nil, nil, cmp.Or(err, answer.Err())
+		return nil, cmp.Or(err, answer.Err())
 	}
-	roll := last
-	// A roll that has run no command is not worth carrying on, unless it may have started a maintenance.
-	if last == nil || !last.Unfinished() || len(last.In(Queued)) == len(last.Brokers) {
+	return v, nil
+}
+
+// prepare returns the roll that the request starts or carries on. Only a new one needs the view.
+func (r *Restarter) prepare(v *view, q *RollRequest, last *record) (roll *record, err error) {
+	// A roll that has chosen no broker yet is not worth carrying on.
+	if roll = last; last == nil || !last.Unfinished() || len(last.In(Queued)) == len(last.Brokers) {
 		roll, err = r.newRoll(v, q)
 	} else {
 		err = carryOn(roll, q)
 	}
-	if err == nil {
-		err = override(roll, q)
+	if err != nil {
+		return nil, err
 	}
-	return roll, v, err
+	return roll, cmp.Or(q.question(nil).check(), override(roll, q))
 }
 
 func (r *Restarter) newRoll(v *view, q *RollRequest) (*record, error) {
@@ -175,7 +176,10 @@ func nextTurn(v *view, roll *Roll, away []int32, q *RollRequest) []int32 {
 		}
 		return 0
 	}
-	slices.SortStableFunc(queued, func(a, b Member) int { return lateness(a) - lateness(b) })
+	rackAt := func(m Member) int {
+		return slices.IndexFunc(roll.Brokers, func(other Member) bool { return !roll.ByRack || other.Rack == m.Rack })
+	}
+	slices.SortStableFunc(queued, func(a, b Member) int { return cmp.Or(lateness(a)-lateness(b), rackAt(a)-rackAt(b)) })
 	turn, up := []int32{queued[0].ID}, lists.Count(idsOf(v.Brokers), v.Alive)
 	for _, m := range queued[1:] {
 		more := append(slices.Clip(turn), m.ID)
@@ -223,7 +227,11 @@ func (r *Restarter) Rehearse(ctx context.Context, q RollRequest) (*Rehearsal, er
 	if err != nil {
 		return nil, err
 	}
-	roll, v, err := r.prepare(ctx, &q, last)
+	v, err := r.survey(ctx, &q)
+	if err != nil {
+		return nil, err
+	}
+	roll, err := r.prepare(v, &q, last)
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,8 @@ func on(ids ...int32) []int32 { return ids }
 
 // layout returns brokers 1 to n in the racks a, b and c in turn, and a topic "t" with these lists.
 func layout(n, minISR int32, lists ...[]int32) *cluster.Snapshot {
-	s := &cluster.Snapshot{ClusterID: "model", Topics: []cluster.Topic{{Name: "t", ID: "t", MinISR: cluster.Known(minISR)}}}
+	s := &cluster.Snapshot{ClusterID: "model"}
+	s.Topics = []cluster.Topic{{Name: "t", ID: "t", MinISR: cluster.Known(minISR)}}
 	for i := range n {
 		s.Brokers = append(s.Brokers, cluster.Broker{
 			ID: i + 1, Rack: string('a' + i%3), Host: fmt.Sprint("host", i+1), LogDirs: []cluster.LogDir{{Path: "/d"}},

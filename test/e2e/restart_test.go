@@ -123,20 +123,27 @@ func TestRollByRackUnderAWriterAndThroughAKill(t *testing.T) {
 	// The last partition has two replicas in rack az-a.
 	c.createTopic("orders", append(rotations(6, 3, 1, 2, 3, 4, 5, 6), []int32{1, 4, 2}), "min.insync.replicas=2")
 	before := listsAndLeaders(c.view(), "orders", offsetsTopic)
-	kbal, roll := c.restarter().withEnv("KBAL_STATE=kafka"), []string{"roll", "--by-rack", "--exec", cleanRestart}
+	// Broker 4 is restarted only once the kbal that ran its command is dead, and another has taken over.
+	const holdBack = `while [ $BROKER_ID = 4 ] && [ -e "$HOME/held" ]; do sleep 0.1; done; `
+	kbal := c.restarter().withEnv("KBAL_STATE=kafka")
+	roll, held := []string{"roll", "--by-rack", "--exec", holdBack + cleanRestart}, kbal.write("held", "")
 	kbal.run("check", "--without-rack", "az-a").wantExit(4).wantOutput("would-refuse-writes: 1 partition", "orders-6")
 	kbal.ok("check", "--without-rack", "az-b")
 	writer := c.startStrictWriter("orders")
 
 	first := kbal.start(roll...)
-	first.awaitOutput("broker 4 has left")
+	first.awaitOutput("running the command for broker 4")
 	kbal.ok("status").wantOutput("A roll is running", "Broker 4 is in maintenance")
 	t.Log(first.kill())
 	kbal.ok("status").wantOutput("A roll was interrupted")
-	t.Log(kbal.ok(roll...).wantOutput("carrying on", "brokers 2 and 5 are in maintenance", "6 of 6 brokers restarted"))
+	second := kbal.start(roll...)
+	second.awaitOutput("carrying on")
+	must(t, os.Remove(held))
+	t.Log(second.wait().wantExit(0).wantOutput("brokers 2 and 5 are in maintenance", "6 of 6 brokers restarted"))
 
 	writer.end()
-	t.Logf("%d records were written, %d refused, and %d failed otherwise", len(writer.written), writer.refused, writer.failed)
+	t.Logf("%d records were written, %d refused, and %d failed otherwise",
+		len(writer.written), writer.refused, writer.failed)
 	if ids := kbal.commanded(); writer.refused > 0 || len(writer.written) < 100 ||
 		!slices.Equal(slices.Sorted(slices.Values(ids)), c.live()) {
 		t.Errorf("the command has run for %v", ids)
