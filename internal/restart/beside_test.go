@@ -158,7 +158,8 @@ func TestMovesThatNeedABrokerWaitForTheEndOfItsMaintenance(t *testing.T) {
 	w.must(err)
 	w.wantLists("[2 3 1]@2 [1 2 3]@1 [2 1]@2 [2 5 1]@2 [2 3 5]@2")
 	said := strings.Join(w.said, "\n")
-	if wantPhrases(t, said, "broker 1 is in maintenance, so the moves that need it wait"); strings.Contains(said, "stalled") {
+	wantPhrases(t, said, "broker 1 is in maintenance, so the moves that need it wait")
+	if strings.Contains(said, "stalled") {
 		t.Errorf("the run says:\n%s", said)
 	}
 }
