@@ -86,6 +86,9 @@ type Cluster interface {
 	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (ReplicaFailures, error)
 	// Unregister makes the controller forget a broker that is down. Kafka itself does not check that it is down or empty.
 	Unregister(ctx context.Context, broker int32) error
+	// WatchDepartures watches brokers until ctx ends. Its result returns those that have been away meanwhile by the
+	// controller's view: fenced, or taken out of all the ISRs that they were in among the witnesses, which are topics.
+	WatchDepartures(ctx context.Context, brokers []int32, witnesses []string) (seenAway func() []int32)
 	// SeesEveryTopic reports whether the principal may describe a topic of any name.
 	SeesEveryTopic(ctx context.Context) (bool, error)
 

@@ -135,16 +135,3 @@ func (c *Client) Commits(ctx context.Context) (admin.Commits, error) {
 	}
 	return commits, nil
 }
-
-// Hosts returns the host name that each live broker advertises.
-func (c *Client) Hosts(ctx context.Context) (map[int32]string, error) {
-	metadata, err := c.adm.BrokerMetadata(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list brokers: %w", err)
-	}
-	hosts := map[int32]string{}
-	for _, b := range metadata.Brokers {
-		hosts[b.NodeID] = b.Host
-	}
-	return hosts, nil
-}

@@ -100,19 +100,11 @@ func metricAnomalies(ctx context.Context, s *Session, snapshot *cluster.Snapshot
 	if metrics == nil {
 		return nil, nil, err
 	}
-	of, err := scrapedCluster(ctx, s, snapshot)
-	if err != nil {
-		return nil, nil, err
-	}
-	return metrics.Anomalies(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
+	return metrics.Anomalies(ctx, scrapedCluster(snapshot), s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
 }
 
 func backfill(ctx context.Context, s *Session, c *prometheus.Client, snap *cluster.Snapshot, e *load.Estimate) error {
-	of, err := scrapedCluster(ctx, s, snap)
-	if err != nil {
-		return err
-	}
-	history, warnings, err := c.History(ctx, of, s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
+	history, warnings, err := c.History(ctx, scrapedCluster(snap), s.Clock.Now(), s.Settings.Load.Sampling.Horizon())
 	if err != nil {
 		return err
 	}
@@ -125,16 +117,12 @@ func backfill(ctx context.Context, s *Session, c *prometheus.Client, snap *clust
 }
 
 // scrapedCluster returns the brokers and their host names, by which a series is matched to a broker.
-func scrapedCluster(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (prometheus.Cluster, error) {
-	of := prometheus.Cluster{Snapshot: snapshot}
-	if s.Offline != nil {
-		return of, nil
+func scrapedCluster(snapshot *cluster.Snapshot) prometheus.Cluster {
+	of := prometheus.Cluster{Snapshot: snapshot, Hosts: map[int32]string{}}
+	for _, b := range snapshot.Brokers {
+		if b.Host != "" {
+			of.Hosts[b.ID] = b.Host
+		}
 	}
-	c, err := s.Cluster(ctx)
-	if named, ok := c.(interface {
-		Hosts(context.Context) (map[int32]string, error)
-	}); ok {
-		of.Hosts, err = named.Hosts(ctx)
-	}
-	return of, err
+	return of
 }

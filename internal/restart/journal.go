@@ -99,6 +99,8 @@ type record struct {
 	// Command is a checksum, since the command itself may hold a secret. Asked is the brokers that were named.
 	Command string  `json:"command"`
 	Asked   []int32 `json:"asked,omitempty"`
+	// Witnesses are the topics whose ISRs are watched for the departure of the chosen brokers.
+	Witnesses []string `json:"witnesses,omitempty"`
 	// Jobs holds the commands whose end has not been seen.
 	Jobs map[int32]hook.Job `json:"jobs,omitempty"`
 }

@@ -166,7 +166,7 @@ func (r *Restarter) End(ctx context.Context, request EndRequest) (*Ended, error)
 			return err
 		}
 		mine := claims.Of(request.Brokers).Latest()
-		if _, err := r.lookInSync(ctx, request, mine); err != nil || mine == nil {
+		if _, err := r.lookInSync(ctx, request, mine); err != nil {
 			return err
 		}
 		if err := mine.Enter(ctx, r.store(), maintenance.Reordering, r.now()); err != nil {
@@ -180,7 +180,7 @@ func (r *Restarter) End(ctx context.Context, request EndRequest) (*Ended, error)
 		if err != nil {
 			return cmp.Or(r.leaveReordering(ctx, mine), err)
 		}
-		return maintenance.Forget(ctx, r.store(), request.Brokers)
+		return maintenance.Forget(ctx, r.store(), mine.Brokers())
 	})
 }
 

@@ -225,8 +225,10 @@ func (ro *roller) chooseTurn(ctx context.Context) ([]int32, error) {
 	if answer, err := v.answer(ro.request.question(turn), away); err != nil || !answer.Safe {
 		return nil, cmp.Or(err, again(answer.Err()))
 	}
+	ro.roll.Witnesses = nil
 	for _, id := range turn {
 		m := ro.roll.member(id)
+		ro.roll.Witnesses = append(ro.roll.Witnesses, witnessOf(v.Snapshot, id)...)
 		m.Stage, m.Host = Chosen, cmp.Or(v.Broker(id).Host, m.Host)
 	}
 	return turn, ro.save(ctx)

@@ -2,21 +2,22 @@ package restart
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
+	"github.com/kbal/kbal/pkg/cluster"
 )
 
 const (
-	// watchEvery is well under the time that a JVM takes to start, so that no restart fits between two looks.
+	// watchEvery is how often the commands are looked at, and a departure is stored.
 	watchEvery = 200 * time.Millisecond
 	// DefaultLeaveWithin outlasts the session of a broker that was killed, which is 9 seconds, or 18 on ZooKeeper.
 	DefaultLeaveWithin = time.Minute
@@ -25,12 +26,13 @@ const (
 )
 
 // watch follows the commands of a turn, and returns once all have ended well and all brokers have been seen away.
-// A broker is away while the controller has it fenced, which the list of live brokers shows. A port that is closed
-// would prove nothing, and that list can be read while the controller itself restarts.
 func (ro *roller) watch(ctx context.Context, turn []int32, deadline time.Time) error {
 	shown, failed, quiet := map[int32]int64{}, map[int32]int{}, poll.Timer{}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	seenAway := ro.Executor.Cluster.WatchDepartures(watching, ro.roll.In(Commanded), ro.roll.Witnesses)
 	for {
-		if err := ro.noteDepartures(ctx); err != nil {
+		if err := ro.noteDepartures(ctx, seenAway()); err != nil {
 			return err
 		}
 		running := lists.Filter(turn, func(id int32) bool { return ro.followCommand(id, shown, failed) })
@@ -50,22 +52,31 @@ func (ro *roller) watch(ctx context.Context, turn []int32, deadline time.Time) e
 			return err
 		}
 		if err := ro.Executor.Clock.Sleep(ctx, watchEvery); err != nil {
-			return err
+			return cmp.Or(ro.noteDepartures(ctx, seenAway()), err)
 		}
 	}
 }
 
-// noteDepartures stores which commanded brokers are away. A read that fails shows nothing, and the next may succeed.
-func (ro *roller) noteDepartures(ctx context.Context) error {
-	commanded := ro.roll.In(Commanded)
-	if commanded == nil {
-		return nil
+// witnessOf returns the smallest topic in which a broker follows two leaders, or else one, in sync. A broker that
+// merely lags seldom drops out of several ISRs at once.
+func witnessOf(s *cluster.Snapshot, id int32) (topics []string) {
+	best, fewest := 0, 0
+	for _, t := range s.Topics {
+		partitions := s.PartitionsOf(t.Name)
+		followed := lists.Filter(partitions, func(p cluster.Partition) bool {
+			return len(p.ISR) > 1 && p.InSync(id) && !p.Moving()
+		})
+		leaders := min(2, len(lists.Distinct(lists.Map(followed, func(p cluster.Partition) int32 { return p.Leader.Value }))))
+		if leaders > best || (leaders == best && len(partitions) < fewest) {
+			topics, best, fewest = []string{t.Name}, leaders, len(partitions)
+		}
 	}
-	s, err := ro.Executor.Cluster.Snapshot(ctx, admin.BrokersOnly)
-	if err != nil {
-		return ctx.Err()
-	}
-	left := lists.Filter(commanded, func(id int32) bool { return !s.Alive(id) })
+	return topics
+}
+
+// noteDepartures stores which of the commanded brokers have been seen away.
+func (ro *roller) noteDepartures(ctx context.Context, away []int32) error {
+	left := lists.Without(away, ro.roll.In(Away))
 	if left == nil {
 		return nil
 	}

@@ -24,7 +24,7 @@ import (
 const (
 	noteBroker   = `echo $BROKER_ID@$BROKER_HOST@$BROKER_RACK >>commanded; `
 	cleanRestart = noteBroker + `"$KAFKA" stop $BROKER_ID && "$KAFKA" start $BROKER_ID`
-	// A broker that is started straight after a crash waits for its old session to end, so it is away only briefly.
+	// A broker that is started straight after a crash waits for its old session to end, so it is fenced only briefly.
 	crashLater = noteBroker + `(sleep 2; "$KAFKA" kill $BROKER_ID; "$KAFKA" start $BROKER_ID) >/dev/null 2>&1 &`
 )
 
@@ -174,7 +174,7 @@ func TestRollWithACommandThatDoesNothingOrReturnsAtOnce(t *testing.T) {
 	c.awaitListsAndLeaders(before, "orders", offsetsTopic)
 
 	t.Log(kbal.ok("roll", "--brokers", "3,1", "--retry", "3", "--skip", "1", "--exec", crashLater).
-		wantOutput("the command has ended, and broker 3 is still up", "broker 3 has left"))
+		wantOutput("broker 3 has left"))
 	if ids := kbal.commanded(); !slices.Equal(ids, []int32{3, 3}) {
 		t.Errorf("the command has run for %v", ids)
 	}

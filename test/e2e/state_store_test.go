@@ -34,9 +34,14 @@ func (c *testCluster) openStore() state.Store {
 // expireLock ends the holder's session, as Kafka does after half a minute of silence.
 func (c *testCluster) expireLock() {
 	c.t.Helper()
-	groups, err := c.adm.DescribeGroups(c.t.Context(), kafkastore.LockGroup)
-	must(c.t, err)
-	must(c.t, c.evict(groups[kafkastore.LockGroup]))
+	// The client may first ask a broker that has just been stopped.
+	eventually(c.t, "the holder to be evicted", func() error {
+		groups, err := c.adm.DescribeGroups(c.t.Context(), kafkastore.LockGroup)
+		if err != nil {
+			return err
+		}
+		return c.evict(groups[kafkastore.LockGroup])
+	})
 }
 
 func (c *testCluster) lockCoordinator() int32 {

@@ -1,6 +1,7 @@
 package admintest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -168,6 +169,8 @@ func deadBrokerKeepsWhatItHad(t *testCase) {
 	t.create([]int32{4, 1, 2}, []int32{4}, []int32{1, 2}, []int32{1, 4}, []int32{1, 2, 4}, []int32{1, 4})
 	t.want(nil, t.editBroker(4, admin.Set, admin.FollowerRate, "900000000"))
 	t.awaitRates(4, map[string]string{admin.FollowerRate: "900000000"})
+	watching, stopWatching := context.WithCancel(t.Context())
+	seenAway := t.rig.Cluster.WatchDepartures(watching, []int32{2, 4}, []string{t.topic})
 	t.rig.StopBroker(t.T, 4)
 
 	t.awaitState(0, "[4 1 2] leader 1 isr [1 2] offline [4]")
@@ -175,6 +178,8 @@ func deadBrokerKeepsWhatItHad(t *testCase) {
 	if b := s.Broker(4); b.Configs != nil || b.LogDirs != nil || (b.Rack != "") != (t.rig.Version == sim.Kafka44) {
 		t.Errorf("the dead broker is %+v", b)
 	}
+	t.rig.Eventually(t.T, "the departure to be seen", func() error { return same(fmt.Sprint(seenAway()), "[4]") })
+	stopWatching()
 	if p := s.Partition(t.id(0)); p.ReplicaBytes[0].Known || p.SizeBytes.Value < sizeBytes {
 		t.Errorf("its partition is %+v", p)
 	}

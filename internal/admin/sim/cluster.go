@@ -15,6 +15,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/clock"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -187,6 +188,20 @@ func (c *Cluster) Unregister(ctx context.Context, id int32) error {
 		return nil
 	})
 	return cmp.Or(err, failures[id])
+}
+
+// WatchDepartures tells which of the brokers are down, or have gone down since the call.
+func (c *Cluster) WatchDepartures(_ context.Context, brokers []int32, _ []string) (seenAway func() []int32) {
+	began := c.Now()
+	return func() (away []int32) {
+		c.locked(func() {
+			away = lists.Filter(brokers, func(id int32) bool {
+				b := c.model.brokers[id]
+				return b == nil || b.down || b.downSince.After(began)
+			})
+		})
+		return away
+	}
 }
 
 // SeesEveryTopic reports whether the snapshot that the model began with was whole.
