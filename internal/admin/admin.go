@@ -86,6 +86,11 @@ type Cluster interface {
 	MoveLogDirs(ctx context.Context, dirs map[Replica]string) (ReplicaFailures, error)
 	// Unregister makes the controller forget a broker that is down. Kafka itself does not check that it is down or empty.
 	Unregister(ctx context.Context, broker int32) error
+	// Watermarks asks leaders where their partitions' logs end. It returns what it learned, and the error of each leader
+	// that told nothing.
+	Watermarks(
+		ctx context.Context, byLeader map[int32][]cluster.PartitionID,
+	) (map[cluster.PartitionID]Watermarks, Failures[int32])
 	// WatchDepartures watches brokers until ctx ends. Its result returns those that have been away meanwhile by the
 	// controller's view: fenced, or taken out of all the ISRs that they were in among the witnesses, which are topics.
 	WatchDepartures(ctx context.Context, brokers []int32, witnesses []string) (seenAway func() []int32)
@@ -171,6 +176,11 @@ type Needs struct {
 // Offsets is the span of a partition's log on its leader's disk. Records in tiered storage lie before Start.
 type Offsets struct {
 	Start, End int64
+}
+
+// Watermarks is where a leader's log ends, and up to where every in-sync follower has it.
+type Watermarks struct {
+	High, End int64
 }
 
 // Commits holds the offsets that each consumer group has committed, by the group's name.

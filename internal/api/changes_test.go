@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor/journal"
@@ -86,6 +87,24 @@ func TestARunningChangeIsSteeredAndCancelled(t *testing.T) {
 	if after, left := f.layout(), throttle.Settings(f.model.State()); after != before || len(left) > 0 {
 		t.Errorf("the layout is %s, was %s; throttles left: %v", after, before, left)
 	}
+}
+
+func TestAChangeHasARangeAndAWindow(t *testing.T) {
+	f := newFixture(t, nil)
+	f.want(http.StatusConflict, "POST /v1/window?window=always", "")
+	day := time.Now().AddDate(0, 0, 3).Format("Mon")
+	started := f.want(http.StatusAccepted,
+		"POST /v1/rebalance?dry-run=false&throttle=1KB..8KB&time-zone=Asia/Tokyo&window="+day, "",
+		`"window":"`+day+` Asia/Tokyo"`, `"throttle_floor_bytes_per_sec":1000`)
+	f.want(http.StatusOK, "GET /v1/state", "", `T00:00:00+09:00"`, `"running": 0`)
+	f.want(http.StatusOK, "POST /v1/window?window=always", "")
+	f.await("a rate for the new broker", func() bool {
+		return strings.Contains(f.send("GET /metrics", "").body,
+			`kbal_change_rate_reason{broker="4",cluster="localhost:9092",reason=`)
+	})
+	f.want(http.StatusOK, "GET /metrics", "", `kbal_change_rate_bytes_per_second{broker="4",`)
+	f.want(http.StatusOK, "POST /v1/throttle?rate=100MB..900MB", "", `"throttle_floor_bytes_per_sec": 100000000`)
+	f.finish(started)
 }
 
 func TestTimersHealAndFeedTheMetrics(t *testing.T) {

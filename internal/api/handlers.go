@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/auto/metrics"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ingest"
@@ -151,6 +152,8 @@ func postThrottle(ctx context.Context, c *call) (answer, error) {
 	return ok(c.session.SetThrottle(ctx, c.rate))
 }
 
+func postWindow(ctx context.Context, c *call) (answer, error) { return ok(c.session.SetWindow(ctx)) }
+
 func postPause(ctx context.Context, c *call) (answer, error) {
 	if err := c.session.Pause(ctx, c.duration); err != nil {
 		return answer{}, err
@@ -235,4 +238,5 @@ func addChangeMetrics(ctx context.Context, registry *prometheus.Registry, sessio
 	gauge("change_moves_queued", "The pending change's moves that have not started.", float64(progress.Queued))
 	gauge("change_moves_stalled", "The pending change's moves that make no progress.", float64(progress.Stalled))
 	gauge("change_bytes_left", "The bytes that the pending change has yet to copy.", float64(progress.BytesLeft))
+	registry.MustRegister(metrics.Rates{Cluster: session.ClusterName(), All: ops.RateMetrics(pending.Rates)})
 }

@@ -115,6 +115,8 @@ paths:
         - $ref: "#/components/parameters/max-disk-usage"
         - $ref: "#/components/parameters/keep-larger-than"
         - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/time-zone"
         - $ref: "#/components/parameters/dry-run"
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
@@ -144,6 +146,8 @@ paths:
         - $ref: "#/components/parameters/max-disk-usage"
         - $ref: "#/components/parameters/keep-larger-than"
         - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/time-zone"
         - $ref: "#/components/parameters/dry-run"
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
@@ -183,6 +187,8 @@ paths:
         - $ref: "#/components/parameters/max-disk-usage"
         - $ref: "#/components/parameters/keep-larger-than"
         - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/time-zone"
         - $ref: "#/components/parameters/dry-run"
         - $ref: "#/components/parameters/additional"
         - $ref: "#/components/parameters/concurrency"
@@ -195,6 +201,8 @@ paths:
       summary: Run a reviewed plan as it is. A dry run rehearses it on a model of the cluster
       parameters:
         - $ref: "#/components/parameters/throttle"
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/time-zone"
         - $ref: "#/components/parameters/max-disk-usage"
         - $ref: "#/components/parameters/force"
         - $ref: "#/components/parameters/dry-run"
@@ -218,7 +226,17 @@ paths:
       operationId: setThrottle
       summary: Change the pending change's rate
       parameters:
-        - {name: rate, in: query, required: true, description: "Such as 80MB, or none", schema: {type: string}}
+        - {name: rate, in: query, required: true, description: "Such as 80MB, 10MB..200MB or none", schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Change"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/window:
+    post:
+      operationId: setWindow
+      summary: Change the hours in which the pending change starts moves
+      parameters:
+        - {name: window, in: query, required: true, description: "Such as 22:00-06:00, or always", schema: {type: string}}
+        - $ref: "#/components/parameters/time-zone"
       responses:
         "200": {$ref: "#/components/responses/Change"}
         default: {$ref: "#/components/responses/Problem"}
@@ -307,7 +325,9 @@ components:
     max-bytes: {name: max-bytes, in: query, description: Such as 500GB, schema: {type: string}}
     max-disk-usage: {name: max-disk-usage, in: query, description: "Such as 85%, with % written as %25", schema: {type: string}}
     keep-larger-than: {name: keep-larger-than, in: query, description: Such as 100GB, schema: {type: string}}
-    throttle: {name: throttle, in: query, description: "For each broker, such as 80MB, or none", schema: {type: string}}
+    throttle: {name: throttle, in: query, description: "For each broker, such as 80MB, 10MB..200MB or none", schema: {type: string}}
+    window: {name: window, in: query, description: "When moves may start, such as 22:00-06:00, or always", schema: {type: string}}
+    time-zone: {name: time-zone, in: query, description: "The window's, such as Europe/Paris", schema: {type: string}}
     dry-run: {name: dry-run, in: query, schema: {type: boolean, default: true}}
     additional: {name: additional, in: query, description: Run beside moves that are not kbal's, schema: {type: boolean}}
     concurrency: {name: concurrency, in: query, description: Moves in flight in all, schema: {type: integer, minimum: 1}}
@@ -326,7 +346,7 @@ components:
     Problem:
       description: >-
         400 refused, 401 missing or wrong token, 403 another site's page, 404 no such route or change, 405 wrong method,
-        408 slow body, 409 another change is pending (or none is, for /v1/throttle) or a stop is not safe,
+        408 slow body, 409 another change is pending (or none is, for /v1/throttle and /v1/window) or a stop is not safe,
         413 body too large, 500 failed, 503 try again
       content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
   schemas:
@@ -371,7 +391,10 @@ components:
         bytes: {type: integer, format: int64}
         leader_changes: {type: integer}
         seconds: {type: number, description: About how long the plan takes to run at the throttle}
-        throttle_bytes_per_sec: {type: integer, format: int64}
+        throttle_bytes_per_sec: {type: integer, format: int64, description: "The rate, or the ceiling of a range"}
+        throttle_floor_bytes_per_sec: {type: integer, format: int64}
+        seconds_at_floor: {type: number, description: About how long it takes at the floor of a range}
+        window: {type: string, description: Set if the durations count hours in which it is closed}
         capped: {type: boolean}
         brokers: {type: array, items: {type: object}, description: Each broker before and after}
         goals: {type: array, items: {type: object}}
@@ -390,7 +413,11 @@ components:
         fingerprint: {type: string}
         started: {type: string, format: date-time}
         ended: {type: string, format: date-time}
-        throttle_bytes_per_sec: {type: integer, format: int64, description: 0 is no limit}
+        throttle_bytes_per_sec: {type: integer, format: int64, description: "The rate, or the ceiling of a range. 0 is no limit"}
+        throttle_floor_bytes_per_sec: {type: integer, format: int64}
+        rates: {type: array, items: {type: object}, description: "Each broker's rate within a range, and why"}
+        window: {type: string, description: "When moves may start, with the time zone"}
+        window_opens_at: {type: string, format: date-time, description: Set while the window is closed}
         progress: {$ref: "#/components/schemas/Progress"}
         hand_overs: {type: integer, description: The partitions that got another leader for the time of their copy}
         stalls: {type: array, items: {type: object}}

@@ -63,6 +63,7 @@ func routes(s *Server) []route {
 
 		{method: post, path: "/v1/cancel", handle: postCancel},
 		{method: post, path: "/v1/throttle", handle: postThrottle, params: throttleParams, required: []string{"rate"}},
+		{method: post, path: "/v1/window", handle: postWindow, params: windowParams, required: []string{"window"}},
 		{method: post, path: "/v1/pause", handle: postPause, params: pauseParams},
 		{method: post, path: "/v1/resume", handle: postResume},
 		{method: post, path: "/v1/maintenance/start", handle: postStart, params: startParams, required: []string{"brokers"}},
@@ -86,7 +87,7 @@ type call struct {
 	start    restart.StartRequest
 	end      restart.EndRequest
 	dryRun   bool
-	rate     units.Rate
+	rate     units.Throttle
 	duration time.Duration
 	// route is the method and path, id the path's {id}, and body the posted plan.
 	route, id string
@@ -115,8 +116,10 @@ func factorParams(c *call) []option.Option {
 }
 
 func throttleParams(c *call) []option.Option {
-	return []option.Option{option.Value(&c.rate, "rate", "rate", "", units.ParseRate)}
+	return []option.Option{option.Value(&c.rate, "rate", "rate", "", units.ParseThrottle)}
 }
+
+func windowParams(*call) []option.Option { return option.Window() }
 
 func pauseParams(c *call) []option.Option {
 	return []option.Option{option.Value(&c.duration, "duration", "duration", "", units.ParseSpan)}

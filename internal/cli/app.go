@@ -64,7 +64,7 @@ func (a *app) settings(flags *pflag.FlagSet) (*config.Settings, error) {
 	}
 	// A --throttle with no rate asks for a limit, so it gets the default where the config says "none".
 	flag := flags.Lookup("throttle")
-	if flag != nil && flag.Value.String() == configuredRate && settings.Execution.Throttle == units.NoLimit {
+	if flag != nil && flag.Value.String() == configuredRate && settings.Execution.Throttle.Ceiling == units.NoLimit {
 		return settings.With(config.Override{Key: "throttle", Text: flag.DefValue, Origin: "--throttle"})
 	}
 	return settings, nil

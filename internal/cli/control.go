@@ -38,10 +38,13 @@ func throttleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "throttle [RATE|none]",
 		Short: "Show the cluster's throttles, or change the rate of the running change",
-		Long: `With a RATE, change the throttle of the pending change. Its moves go on.
+		Long: `With a RATE, change the throttle of the pending change. Its moves go on. A range
+such as 10MB..200MB yields to clients.
+
 With no argument, list every throttle in the cluster and whether a move needs it.
 A throttle that is left behind slows the recovery of lagging replicas.`,
 		Example: `  kbal throttle 20MB
+  kbal throttle 10MB..200MB
   kbal throttle
   kbal throttle --clear`,
 		Args:              cobra.MaximumNArgs(1),
@@ -66,7 +69,7 @@ A throttle that is left behind slows the recovery of lagging replicas.`,
 }
 
 func setThrottle(ctx context.Context, a *app, s *ops.Session, text string) error {
-	rate, err := units.ParseRate(text)
+	rate, err := units.ParseThrottle(text)
 	if err != nil {
 		return fault.Refuse("%w", err)
 	}

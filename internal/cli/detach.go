@@ -22,7 +22,6 @@ import (
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/text/jsondoc"
 	"github.com/kbal/kbal/internal/text/textfile"
-	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -71,7 +70,6 @@ func detach(ctx context.Context, a *app, s *ops.Session, plan *reassignment.Plan
 		}
 		return false, err
 	}
-	report.Change.SetRate(units.Rate(report.Change.RateBytes))
 	render.Beginning(a.err, report.Change, s.Clock.Now())
 	process := background{Change: report.Change.ID, PID: child.Process.Pid, Log: log.Name()}
 	a.err.Event(s.Clock.Now(), render.Text("it goes on in the background: see kbal status, or the log in "+process.Log))

@@ -38,8 +38,13 @@ After a crash or Ctrl-C, run it again: it continues where it stopped.
 A drain exits 4 if its broker is not empty at the end, unless it was capped or
 limited to some topics.
 
+A --throttle with a range finds each broker's rate by how long clients' writes
+wait. Outside a --window no move starts, unless it replaces a lost replica.
+Both stay with the change, until they are given again.
+
 From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 		Example: `  kbal execute --throttle 80MB reassign.json
+  kbal execute --throttle 10MB..200MB --window 22:00-06:00 reassign.json
   kbal execute --dry-run reassign.json
   kbal execute --dry-run --from snapshot.json reassign.json
   kbal plan --strategy repair | kbal execute --detach -`,
@@ -82,8 +87,8 @@ From another terminal, kbal status, throttle, pause and cancel steer the run.`,
 	return withOutput(a, cmd)
 }
 
-// complete checks the flags against each other, and copies the rates that flags give into the request, so that
-// they also replace the rates of a resumed change.
+// complete checks the flags against each other, and copies the rates and the window that flags give into the
+// request, so that they also replace those of a resumed change.
 func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 	switch {
 	case s.Offline != nil && !o.dryRun:
@@ -105,7 +110,12 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 	if cmd.Flags().Changed(logDirThrottleFlag) {
 		o.request.LogDirRate = set.LogDirThrottle
 	}
-	return nil
+	if !cmd.Flags().Changed("window") {
+		return nil
+	}
+	hours, err := s.Settings.Hours()
+	o.request.Hours = &hours
+	return err
 }
 
 // runChange checks and records a change, and runs it with progress on stderr or hands it to a process of its own.

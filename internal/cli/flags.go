@@ -67,7 +67,7 @@ const configuredRate = "configured"
 
 // throttleFlag adds --throttle, which may be given without a rate: see rewrite.
 func throttleFlag(flags *pflag.FlagSet) {
-	const usage = `copy at most this fast into and out of each broker, or "none"`
+	const usage = `copy at most this fast into and out of each broker: a rate, a range like 10MB..200MB, or "none"`
 	setting(flags, "throttle", usage).NoOptDefVal = configuredRate
 }
 
@@ -121,8 +121,10 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// rateLike matches anything that looks like a rate, valid or not, but not a file name such as 1.json or 2024-plan.
-var rateLike = regexp.MustCompile(`^(?i:none|-?[0-9][0-9.,]* ?([kmgt]?i?(b|bits?|bps)?)(/s)?)$`)
+// rateLike matches anything that looks like a rate or a range, valid or not, but no file name like 1.json or 2024-plan.
+var rateLike = regexp.MustCompile(`^` + oneRate + `( ?\.\. ?` + oneRate + `?)?$|^\.\.` + oneRate + `$`)
+
+const oneRate = `(?i:none|-?[0-9][0-9.,]* ?([kmgt]?i?(b|bits?|bps)?)(/s)?)`
 
 // rewrite turns the forms that pflag cannot read into ones that it can:
 // "--throttle 80MB" gets its "=", and "--mode=X" becomes the command X.

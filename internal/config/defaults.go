@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/kbal/kbal/internal/text/units"
+)
 
 // DefaultDetectorTimeout is the timeout of an entry of auto.detectors that gives none.
 const DefaultDetectorTimeout = 30 * time.Second
@@ -19,7 +23,7 @@ func Defaults() *Settings {
 			MinTopicLeaders:      1,
 		},
 		Execution: Execution{
-			Throttle:             50_000_000,
+			Throttle:             units.Fixed(50_000_000),
 			Concurrency:          1000,
 			ConcurrencyPerBroker: 5,
 			PollInterval:         time.Second,

@@ -57,8 +57,10 @@ func Describe(key string) (kind, fallback string) {
 	switch value.Interface().(type) {
 	case units.Bytes, *units.Bytes:
 		return "size", fallback
-	case units.Rate, *units.Rate:
+	case units.Rate, *units.Rate, units.Throttle:
 		return "rate", fallback
+	case Hours:
+		return "hours", always
 	case units.Share:
 		return "percent", fallback
 	case time.Duration:

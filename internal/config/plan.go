@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/kbal/kbal/internal/text/units"
@@ -50,8 +51,11 @@ func (g *Goals) Validate() error {
 
 // Execution holds the settings for running a plan.
 type Execution struct {
-	// Throttle is the rate of a new change, for each broker and direction.
-	Throttle units.Rate `key:"throttle"`
+	// Throttle is the rate or the range of a new change, for each broker and direction.
+	Throttle units.Throttle `key:"throttle"`
+	// Window is when a new change may start moves. See [Settings.Hours] for its zone.
+	Window   Hours  `key:"window"`
+	TimeZone string `key:"time-zone"`
 	// LogDirThrottle is nil where copies between log directories follow Throttle.
 	LogDirThrottle *units.Rate `key:"log-dir-throttle"`
 	Concurrency    int         `key:"concurrency"`
@@ -76,6 +80,9 @@ func (e *Execution) Validate() error {
 		return errors.New("poll-interval must be between 100ms and 20s")
 	case e.StallAfter <= 0 || e.GiveUpAfter <= 0:
 		return errors.New("stall-after and give-up-after must be longer than 0")
+	}
+	if _, err := loadZone(e.TimeZone); err != nil {
+		return fmt.Errorf("time-zone: %w", err)
 	}
 	return nil
 }

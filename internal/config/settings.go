@@ -50,7 +50,7 @@ type Settings struct {
 	decoder decoder
 }
 
-// Validate checks that there is an address, and that no broker has two entries.
+// Validate checks that there is an address, that no broker has two entries, and that a window has a zone.
 func (s *Settings) Validate() error {
 	if len(s.BootstrapServer) == 0 {
 		return errors.New("bootstrap-server is empty")
@@ -58,7 +58,8 @@ func (s *Settings) Validate() error {
 	if id, found := repeated(s.Brokers, func(b Broker) int32 { return b.ID }); found {
 		return fmt.Errorf("brokers lists broker %d twice", id)
 	}
-	return nil
+	_, err := s.Hours()
+	return err
 }
 
 // repeated returns the first key that two entries share.

@@ -92,12 +92,19 @@ func (w Window) Contains(t time.Time) bool {
 	return w.days[today] && since < w.length
 }
 
-// OpensAfter returns the next time at which the window opens.
-func (w Window) OpensAfter(t time.Time) time.Time {
-	for ahead := 0; ; ahead++ {
-		opens := time.Date(t.Year(), t.Month(), t.Day()+ahead, 0, w.opens, 0, 0, t.Location())
-		if w.days[opens.Weekday()] && opens.After(t) {
-			return opens
+// NextChange returns when the window next opens or closes, or zero if it is always open. That can be at a jump of the
+// clock, which may skip or repeat the minute at which it would.
+func (w Window) NextChange(t time.Time) time.Time {
+	open, limit := w.Contains(t), t.Add((2*daysPerWeek+1)*24*time.Hour)
+	for t = t.Truncate(time.Minute); t.Before(limit); {
+		until := func(minute int) int { return (minute-t.Hour()*60-t.Minute()+2*minutesPerDay-1)%minutesPerDay + 1 }
+		_, jump := t.ZoneBounds()
+		if t = t.Add(time.Duration(min(until(w.opens), until(w.opens+w.length))) * time.Minute); !jump.IsZero() && jump.Before(t) {
+			t = jump
+		}
+		if w.Contains(t) != open {
+			return t
 		}
 	}
+	return time.Time{}
 }

@@ -33,6 +33,10 @@ type backlog struct {
 	// reviewedAt is when the topics of all waiting moves were last observed.
 	reviewedAt time.Time
 	disks      *safety.Ledger
+	// urgent holds the urgency of the queued moves that have any, as of when the cluster's losses were last these.
+	urgent   map[int]urgency
+	losses   string
+	unsorted bool
 	// idle measures how long nothing has been in flight.
 	idle poll.Timer
 }
@@ -51,7 +55,7 @@ type excuse int
 
 const (
 	noExcuse excuse = iota
-	// forTurn waits for room that other moves will free.
+	// forTurn waits for room that other moves will free, or for the window.
 	forTurn
 	// forMaintenance waits for the end of a broker's maintenance.
 	forMaintenance
@@ -65,6 +69,7 @@ func (b *backlog) fill(seen *poll.Observation, indexes []int) {
 		mv := &b.moves[i]
 		p := poll.Find(seen.Snapshot, &mv.Target)
 		b.Add(i, b.demands.of(seen, mv, p), classOf(seen.Snapshot, mv, b.disks.MakesRoom(mv.PartitionID)))
+		b.classify(seen.Snapshot, i, p)
 		if p != nil && p.Leaderless() {
 			b.delay(b.Entries[i], seen.At, startObstacle(seen.Snapshot, mv, p), true)
 		}
@@ -89,8 +94,8 @@ func classOf(s *cluster.Snapshot, mv *journal.Move, makesRoom bool) queue.Class 
 	return queue.Ordinary
 }
 
-// choose takes from the queue the moves that can start beside those in flight.
-func (b *backlog) choose(seen *poll.Observation, inFlight []*flight) (chosen []*flight) {
+// choose takes from the queue the moves that can start beside those in flight, and that are urgent enough.
+func (b *backlog) choose(seen *poll.Observation, inFlight []*flight, least urgency) (chosen []*flight) {
 	b.disks.Observe(seen.Brokers, seen.At)
 	b.Sharing = b.demands.measured(seen.At)
 	unblocked, progressing, exclusive := 0, 0, false
@@ -108,19 +113,23 @@ func (b *backlog) choose(seen *poll.Observation, inFlight []*flight) (chosen []*
 	}
 	b.occupy(inFlight)
 	take := func(e *queue.Entry) {
-		if f := b.admit(seen, e); f != nil {
+		if b.urgent[e.Index] < least {
+			b.delay(e, seen.At, "only repairs start now", false)
+			b.waits[e.Index].excuse, b.waits[e.Index].Since = forTurn, seen.At.UTC()
+		} else if f := b.admit(seen, e); f != nil {
 			chosen, exclusive = append(chosen, f), e.Class == queue.UnderMinISR
 		}
 	}
 	b.Choose(queue.UnderMinISR, func() bool { return progressing+len(chosen) == 0 }, take)
-	if exclusive || (b.Ready[queue.UnderMinISR] > 0 && progressing > 0) {
+	if exclusive || (b.Ready[queue.UnderMinISR] > 0 && progressing > 0 && least == ordinary) {
 		return chosen
 	}
-	for class := queue.LastCopy; class <= queue.Ordinary; class++ {
+	last := [...]queue.Class{ordinary: queue.Ordinary, repair: queue.Repair, lastCopy: queue.LastCopy}[least]
+	for class := queue.LastCopy; class <= last; class++ {
 		b.Choose(class, func() bool { return unblocked+len(chosen) < b.settings.Concurrency }, take)
 	}
 	// Once all deleted copies are gone, the next move in the order would have started unless the cluster has changed.
-	if len(inFlight)+len(chosen) > 0 {
+	if len(inFlight)+len(chosen) > 0 || least > ordinary {
 		b.idle.Reset()
 	} else if b.idle.Exceeds(2*safety.DeleteDelay, seen.At) {
 		b.disks.DropOrder()
@@ -171,6 +180,7 @@ func (b *backlog) occupy(inFlight []*flight) {
 func (b *backlog) putBack(seen *poll.Observation, f *flight, cause string) {
 	f.Transfers = f.Copies()
 	b.Add(f.index, f.Demand, classOf(seen.Snapshot, f.Move, false))
+	b.classify(seen.Snapshot, f.index, poll.Find(seen.Snapshot, &f.Target))
 	if cause != "" {
 		b.delay(b.Entries[f.index], seen.At, cause, true)
 	}

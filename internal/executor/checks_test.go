@@ -103,7 +103,7 @@ func TestForceLowersAReplicationFactor(t *testing.T) {
 func TestNoThrottleNeedsNoRightToConfigs(t *testing.T) {
 	w := simple(t, 1)
 	w.model.Deny(admin.AlterConfigs, admin.DescribeConfigs)
-	w.Settings.Throttle = units.NoLimit
+	w.Settings.Throttle = units.Fixed(units.NoLimit)
 	plan := w.plan("t", on(4, 2, 3))
 	w.mustExecute(plan)
 	w.wantDone(plan)

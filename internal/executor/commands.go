@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/throttle"
@@ -129,7 +130,7 @@ func (e *Executor) Cancel(ctx context.Context, r CancelRequest) (journal.Change,
 }
 
 // SetRate changes the throttle of the pending change. It writes the new rate itself unless another run holds the lock.
-func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change, error) {
+func (e *Executor) SetRate(ctx context.Context, rate units.Throttle) (journal.Change, error) {
 	j, err := e.records().Peek(ctx)
 	if err != nil {
 		return journal.Change{}, err
@@ -138,13 +139,13 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change
 		return journal.Change{}, fault.Refuse("%w, so there is no throttle to change", ErrNothingPending).WithHint(
 			"give a new change its rate with kbal execute --throttle RATE; kbal throttle lists the cluster's throttles")
 	}
-	control := journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate)}
+	control := journal.Control{Change: j.Pending.ID, BytesPerSec: int64(rate.Ceiling), FloorBytesPerSec: int64(rate.Floor)}
 	if err := e.records().Send(ctx, journal.SetRate, control); err != nil {
 		return journal.Change{}, err
 	}
 	lock, release, err := e.Lock(ctx, state.Holder("throttle"))
 	if errors.Is(err, state.ErrLocked) {
-		j.Pending.SetRate(rate)
+		j.Pending.SetThrottle(rate)
 		return j.Pending.Change, nil
 	}
 	if err != nil {
@@ -154,10 +155,25 @@ func (e *Executor) SetRate(ctx context.Context, rate units.Rate) (journal.Change
 	change, err := run(ctx, e, lock, task{upkeep: true})
 	if errors.Is(err, admin.ErrNoController) {
 		e.tell(Warning, "the controller does not answer, so the moves in flight keep their rate until a run reaches it")
-		j.Pending.SetRate(rate)
+		j.Pending.SetThrottle(rate)
 		return j.Pending.Change, nil
 	}
 	return change, err
+}
+
+// SetWindow changes the window of the pending change, for whichever run has it or carries it on.
+func (e *Executor) SetWindow(ctx context.Context, hours config.Hours) (journal.Change, error) {
+	j, err := e.records().Peek(ctx)
+	if err != nil {
+		return journal.Change{}, err
+	}
+	if j.Pending == nil {
+		return journal.Change{}, fault.Refuse("%w, so there is no window to change", ErrNothingPending)
+	}
+	change := j.Pending.Change
+	change.SetHours(hours)
+	change.OpensAt = opensAt(hours, e.Clock.Now())
+	return change, e.records().Send(ctx, journal.SetWindow, journal.Control{Change: change.ID, Window: change.Window})
 }
 
 // Pause lets no new move start for d, or until Resume if d is 0.

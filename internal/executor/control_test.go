@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/roster"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -34,7 +35,7 @@ func TestSlowPauseCancelAndRollBackFromASecondTerminal(t *testing.T) {
 	second.Clock = noSleepClock{w}
 	at := func(seconds time.Duration, do func()) { w.model.After(seconds*time.Second, do) }
 	at(5, func() {
-		_, err := second.SetRate(t.Context(), mb/2)
+		_, err := second.SetRate(t.Context(), units.Fixed(mb/2))
 		w.must(err)
 	})
 	at(7, func() {

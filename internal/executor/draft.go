@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/throttle"
@@ -29,8 +30,10 @@ type Request struct {
 	Purpose journal.Purpose
 	Reason  string
 	Lost    []int32
-	// If a rate is nil, a new change takes it from the settings, and a resumed change keeps its own.
-	Rate, LogDirRate *units.Rate
+	// If a rate or the hours are nil, a new change takes it from the settings, and a resumed change keeps its own.
+	Rate       *units.Throttle
+	LogDirRate *units.Rate
+	Hours      *config.Hours
 	// Additional allows other people's moves to run at the same time.
 	Additional bool
 	// Replace drops the queued moves of a pending change, and takes over those in flight.
@@ -39,9 +42,12 @@ type Request struct {
 	Force bool
 }
 
-// configure gives a new change its rates, and says whether it hands leaders over.
+// configure gives a new change its rates and its window, and says whether it hands leaders over.
 func (r Request) configure(change *journal.Record, settings Settings) {
-	change.SetRate(*cmp.Or(r.Rate, &settings.Throttle))
+	change.SetThrottle(*cmp.Or(r.Rate, &settings.Throttle))
+	if r.Purpose != journal.Repair {
+		change.SetHours(*cmp.Or(r.Hours, &settings.Hours))
+	}
 	change.LogDirRate = (*int64)(cmp.Or(r.LogDirRate, settings.LogDirThrottle))
 	change.NoHandOver = settings.DisableHandOver
 }
@@ -61,8 +67,14 @@ func resume(ctx context.Context, e *Executor, lock state.Lock, j *journal.Journa
 	}
 	change.LogDirRate = cmp.Or((*int64)(r.LogDirRate), change.LogDirRate)
 	change.NoHandOver = change.NoHandOver || e.Settings.DisableHandOver
+	if r.Hours != nil {
+		change.SetHours(*r.Hours)
+		if err := e.Store.Delete(ctx, journal.SetWindow); err != nil {
+			return journal.Change{}, err
+		}
+	}
 	if r.Rate != nil {
-		change.SetRate(*r.Rate)
+		change.SetThrottle(*r.Rate)
 		if err := e.Store.Delete(ctx, journal.SetRate); err != nil {
 			return journal.Change{}, err
 		}
@@ -276,7 +288,7 @@ func (d *draft) rights() (needs admin.Needs) {
 	for i := range d.Moves {
 		if mv := &d.Moves[i]; !mv.Unchanged() && poll.Find(d.seen, &mv.Target) != nil {
 			needs.Topics = append(needs.Topics, mv.Topic)
-			needs.Throttle = needs.Throttle || (d.record.Rate != units.NoLimit && mv.Copies() != nil)
+			needs.Throttle = needs.Throttle || (d.record.Throttled() && mv.Copies() != nil)
 		}
 	}
 	needs.Topics = lists.Distinct(needs.Topics)

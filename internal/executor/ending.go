@@ -46,7 +46,7 @@ func (m *machine) closeIfIdle() {
 	if m.log.halt == nil && m.backlog.len() > 0 {
 		m.log.halt = m.stalledTooLong()
 	}
-	stopping := m.log.halt != nil || m.task.upkeep || (m.paused && m.task.Unattended)
+	stopping := m.log.halt != nil || m.task.upkeep || ((m.paused || m.awaitsWindow()) && m.task.Unattended)
 	if !m.closing.begun() && (m.backlog.len() == 0 || stopping) {
 		m.closing.since = m.seen.At
 	}
@@ -147,6 +147,8 @@ func (m *machine) outcome() *ending {
 	case m.journal.Pending == nil:
 	case queued > 0 && m.tally.done == 0 && m.log.denied():
 		end.state = journal.Failed
+	case queued > 0 && end.err == nil && !m.task.upkeep && !m.paused:
+		end.err = fault.Suspend("change %d is %w, with %s queued", m.change.ID, ErrOutsideWindow, words.Count(queued, "partition"))
 	case queued > 0 && end.err == nil && !m.task.upkeep:
 		end.err = fault.Suspend("%w, with %s queued", ErrPaused, words.Count(queued, "partition")).WithHint("kbal resume")
 	case queued > 0:
@@ -172,6 +174,8 @@ func (m *machine) delay(took time.Duration) time.Duration {
 	switch {
 	case m.closing.begun():
 		return poll.SettleTime
+	case m.pacer != nil && m.pacer.Measuring():
+		return max(min(interval, time.Second)-took, 0)
 	case m.settings.FastForward == nil || !m.backlog.Sharing:
 		return max(interval-took, interval/10)
 	}

@@ -49,6 +49,8 @@ var (
 	ErrOutOfTime = errors.New("out of time")
 	// ErrPaused ends an unattended run that is paused.
 	ErrPaused = errors.New("paused")
+	// ErrOutsideWindow ends an unattended run that has nothing to do before its window opens.
+	ErrOutsideWindow = errors.New("outside its window")
 	// ErrStopped ends a run that a signal or its watcher has stopped.
 	ErrStopped = errors.New("stopped")
 	// ErrYielded ends a run that another process has asked to release the lock.
@@ -61,6 +63,8 @@ type Settings struct {
 	// Brokers holds single brokers' own rates. A zero rate sets none.
 	Brokers map[int32]config.Broker
 	Disks   safety.Limits
+	// Hours is the window of a new change, with its time zone.
+	Hours config.Hours
 	// ShareSlots lets small partitions that are barely written count as one move against ConcurrencyPerBroker.
 	ShareSlots bool
 	// FastForward is set for a dry run, which skips the polls at which little can have changed.
@@ -78,7 +82,7 @@ func (s *Settings) limits() queue.Limits {
 	return queue.Limits{Slots: s.ConcurrencyPerBroker, Moves: s.Concurrency, Poll: s.PollInterval}
 }
 
-// rateFor returns the value that a change wants for one rate of a broker.
+// rateFor returns the value that a change wants for one rate of a broker, or the most if it has a range.
 func (s *Settings) rateFor(change *journal.Record, id journal.RateID) units.Rate {
 	var own units.Rate
 	switch {
@@ -91,11 +95,11 @@ func (s *Settings) rateFor(change *journal.Record, id journal.RateID) units.Rate
 			return own
 		}
 	}
-	switch {
-	case change.Rate == units.NoLimit || own == units.NoLimit:
-		return change.Rate
+	switch rate := change.Throttle().Ceiling; {
+	case rate == units.NoLimit || own == units.NoLimit:
+		return rate
 	case change.Capped:
-		return min(change.Rate, own)
+		return min(rate, own)
 	}
 	return own
 }
@@ -116,6 +120,9 @@ type Event struct {
 	Kind     EventKind
 	Text     string
 	Progress journal.Progress
+	// A tick has the rates within a range, and is Idle while nothing happens before the window opens.
+	Rates []journal.BrokerRate
+	Idle  bool
 	// Adopted marks the warning that kbal took over throttles of which it had no record.
 	Adopted bool
 }
@@ -161,8 +168,12 @@ func (e *Executor) Standing(ctx context.Context) (s Standing, err error) {
 	}
 	s.Pending = &j.Pending.Change
 	if c, ok := controls.For(journal.SetRate, j.Pending); ok {
-		s.Pending.SetRate(units.Rate(c.BytesPerSec))
+		s.Pending.SetThrottle(c.Throttle())
 	}
+	if c, ok := controls.For(journal.SetWindow, j.Pending); ok {
+		s.Pending.Window = c.Window
+	}
+	s.Pending.OpensAt = opensAt(s.Pending.Hours(), now)
 	if _, ok := controls.For(journal.Cancel, j.Pending); ok {
 		s.Pending.State = journal.Cancelling
 	}
@@ -203,12 +214,15 @@ func (e *Executor) Observe(ctx context.Context, s *cluster.Snapshot, change *jou
 	if s, err = maintenance.Unwind(ctx, e.Store, s); err != nil {
 		return nil, err
 	}
-	pending.SetRate(change.Rate)
+	pending.SetThrottle(change.Throttle())
+	pending.Window = change.Window
 	seen := poll.Observe(s, nil)
 	seen.At = e.Clock.Now()
 	placements, saved := pendingPlacements(seen, plan, pending), pending.Progress
 	m := newMachine(e.Settings, &journal.Journal{Pending: pending}, plan, known, task{upkeep: true})
 	m.observe(seen)
+	m.followHours()
+	m.choosePacer()
 	m.follow()
 	change.Progress = pending.Progress
 	if seen.At.Sub(pending.SavedAt) < saveEvery+2*e.Settings.PollInterval && pending.State != journal.Held {

@@ -72,6 +72,8 @@ type flight struct {
 	// ordering says that the copies have arrived under an interim list, and that only their order is left to set.
 	ordering bool
 	gauge    gauge
+	// urgency is that of the last observation of the partition under a range.
+	urgency urgency
 }
 
 func newFlight(mv *journal.Move, index int, demand queue.Demand) *flight {
@@ -99,6 +101,16 @@ func (f *flight) need() throttle.Need {
 		}
 	}
 	return need
+}
+
+// brokers returns those that send or take the move's copies.
+func (f *flight) brokers() (ids []int32) {
+	for _, c := range f.Transfers {
+		if ids = append(ids, c.Broker); !c.Local {
+			ids = append(ids, f.Source)
+		}
+	}
+	return ids
 }
 
 func (f *flight) replicaOn(broker int32) admin.Replica {

@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
 	"github.com/kbal/kbal/internal/state/roster"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -110,9 +111,9 @@ func TestNoLeaderChangesWhereThatSavesNoTime(t *testing.T) {
 
 func TestALowerThrottleBringsHandOversThatDidNotPayBefore(t *testing.T) {
 	w, plan := leadingDrain(t, brokers(6), 40, mb)
-	w.Settings.Throttle, w.Settings.ConcurrencyPerBroker = 20*mb, 1
+	w.Settings.Throttle, w.Settings.ConcurrencyPerBroker = units.Fixed(20*mb), 1
 	w.model.After(time.Second/2, func() {
-		_, err := w.SetRate(t.Context(), mb/10)
+		_, err := w.SetRate(t.Context(), units.Fixed(mb/10))
 		w.must(err)
 	})
 	change := w.mustExecute(plan)

@@ -16,6 +16,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
 
@@ -148,7 +149,7 @@ func fixtureWorld(t *testing.T, store state.Store) (*world, map[string]string) {
 	w.cancel(nil)
 	plan := w.plan("t", on(4, 3, 2), on(5, 3, 2), nil)
 	w.executeFor(3*time.Second, executor.Request{Plan: plan, Origin: journal.Auto, Reason: "balance"})
-	_, err := w.SetRate(t.Context(), 2*mb)
+	_, err := w.SetRate(t.Context(), units.Fixed(2*mb))
 	w.must(errors.Join(err, w.Pause(t.Context(), time.Minute), w.Yield(t.Context(), "a repair")))
 	return w, before
 }
@@ -163,7 +164,7 @@ func TestStateOfVersionOneOpens(t *testing.T) {
 	w.Store = state.Dir(folder)
 
 	standing := w.standing()
-	if c := standing.Pending; c == nil || c.ID != 2 || c.Rate != 2*mb || c.Reason != "balance" ||
+	if c := standing.Pending; c == nil || c.ID != 2 || c.RateBytes != 2*mb || c.Reason != "balance" ||
 		!standing.Paused || standing.HeldUntil.IsZero() {
 		t.Fatalf("standing %+v", standing)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -132,7 +133,7 @@ func TestKilledAtEveryActionOfExecute(t *testing.T) {
 func TestKilledAtEveryActionOfCancel(t *testing.T) {
 	for points := 0; ; points++ {
 		w, plan, before := killable(t)
-		w.Settings.Throttle = 1000
+		w.Settings.Throttle = units.Fixed(1000)
 		w.executeFor(3*time.Second, executor.Request{Plan: plan})
 		if !w.dieAt(points, func() { w.cancel(plan) }) {
 			if points < 15 {

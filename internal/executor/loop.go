@@ -103,7 +103,7 @@ func (l *loop) pollUntilEnd(ctx context.Context) error {
 		if err := l.betweenPolls(ctx); err != nil {
 			return err
 		}
-		if err := l.Clock.Sleep(ctx, l.m.delay(l.Clock.Now().Sub(began))); err != nil {
+		if err := l.rest(ctx, l.m.delay(l.Clock.Now().Sub(began))); err != nil {
 			return err
 		}
 	}
@@ -122,6 +122,7 @@ func (l *loop) poll(ctx context.Context) (*ending, error) {
 		cause := fmt.Errorf("%w for %s", ErrYielded, cmp.Or(c.Reason, "another"))
 		return nil, l.suspend(ctx, cause, "kbal status shows what happens next")
 	}
+	l.sense(ctx)
 	topics, again := l.m.query(), true
 	for extra := 0; again && extra <= maxExtraObservations; extra++ {
 		now := l.Clock.Now()
@@ -270,7 +271,11 @@ func (l *loop) betweenPolls(ctx context.Context) error {
 		return err
 	}
 	if !o.Deadline.IsZero() && !now.Before(o.Deadline) {
-		return l.suspend(ctx, ErrOutOfTime, resumeHint)
+		cause := ErrOutOfTime
+		if l.m.awaitsWindow() {
+			cause = fmt.Errorf("%w before the window opens at %s", cause, Opening(l.m.change.OpensAt, now))
+		}
+		return l.suspend(ctx, cause, resumeHint)
 	}
 	if o.Watch != nil && now.Sub(l.watchedAt) >= o.WatchEvery {
 		if l.watchedAt = now; o.Watch(ctx, l.m.change.Change) {

@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/admin"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor/journal"
+	"github.com/kbal/kbal/internal/executor/pace"
 	"github.com/kbal/kbal/internal/executor/poll"
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/executor/throttle"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/state/roster"
-	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/internal/text/words"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -42,6 +43,9 @@ type task struct {
 type step struct {
 	*poll.Observation
 	mayStart, upkeep bool
+
+	// least is how urgent a move must be to start.
+	least urgency
 
 	// The loop saves the journal if it is dirty, and then sends these in their order.
 	throttles throttle.Edits
@@ -78,6 +82,14 @@ type machine struct {
 	paused bool
 	// throttleRemovedAt is when someone else was last found to have removed a throttle.
 	throttleRemovedAt time.Time
+
+	// hours is the change's window, and toldClosed the opening that was last announced.
+	hours      config.Hours
+	toldClosed time.Time
+	// pacer is nil unless moves run under a range. arrangedAt is the mean rate at which the queue was last arranged.
+	pacer      *pace.Pacer
+	arrangedAt float64
+	heldBack   poll.Timer
 }
 
 func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, known roster.Roster, t task) *machine {
@@ -85,23 +97,24 @@ func newMachine(settings Settings, j *journal.Journal, plan *journal.Plan, known
 	m.throttler = throttle.New(j, m.rateOf, m.window.has)
 	m.log = runLog{told: map[string]bool{}}
 	m.tally = tally{journal: j, change: m.change, moves: plan.Moves, givenUp: causes{}}
-	m.backlog = backlog{settings: settings, moves: plan.Moves, waits: map[int]*wait{}}
-	m.backlog.Queue = queue.New(settings.limits(), m.rateOf)
+	m.backlog = backlog{settings: settings, moves: plan.Moves, waits: map[int]*wait{}, urgent: map[int]urgency{}}
+	m.hours = m.change.Hours()
+	limits := settings.limits()
+	limits.Ceiling = m.ceilingOf
+	m.backlog.Queue = queue.New(limits, m.expectedRate)
 	m.backlog.demands = newDemands(settings, m.change, plan.Intent, known)
 	m.window = window{
 		byID: map[cluster.PartitionID]*flight{}, deletedTopics: map[string]bool{}, stallAfter: settings.StallAfter,
-		backlog: &m.backlog, tally: &m.tally, throttler: m.throttler, log: &m.log,
+		backlog: &m.backlog, tally: &m.tally, throttler: m.throttler, log: &m.log, countCopy: m.countCopy,
 	}
 	return m
 }
-
-func (m *machine) rateOf(id journal.RateID) units.Rate { return m.settings.rateFor(m.change, id) }
 
 func (m *machine) remaining() int { return len(m.window.flights) + m.backlog.len() }
 
 // query returns the topics that the next poll must observe, or nil for all. It grows with the window, not the plan.
 func (m *machine) query() []string {
-	if m.seen == nil || m.closing.begun() || m.throttler.NeedsAllTopics {
+	if m.seen == nil || m.closing.begun() || m.throttler.NeedsAllTopics || m.backlog.unsorted {
 		return nil
 	}
 	claimed := lists.Map(m.journal.Lists, func(c *journal.ListClaim) string { return c.Topic })
@@ -122,6 +135,8 @@ func (m *machine) extraQuery() (topics []string, needed bool) {
 func (m *machine) decide(controls journal.Controls, seen *poll.Observation) *step {
 	m.observe(seen)
 	m.obey(controls)
+	m.followHours()
+	m.choosePacer()
 	s := m.follow()
 	m.closeIfIdle()
 	throttlesBusy := m.reconcileThrottles(s)
@@ -144,20 +159,25 @@ func (m *machine) observe(seen *poll.Observation) {
 func (m *machine) follow() *step {
 	s := &step{
 		Observation: m.seen, upkeep: m.task.upkeep,
+		least:    m.leastUrgency(),
 		mayStart: !m.paused && m.log.halt == nil && !m.task.upkeep && !m.closing.begun(),
 		dirs:     map[admin.Replica]string{}, targets: map[cluster.PartitionID][]int32{},
 	}
 	m.window.follow(s, m.window.flights)
+	m.pace()
+	s.least = m.leastUrgency()
 	if !m.backlog.arranged {
 		m.arrange()
 	}
 	if s.mayStart && !s.Extra {
 		m.window.add(m.backlog.retry(m.seen)...)
-		chosen := m.backlog.choose(m.seen, m.window.flights)
+		chosen := m.backlog.choose(m.seen, m.window.flights, s.least)
 		m.window.add(chosen...)
 		m.window.follow(s, chosen)
+		m.pace()
 	}
 	m.tally.update(s.At, m.window.flights, &m.backlog, m.paused)
+	m.countClosedHours()
 	return s
 }
 
@@ -217,10 +237,15 @@ func (m *machine) load() {
 
 func (m *machine) obey(controls journal.Controls) {
 	pending := m.journal.Pending
-	if c, ok := controls.For(journal.SetRate, pending); ok && (!pending.Capped || c.BytesPerSec != pending.RateBytes) {
-		pending.SetRate(units.Rate(c.BytesPerSec))
+	if c, ok := controls.For(journal.SetRate, pending); ok && (!pending.Capped || c.Throttle() != pending.Throttle()) {
+		pending.SetThrottle(c.Throttle())
 		pending.Capped, m.journal.Dirty, m.tally.samples, m.backlog.arranged = true, true, nil, false
-		m.log.tell(Note, "the throttle is now %s", pending.Rate)
+		m.log.tell(Note, "the throttle is now %s", pending.Throttle())
+	}
+	if c, ok := controls.For(journal.SetWindow, pending); ok && c.Window != pending.Window {
+		pending.Window, m.journal.Dirty = c.Window, true
+		m.hours = pending.Hours()
+		m.log.tell(Note, "the window is now %s", m.hours)
 	}
 	if c, ok := controls.For(journal.Cancel, pending); ok && pending.State != journal.Cancelling && m.remaining() > 0 {
 		pending.State, m.task.preserve = journal.Cancelling, c.PreserveThrottles
@@ -246,7 +271,7 @@ func (m *machine) reconcileThrottles(s *step) (busy bool) {
 	switch {
 	case m.task.preserve || (m.change.Foreign && !m.closing.begun()):
 		mode = throttle.Preserve
-	case m.closing.begun():
+	case m.closing.begun() || m.awaitsWindow():
 		mode = throttle.Restore
 	}
 	result := m.throttler.Reconcile(s.Observation, lists.Map(m.window.flights, (*flight).need), mode)
@@ -287,7 +312,7 @@ func (m *machine) reportMaintenance() {
 
 // reportStalls lists the stalls in the journal, and warns of each once for each cause.
 func (m *machine) reportStalls() {
-	explainOutrun(m.window.flights, m.change.Rate)
+	explainOutrun(m.window.flights, m.change.Throttle())
 	var stalls []journal.Stall
 	news := causes{}
 	add := func(s *stall) {
@@ -322,7 +347,9 @@ func (m *machine) recordProgress() {
 		m.journal.Dirty, m.change.SavedAt = true, now.UTC()
 	}
 	if _, again := m.extraQuery(); !again && !m.task.upkeep && m.remaining() > 0 {
-		m.log.events = append(m.log.events, Event{At: now, Kind: Tick, Progress: m.change.Progress})
+		m.log.events = append(m.log.events, Event{
+			At: now, Kind: Tick, Progress: m.change.Progress, Rates: m.change.Rates, Idle: m.awaitsWindow(),
+		})
 	}
 }
 

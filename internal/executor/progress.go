@@ -5,7 +5,6 @@ import (
 
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
-	"github.com/kbal/kbal/internal/text/units"
 )
 
 const (
@@ -72,7 +71,7 @@ func (t *tally) update(now time.Time, inFlight []*flight, queued *backlog, pause
 		return
 	}
 	rate, steady := t.rate(now)
-	throttled := t.change.Rate != units.NoLimit
+	throttled := t.change.Throttled()
 	if p.BytesPerSec = rate; throttled && p.Running+p.Queued > 0 {
 		queued.occupy(inFlight)
 		p.SecondsLeft = queued.Estimate().Seconds

@@ -36,7 +36,7 @@ func (w *world) mostAtOnce(plan *reassignment.Plan) (most int) {
 		return nil
 	})
 	w.mustExecute(plan)
-	if w.wantThrottles(nil); w.Settings.Throttle != units.NoLimit {
+	if w.wantThrottles(nil); w.Settings.Throttle.Ceiling != units.NoLimit {
 		w.wantAlwaysThrottled()
 	}
 	return most
@@ -53,8 +53,8 @@ func TestSmallPartitionsShareASlot(t *testing.T) {
 		"an eighth of a slot each":     {size: size(62_500), want: 40},
 		"as large as a slot":           {size: size(500_000), want: 5},
 		"of unknown size":              {want: 5},
-		"under a low throttle":         {size(62_500), func(s *executor.Settings) { s.Throttle = 250_000 }, 10},
-		"under no throttle":            {size(1 << 18), func(s *executor.Settings) { s.Throttle = units.NoLimit }, 20},
+		"under a low throttle":         {size(62_500), func(s *executor.Settings) { s.Throttle = units.Fixed(250_000) }, 10},
+		"under no throttle":            {size(1 << 18), func(s *executor.Settings) { s.Throttle = units.Fixed(units.NoLimit) }, 20},
 		"with the user's own limit":    {size(0), func(s *executor.Settings) { s.ShareSlots = false }, 5},
 		"under the limit on all moves": {size(0), func(s *executor.Settings) { s.Concurrency = 30 }, 30},
 	} {

@@ -186,7 +186,7 @@ func (f *flight) checkProgress(p *cluster.Partition, now time.Time, limit time.D
 	return false, true
 }
 
-func stallCause(f *flight, throttled bool, rate units.Rate) (journal.StallKind, string) {
+func stallCause(f *flight, throttled bool, rate units.Throttle) (journal.StallKind, string) {
 	switch {
 	case f.blockage != "":
 		return journal.Blocked, f.blockage
@@ -194,7 +194,7 @@ func stallCause(f *flight, throttled bool, rate units.Rate) (journal.StallKind, 
 		return journal.Failing, fmt.Sprintf("its requests fail (%v)", f.lastErr)
 	case f.phase != copying && !throttled:
 		return journal.Failing, "its throttle cannot be set, and it does not start without one"
-	case rate == units.NoLimit:
+	case rate.Ceiling == units.NoLimit:
 		return journal.Idle, "nothing is copied, although its brokers are up"
 	}
 	return journal.Idle, fmt.Sprintf("nothing is copied under a throttle of %s", rate)
@@ -202,7 +202,8 @@ func stallCause(f *flight, throttled bool, rate units.Rate) (journal.StallKind, 
 
 // explainOutrun sets the cause of the stalls that producers are to blame for. What in-sync followers fetch also counts
 // against a leader's throttle, so the suggested rate is twice the total on the busiest lane.
-func explainOutrun(flights []*flight, rate units.Rate) {
+func explainOutrun(flights []*flight, limits units.Throttle) {
+	rate := cmp.Or(limits.Floor, limits.Ceiling)
 	outrun := lists.Filter(flights, func(f *flight) bool { return f.gauge.outrun && f.gauge.written > 0 })
 	load := map[queue.Lane]float64{}
 	for _, f := range outrun {
@@ -220,9 +221,12 @@ func explainOutrun(flights []*flight, rate units.Rate) {
 		}
 		g.stall.Kind, g.stall.Cause = journal.Outrun, fmt.Sprintf(
 			"it cannot finish: producers write %s and it is copied at %s", units.Speed(g.written), units.Speed(g.copied))
+		megabytes := math.Ceil(2 * busiest / 1e6)
 		if rate != units.NoLimit {
-			g.stall.Cause += fmt.Sprintf(
-				" under a throttle of %s; raise it with: kbal throttle %.0fMB", rate, math.Ceil(2*busiest/1e6))
+			g.stall.Cause += fmt.Sprintf(" under a throttle of %s; raise it with: kbal throttle %.0fMB", limits, megabytes)
+		}
+		if ceiling := math.Ceil(float64(limits.Ceiling) / 1e6); limits.IsRange() && ceiling > megabytes {
+			g.stall.Cause += fmt.Sprintf("..%.0fMB", ceiling)
 		}
 	}
 }

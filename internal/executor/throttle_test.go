@@ -120,7 +120,7 @@ func TestTwoOperators(t *testing.T) {
 
 				_, err := second.execute(y)
 				second.wantFault(err, fault.Refused, "x-0", "--additional")
-				second.executeFor(2*time.Second, executor.Request{Plan: y, Additional: true, Rate: &rate})
+				second.executeFor(2*time.Second, executor.Request{Plan: y, Additional: true, Rate: new(units.Fixed(rate))})
 
 				if sizes[0] > sizes[1] {
 					first, second = second, first
@@ -192,12 +192,12 @@ func TestBrokersHaveRatesOfTheirOwn(t *testing.T) {
 	if got := rates(); got != "3000000 1000000 500000" {
 		t.Errorf("rates %s", got)
 	}
-	_, err := w.SetRate(t.Context(), 700_000)
+	_, err := w.SetRate(t.Context(), units.Fixed(700_000))
 	w.must(err)
 	if got := rates(); got != "700000 700000 500000" {
 		t.Errorf("after slowing down, rates %s", got)
 	}
-	_, err = w.SetRate(t.Context(), units.NoLimit)
+	_, err = w.SetRate(t.Context(), units.Fixed(units.NoLimit))
 	w.must(err)
 	w.wantThrottles(nil)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 func TestATopicDeletedInMidMove(t *testing.T) {
@@ -51,7 +52,7 @@ func TestProducersOutrunTheThrottle(t *testing.T) {
 		if stalls := w.standing().Pending.Stalls; len(stalls) != 1 || strings.Count(w.said(), "cannot finish") != 1 {
 			t.Errorf("stalls %+v\n%s", stalls, w.said())
 		}
-		_, err := w.SetRate(t.Context(), 30*mb)
+		_, err := w.SetRate(t.Context(), units.Fixed(30*mb))
 		w.must(err)
 	})
 	w.mustExecute(plan)
@@ -166,7 +167,7 @@ func TestAnotherMoveOfTheSamePartitionIsWaitedFor(t *testing.T) {
 	w := simple(t, 1)
 	w.model.CreateTopic("big", 2000*mb, on(1, 2, 3))
 	w.reassign(id("big", 0), 1, 2, 5)
-	w.Settings.Throttle = 100 * mb
+	w.Settings.Throttle = units.Fixed(100 * mb)
 	plan := w.plan("big", on(6, 2, 5))
 	_, err := w.request(executor.Request{Plan: plan, Additional: true})
 	w.must(err)

@@ -33,6 +33,8 @@ type window struct {
 	tally      *tally
 	throttler  *throttle.Throttler
 	log        *runLog
+	// countCopy is told of the bytes that each move copies.
+	countCopy func(*flight, int64)
 }
 
 func (w *window) add(flights ...*flight) {
@@ -138,7 +140,7 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 	case f.refusals >= maxRefusals:
 		w.giveUp(s, f, fmt.Sprintf("refused by Kafka (%v)", f.lastErr))
 		return
-	case cause != "" || !s.mayStart:
+	case cause != "" || !s.mayStart || w.backlog.urgencyOf(s.Snapshot, f.Move, p) < s.least:
 		w.requeue(s, f, cause)
 		return
 	}
@@ -280,6 +282,7 @@ func cancelDirMoves(s *step, f *flight, p *cluster.Partition) (running bool) {
 func (w *window) measure(s *step, f *flight, p *cluster.Partition) {
 	if gained := f.readCopies(s.Observation, p); !f.gauge.mark.at.IsZero() {
 		w.tally.copied += gained
+		w.countCopy(f, gained)
 	}
 	if f.blockage = blockage(s.Snapshot, f.Move, p); f.blockage == "" && f.stalled() {
 		f.blockage = silence(s.Snapshot, f.Move, p)
@@ -290,13 +293,14 @@ func (w *window) measure(s *step, f *flight, p *cluster.Partition) {
 	case overdue:
 		throttled := w.throttler.Confirmed(s.Observation, f.need())
 		f.blockage = cmp.Or(f.blockage, silence(s.Snapshot, f.Move, p))
-		f.gauge.stall.Kind, f.gauge.stall.Cause = stallCause(f, throttled, w.tally.change.Rate)
+		f.gauge.stall.Kind, f.gauge.stall.Cause = stallCause(f, throttled, w.tally.change.Throttle())
 	}
 }
 
 func (w *window) arrive(s *step, f *flight) {
 	if f.sent() {
 		w.tally.copied += f.bytesLeft()
+		w.countCopy(f, f.bytesLeft())
 	}
 	w.finish(s.At, f, true)
 }

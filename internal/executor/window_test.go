@@ -13,6 +13,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state/roster"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -176,7 +177,7 @@ func TestMovesBetweenLogDirs(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := jbod(t)
-			rate := 2 * w.Settings.Throttle
+			rate := 2 * w.Settings.Throttle.Ceiling
 			w.Settings.LogDirThrottle = &rate
 			plan := inDirs(w.plan("t", c.replicas), c.dirs...)
 			w.mustExecute(plan)
@@ -203,7 +204,7 @@ func TestCancelStopsAMoveBetweenLogDirs(t *testing.T) {
 		t.Errorf("throttles %v", got)
 	}
 	w.wantFault(w.verify(nil).Err(), fault.Unfinished, "1 running")
-	change, err := w.SetRate(t.Context(), mb/2)
+	change, err := w.SetRate(t.Context(), units.Fixed(mb/2))
 	if w.must(err); change.Progress.Running != 1 || w.throttles()["1 "+admin.LogDirRate] != "500000" {
 		t.Errorf("progress %+v, throttles %v", change.Progress, w.throttles())
 	}
@@ -248,7 +249,7 @@ func randomMoves(t testing.TB, brokerCount, newBrokers int32, moves int) (*world
 		})
 	}
 	w := newWorld(t, s, sim.Kafka44)
-	w.Settings.Throttle = 50 * mb
+	w.Settings.Throttle = units.Fixed(50 * mb)
 	return w, plan
 }
 
@@ -272,7 +273,7 @@ func (w *world) timeRun(plan *reassignment.Plan) (ofLimit float64, callsPerPoll 
 	for _, b := range record.Brokers {
 		busiest = max(busiest, b.BytesIn, b.BytesOut)
 	}
-	return record.Elapsed.Seconds() / (float64(busiest) / float64(w.Settings.Throttle)), callsPerPoll
+	return record.Elapsed.Seconds() / (float64(busiest) / float64(w.Settings.Throttle.Ceiling)), callsPerPoll
 }
 
 // mostCallsPerPoll is two observations, each followed by one write of each kind.
@@ -293,7 +294,7 @@ func TestFastForwardChangesNoResult(t *testing.T) {
 	var polls [2]int
 	for i, fast := range []bool{false, true} {
 		w, plan := randomMoves(t, 6, 0, 12)
-		if w.Settings.Throttle = 100_000; fast {
+		if w.Settings.Throttle = units.Fixed(100_000); fast {
 			w.Settings.FastForward = w.model
 		}
 		w.mustExecute(plan)
@@ -311,7 +312,7 @@ func TestFastForwardKeepsThePaceOfALongQueue(t *testing.T) {
 		"drain": func() (*world, *reassignment.Plan) { return leadingDrain(t, brokers(6), 900, 100*mb) },
 	} {
 		w, plan := arrange()
-		w.Settings.Throttle, w.Settings.FastForward = 5*mb, w.model
+		w.Settings.Throttle, w.Settings.FastForward = units.Fixed(5*mb), w.model
 		estimate := executor.Estimate(w.Settings, w.model.State(), executor.Request{Plan: plan}, roster.Roster{})
 		w.mustExecute(plan)
 		record := w.model.Record()

@@ -18,6 +18,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/safety"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -58,7 +59,7 @@ func operatorOf(t testing.TB, model *sim.Cluster) *world {
 	w := &world{TB: t, model: model, memory: new(state.Memory)}
 	w.Executor = &executor.Executor{Cluster: model, Store: w.memory, Clock: model, Settings: executor.Settings{
 		Execution: config.Execution{
-			Throttle: mb, ConcurrencyPerBroker: 5, Concurrency: 1000,
+			Throttle: units.Fixed(mb), ConcurrencyPerBroker: 5, Concurrency: 1000,
 			PollInterval: time.Second, StallAfter: 30 * time.Second, GiveUpAfter: 30 * time.Minute,
 		},
 		Disks: safety.Limits{MaxUsage: 0.85},

@@ -61,16 +61,7 @@ func listOffsets(ctx context.Context, client *kgo.Client, request *kmsg.ListOffs
 		if first = cmp.Or(first, shard.Err); shard.Err != nil {
 			continue
 		}
-		for _, t := range shard.Resp.(*kmsg.ListOffsetsResponse).Topics {
-			for _, p := range t.Partitions {
-				id := cluster.PartitionID{Topic: t.Topic, Number: p.Partition}
-				if p.ErrorCode == 0 && p.Offset >= 0 {
-					offsets[id] = p.Offset
-				} else if first == nil && p.ErrorCode != 0 {
-					first = fmt.Errorf("%s: %w", id, kerr.ErrorForCode(p.ErrorCode))
-				}
-			}
-		}
+		first = cmp.Or(first, addOffsets(offsets, shard.Resp.(*kmsg.ListOffsetsResponse)))
 	}
 	if first != nil {
 		return offsets, fmt.Errorf("list offsets: %w", first)

@@ -103,6 +103,8 @@ type pass struct {
 
 	// moving says that the run is carrying out a change, which may yet heal what is overdue.
 	moving, warnedOfTextfile bool
+	// rates are those of that change at the last look.
+	rates []journal.BrokerRate
 }
 
 func (p *pass) dryRun(ctx context.Context) (err error) {
@@ -294,9 +296,20 @@ func (p *pass) publish(err error) {
 		p.Measured(run)
 	}
 	if path := p.Settings.Auto.Textfile; path != "" {
+		// A server adds the rates itself, from the state.
+		run.Rates = RateMetrics(p.rates)
 		if err := metrics.WriteTextfile(path, run); err != nil && !p.warnedOfTextfile {
 			p.warnedOfTextfile = true
 			p.Log.Warn(err.Error())
 		}
 	}
+}
+
+// RateMetrics returns the brokers' rates within a range, for Prometheus.
+func RateMetrics(rates []journal.BrokerRate) []metrics.Rate {
+	return lists.Map(rates, func(r journal.BrokerRate) metrics.Rate {
+		return metrics.Rate{
+			Broker: r.Broker, BytesPerSec: r.BytesPerSec, Reason: string(r.Reason), Wait: r.WaitSeconds, Usual: r.UsualSeconds,
+		}
+	})
 }

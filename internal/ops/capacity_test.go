@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kbal/kbal/internal/clock"
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/pkg/planner"
@@ -22,7 +23,7 @@ func sessionWithCapacityFile(t *testing.T) (*Session, *warningLog) {
 	if err := os.WriteFile(settings.Load.CapacityFile, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return &Session{Settings: settings, Log: log, Backend: &Backend{}, Offline: watchedCluster(t)}, log
+	return &Session{Settings: settings, Clock: clock.Real{}, Log: log, Backend: &Backend{}, Offline: watchedCluster(t)}, log
 }
 
 func TestABrokersEntryBeatsTheFileWhichBeatsTheDefault(t *testing.T) {

@@ -51,12 +51,21 @@ func (s *Session) Cancel(ctx context.Context, r CancelRequest) (journal.Change, 
 }
 
 // SetThrottle changes the rate of the pending change.
-func (s *Session) SetThrottle(ctx context.Context, rate units.Rate) (journal.Change, error) {
+func (s *Session) SetThrottle(ctx context.Context, rate units.Throttle) (journal.Change, error) {
 	e, err := s.Executor(ctx, nil)
 	if err != nil {
 		return journal.Change{}, err
 	}
 	return e.SetRate(ctx, rate)
+}
+
+// SetWindow gives the pending change the window of the settings.
+func (s *Session) SetWindow(ctx context.Context) (journal.Change, error) {
+	e, err := s.Executor(ctx, nil)
+	if err != nil {
+		return journal.Change{}, err
+	}
+	return e.SetWindow(ctx, e.Settings.Hours)
 }
 
 // Pause lets no new move start for d, or until Resume if d is 0.

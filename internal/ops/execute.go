@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -54,8 +56,10 @@ func executorSettings(s *config.Settings, snapshot *cluster.Snapshot) executor.S
 	for _, b := range s.Brokers {
 		brokers[b.ID] = b
 	}
+	// Reading the settings has checked that the window has a zone.
+	hours, _ := s.Hours()
 	return executor.Settings{
-		Execution: s.Execution, Brokers: brokers, Disks: diskLimits(s, snapshot),
+		Execution: s.Execution, Brokers: brokers, Disks: diskLimits(s, snapshot), Hours: hours,
 		ShareSlots: !s.IsSet("concurrency-per-broker"),
 	}
 }
@@ -90,13 +94,29 @@ func (s *Session) Start(ctx context.Context, request ExecuteRequest) (*Run, erro
 		return nil, err
 	}
 	if run.lock, run.release, err = run.executor.Lock(ctx, state.Holder("execute")); err != nil {
-		return nil, err
+		return nil, passWindowOn(ctx, run.executor, request.Request, err)
 	}
 	if run.Change, err = run.executor.Begin(ctx, run.lock, request.Request); err != nil {
 		run.release()
 		return nil, err
 	}
 	return run, nil
+}
+
+// passWindowOn gives a new window to the run that holds the lock for the same change, and returns the error to show.
+func passWindowOn(ctx context.Context, e *executor.Executor, request executor.Request, locked error) error {
+	if request.Hours == nil || !errors.Is(locked, state.ErrLocked) {
+		return locked
+	}
+	standing, err := e.Standing(ctx)
+	pending := standing.Pending
+	if pending == nil || (request.Plan != nil && request.Plan.Fingerprint() != pending.Fingerprint) {
+		return cmp.Or(err, locked)
+	}
+	if _, err := e.SetWindow(ctx, *request.Hours); err != nil {
+		return err
+	}
+	return fmt.Errorf("the window of change %d is now %s, and %w", pending.ID, request.Hours, locked)
 }
 
 // Finish carries the change to its end, and releases the lock.

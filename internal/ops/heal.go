@@ -48,7 +48,10 @@ func (p *pass) heal(ctx context.Context) error {
 			return fault.Suspend("%w after %s", executor.ErrOutOfTime, units.Span(p.Settings.Auto.MaxRuntime)).
 				WithHint("the next run carries on")
 		}
-		stopped = p.take(ctx, e, decision)
+		if stopped = p.take(ctx, e, decision); errors.Is(stopped, executor.ErrOutsideWindow) {
+			_, err := p.evaluate(ctx, true)
+			return err
+		}
 		if ctx.Err() != nil || p.lock.Held(ctx) != nil {
 			return stopped
 		}
@@ -108,7 +111,7 @@ func (p *pass) take(ctx context.Context, e *executor.Executor, decision *healer.
 		return err
 	}
 	p.moving = true
-	defer func() { p.moving = false }()
+	defer func() { p.moving, p.rates = false, nil }()
 	p.publish(nil)
 	// The watch interval is shortened where it would overshoot a short grace period.
 	auto := &p.Settings.Auto
@@ -148,7 +151,8 @@ func (p *pass) begin(ctx context.Context, e *executor.Executor, step healer.Step
 
 // watch observes the cluster during a change, and stops the executor if the healer wants another step.
 // The executor obeys a pause or a cancel by itself.
-func (p *pass) watch(ctx context.Context, _ journal.Change) (stop bool) {
+func (p *pass) watch(ctx context.Context, change journal.Change) (stop bool) {
+	p.rates = change.Rates
 	decision, err := p.evaluate(ctx, false)
 	if p.publish(err); err != nil {
 		if ctx.Err() == nil {

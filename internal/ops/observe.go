@@ -115,8 +115,13 @@ func (o *observation) readPending(ctx context.Context, s *Session) ([]reassignme
 	if change.Origin == journal.Auto {
 		o.Pending.Action = healer.Action(change.Purpose)
 	}
-	o.notes = append(o.notes, fmt.Sprintf("change %d is %s; see kbal status", change.ID, change.State))
 	queued, running, err := e.Remaining(ctx)
+	stands := "is " + string(change.State)
+	if running == nil && queued != nil && !change.OpensAt.IsZero() {
+		o.Pending.OpensAt = change.OpensAt
+		stands += ", and its window opens at " + executor.Opening(change.OpensAt, s.Clock.Now())
+	}
+	o.notes = append(o.notes, fmt.Sprintf("change %d %s; see kbal status", change.ID, stands))
 	return append(queued, running...), err
 }
 

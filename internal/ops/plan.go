@@ -44,7 +44,8 @@ type Proposal struct {
 	// Seconds is about how long the plan takes to run at Throttle.
 	Seconds  cluster.Optional[float64] `json:"seconds,omitzero"`
 	Throttle units.Rate                `json:"throttle_bytes_per_sec,omitzero"`
-	Capped   bool                      `json:"capped"`
+	Limits
+	Capped bool `json:"capped"`
 	// ShowsLoad says that the plan used load figures.
 	ShowsLoad bool `json:"-"`
 
@@ -186,7 +187,7 @@ func (s *Session) propose(ctx context.Context, before *cluster.Snapshot, r *plan
 	p := &Proposal{
 		Plan: r.Plan, Reasons: r.Reasons, Strategy: r.Strategy, Partitions: len(r.Plan.Partitions),
 		Moves: r.Moves, DirMoves: r.DirMoves, Bytes: r.Bytes, LeaderChanges: r.LeaderChanges, Capped: r.Capped,
-		Throttle: s.Settings.Execution.Throttle, Brokers: brokerChanges(before, after),
+		Throttle: s.Settings.Execution.Throttle.Ceiling, Brokers: brokerChanges(before, after),
 		Goals: r.Goals, Notes: r.Notes, Warnings: r.Warnings, Unfixed: r.Unfixed,
 	}
 	if r.Bytes.Known && r.Moves+r.DirMoves > 0 && p.Throttle != units.NoLimit {
@@ -196,6 +197,7 @@ func (s *Session) propose(ctx context.Context, before *cluster.Snapshot, r *plan
 		}
 		settings, request := executorSettings(s.Settings, before), executor.Request{Plan: r.Plan}
 		p.Seconds = cluster.Known(executor.Estimate(settings, before, request, remembered).Seconds)
+		p.Limits = forecast(settings, before, request, remembered, s.Clock.Now(), &p.Seconds)
 	}
 	return p, nil
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/admin/sim"
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/executor"
 	"github.com/kbal/kbal/internal/executor/queue"
 	"github.com/kbal/kbal/internal/fault"
@@ -26,9 +28,10 @@ type Rehearsal struct {
 	Done       int   `json:"done"`
 	Bytes      int64 `json:"bytes"`
 	// Seconds is unknown if the sizes of the partitions are unknown.
-	Seconds    cluster.Optional[float64] `json:"seconds,omitzero"`
-	Throttle   units.Rate                `json:"throttle_bytes_per_sec"`
-	Bottleneck *Bottleneck               `json:"bottleneck"`
+	Seconds  cluster.Optional[float64] `json:"seconds,omitzero"`
+	Throttle units.Rate                `json:"throttle_bytes_per_sec"`
+	Limits
+	Bottleneck *Bottleneck `json:"bottleneck"`
 	// HandOvers counts the partitions that get another leader for the time of their copy.
 	HandOvers int            `json:"hand_overs"`
 	Disks     []DiskPeak     `json:"disks"`
@@ -101,7 +104,10 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 	defer release()
 	// With --replace, the moves that run are most likely the pending change's, of which the model has no journal.
 	request.Additional = request.Additional || request.Replace
-	change, err := e.Begin(ctx, lock, request.Request)
+	// The model has no clients to yield to, and would gain nothing by waiting for a window.
+	limits, atOnce := *cmp.Or(request.Rate, &e.Settings.Throttle), request.Request
+	atOnce.Rate, atOnce.Hours = new(units.Fixed(limits.Ceiling)), &config.Hours{}
+	change, err := e.Begin(ctx, lock, atOnce)
 	if err == nil && change.ID != 0 {
 		change, err = e.Run(ctx, lock, executor.RunOptions{})
 	}
@@ -116,13 +122,46 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 		result.Warnings = append(result.Warnings, "after the run, "+shortfall)
 	}
 	p := change.Progress
-	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, change.Rate
+	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, change.Throttle().Ceiling
 	result.HandOvers, result.Brokers = change.HandOvers, brokerChanges(before, after.Usage())
 	if anySized(before, request.Plan) {
 		result.fill(model.Record(), safety.NewRoom(before, e.Settings.Disks),
-			executor.Estimate(e.Settings, before, request.Request, remembered))
+			executor.Estimate(e.Settings, before, atOnce, remembered))
 	}
+	result.Limits = forecast(e.Settings, before, request.Request, remembered, s.Clock.Now(), &result.Seconds)
 	return result, nil
+}
+
+// Limits is how a range or a window bears on a change's duration.
+type Limits struct {
+	// Floor is that of a range, and SecondsAtFloor the duration if the rates never rise.
+	Floor          units.Rate                `json:"throttle_floor_bytes_per_sec,omitzero"`
+	SecondsAtFloor cluster.Optional[float64] `json:"seconds_at_floor,omitzero"`
+	// Window is set if the durations count hours in which it is closed.
+	Window string `json:"window,omitzero"`
+}
+
+// forecast adds the closed hours to the seconds that a change takes at its ceiling, and returns its other limits.
+func forecast(
+	settings executor.Settings, s *cluster.Snapshot, request executor.Request, remembered roster.Roster, now time.Time,
+	seconds *cluster.Optional[float64],
+) (l Limits) {
+	if l.Floor = cmp.Or(request.Rate, &settings.Throttle).Floor; !seconds.Known {
+		return l
+	}
+	stretch := func(open float64) float64 {
+		all := executor.WithClosedHours(settings, s, request, now, open)
+		if all > open {
+			l.Window = cmp.Or(request.Hours, &settings.Hours).String()
+		}
+		return all
+	}
+	if slowest := request; l.Floor != 0 {
+		slowest.Rate, settings.Brokers = new(units.Fixed(l.Floor)), nil
+		l.SecondsAtFloor = cluster.Known(stretch(max(seconds.Value, executor.Estimate(settings, s, slowest, remembered).Seconds)))
+	}
+	seconds.Value = stretch(seconds.Value)
+	return l
 }
 
 // restOfPending turns a request for the pending change into one for what is left of it.
@@ -143,7 +182,8 @@ func (s *Session) restOfPending(ctx context.Context, request executor.Request) (
 		return request, err
 	}
 	request.Plan = &reassignment.Plan{Partitions: slices.Concat(queued, running)}
-	request.Force, request.Additional, request.Rate = true, true, cmp.Or(request.Rate, &standing.Pending.Rate)
+	request.Force, request.Additional, request.Rate = true, true, cmp.Or(request.Rate, new(standing.Pending.Throttle()))
+	request.Hours = cmp.Or(request.Hours, new(standing.Pending.Hours()))
 	return request, request.Plan.Normalize()
 }
 

@@ -87,6 +87,9 @@ func autoPolicy(ctx context.Context, s *Session, snapshot *cluster.Snapshot) (p 
 	if p.RebalanceGoals, err = parseGoals(p.Goals); err != nil {
 		return p, err
 	}
+	if p.Hours, err = s.Settings.Hours(); err != nil {
+		return p, err
+	}
 	p.Location, err = p.Zone()
 	return p, err
 }

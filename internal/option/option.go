@@ -150,12 +150,19 @@ func Goals() []Option {
 
 // Execute returns the options of running a plan.
 func Execute(r *ops.ExecuteRequest) []Option {
-	return []Option{
+	return append([]Option{
 		Setting("concurrency-per-broker", "run at most this many moves into each broker, and as many out of it"),
 		Setting("concurrency", "run at most this many moves in all"),
 		Setting("disable-hand-over", "change no leader to speed up the copies"),
 		maxDiskUsage,
 		Bool(&r.Additional, "additional", "run even while moves that kbal did not start are running"),
 		Bool(&r.Force, "force", "allow a replication factor to fall, although the plan did not ask for that"),
-	}
+	}, Window()...)
+}
+
+// Window returns the options that say when moves may start.
+func Window() []Option {
+	zone := Setting("time-zone", "the time zone of the window (default: this machine's)")
+	zone.Kind = "zone"
+	return []Option{Setting("window", `start moves only within these hours, such as "22:00-06:00"`, "always"), zone}
 }

@@ -60,9 +60,10 @@ func HealthOf(s *cluster.Snapshot, p *cluster.Partition) Health {
 	return health
 }
 
-// RestoresCopy reports whether a target replaces a lost replica of the partition.
-func RestoresCopy(s *cluster.Snapshot, p *cluster.Partition, target []int32) bool {
+// RestoresCopy reports whether a target replaces a lost replica of the partition, other than one on a broker that is
+// expected back.
+func RestoresCopy(s *cluster.Snapshot, p *cluster.Partition, target []int32, expected ...int32) bool {
 	original := p.Original()
-	lost := func(id int32) bool { return Lost(s, p, id) }
+	lost := func(id int32) bool { return Lost(s, p, id) && !slices.Contains(expected, id) }
 	return slices.ContainsFunc(lists.Without(original, target), lost) && lists.Without(target, original) != nil
 }

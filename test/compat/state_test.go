@@ -16,6 +16,7 @@ import (
 
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/ops"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
@@ -67,7 +68,7 @@ func TestReleasedChangeRunsToItsEnd(t *testing.T) {
 		ctx := t.Context()
 		before := decode[struct{ Pending map[string]any }](t, read(t, f.source, "status.json")).Pending
 		must(t, session.Resume(ctx))
-		_, err := session.SetThrottle(ctx, 50e6)
+		_, err := session.SetThrottle(ctx, units.Fixed(50e6))
 		must(t, err)
 		change, err := session.Execute(ctx, ops.ExecuteRequest{MaxRuntime: time.Hour})
 		must(t, err)

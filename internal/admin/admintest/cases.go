@@ -351,3 +351,17 @@ func (t *testCase) awaitDirs(broker int32, present, future string) {
 		return same(got, [2]string{present, future})
 	})
 }
+
+func leadersTellTheirWatermarks(t *testCase) {
+	t.create([]int32{1, 2}, []int32{2, 3})
+	t.awaitState(1, "[2 3] leader 2 isr [2 3]")
+	// Broker 1 does not lead partition 1, and there is no broker 9.
+	asked := map[int32][]cluster.PartitionID{1: {t.id(0), t.id(1)}, 9: {t.id(1)}}
+	marks, failures := t.rig.Cluster.Watermarks(t.Context(), asked)
+	if mark, told := marks[t.id(0)]; !told || mark.High != mark.End || len(marks) != 1 {
+		t.Errorf("with no write in flight, the watermarks are %v", marks)
+	}
+	if failures[9] == nil || len(failures) != 1 {
+		t.Errorf("the failures are %v", failures)
+	}
+}

@@ -52,6 +52,7 @@ func Run(t *testing.T, rig Rig) {
 		{"spoiled-list", leadingCommaThrottlesNothing},
 		{"rates", ratesAreSetOnEachBroker},
 		{"log-dirs", replicasMoveBetweenLogDirs},
+		{"watermarks", leadersTellTheirWatermarks},
 		{"rights", checkingRightsChangesNothing},
 		{"dead-broker", deadBrokerKeepsWhatItHad},
 	} {

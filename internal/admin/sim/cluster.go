@@ -51,6 +51,7 @@ type Op string
 // The calls that the model counts and that hooks see.
 const (
 	OpSnapshot     Op = "snapshot"
+	OpWatermarks   Op = "watermarks"
 	OpCheckRights  Op = "check rights"
 	OpReassign     Op = "reassign"
 	OpCancel       Op = "cancel"
@@ -62,7 +63,7 @@ const (
 )
 
 // Writes reports whether the call changes the cluster.
-func (op Op) Writes() bool { return op != OpSnapshot && op != OpCheckRights }
+func (op Op) Writes() bool { return op != OpSnapshot && op != OpWatermarks && op != OpCheckRights }
 
 // Cluster is the model. It is safe for concurrent use. The methods that are not part of [admin.Cluster] panic on a
 // broker, topic or directory that does not exist, which is a fault in the test.
@@ -79,6 +80,7 @@ type Cluster struct {
 	before, after Hook
 	stale         func() bool
 	denied        []admin.Operation
+	wait          WaitFunc
 }
 
 var (

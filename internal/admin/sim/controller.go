@@ -54,6 +54,8 @@ type broker struct {
 	send, fetch, diskIO                     quota
 	leaderQuota, followerQuota, logDirQuota quota
 	bytesIn, bytesOut, logDirBytes          float64
+	// sending and taking are the bytes per second that it copied in the last step.
+	sending, taking float64
 }
 
 func (b *broker) answers() bool { return !b.down && !b.frozen && !b.unlisted }

@@ -159,7 +159,11 @@ func (c *Cluster) DeleteTopic(name string) {
 
 // SetWriteRate says how fast producers write to a partition.
 func (c *Cluster) SetWriteRate(id cluster.PartitionID, bytesPerSec float64) {
-	c.locked(func() { c.model.partition(id).load.in = cluster.Known(bytesPerSec) })
+	c.locked(func() {
+		p := c.model.partition(id)
+		p.countRecords(c.model.now)
+		p.load.in = cluster.Known(bytesPerSec)
+	})
 }
 
 // LoseThrottles deletes every list and every live broker's rates, as Kafka's own tool does when it verifies.

@@ -83,6 +83,9 @@ func (c *copier) runUntil(until time.Time, step time.Duration) {
 			span = min(span, restartDelay)
 		}
 		c.now = c.now.Add(span)
+		for _, b := range c.brokers {
+			b.sending, b.taking = 0, 0
+		}
 		if len(c.flows) > 0 {
 			c.copyFor(span.Seconds())
 		}
@@ -121,7 +124,7 @@ func (c *copier) copyFor(seconds float64) {
 	c.addWrites(seconds)
 	share(c.flows)
 	for i := range c.flows {
-		c.flows[i].deliver()
+		c.flows[i].deliver(seconds)
 	}
 	c.failFullDisks()
 	for i := range c.flows {
@@ -206,7 +209,7 @@ func share(flows []flow) {
 	}
 }
 
-func (f *flow) deliver() {
+func (f *flow) deliver(seconds float64) {
 	p, r := f.partition, f.replica
 	if f.source == nil {
 		r.future.grow(f.got)
@@ -214,6 +217,7 @@ func (f *flow) deliver() {
 		return
 	}
 	p.measured = nil
+	f.source.sending, r.broker.taking = f.source.sending+f.got/seconds, r.broker.taking+f.got/seconds
 	r.behind = f.want - f.got
 	r.grow(max(0, min(f.got, p.size-r.bytes)))
 	if slices.Contains(p.adding, r.broker.id) {

@@ -27,6 +27,9 @@ type partition struct {
 	size      float64
 	sizeKnown bool
 	load      load
+	// records is the end of the log as of countedAt.
+	records   float64
+	countedAt time.Time
 	// active says that the partition is in the controller's list of that name.
 	active bool
 

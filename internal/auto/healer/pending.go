@@ -3,6 +3,7 @@ package healer
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/lists"
@@ -22,6 +23,8 @@ type Pending struct {
 	// Held says that a person has interrupted it.
 	Held            bool
 	Queued, Running []reassignment.Target
+	// OpensAt is set while its window is closed and it has no move in flight.
+	OpensAt time.Time
 }
 
 func overlap(a, b []int32) bool {
@@ -54,6 +57,14 @@ func (p *Pending) needs(brokers []int32) bool {
 		slices.ContainsFunc(p.Running, func(t reassignment.Target) bool { return overlap(t.Replicas, brokers) })
 }
 
+// repairs reports whether a queued move replaces a lost replica, and so ignores the window.
+func (p *Pending) repairs(f *facts) bool {
+	return slices.ContainsFunc(p.Queued, func(t reassignment.Target) bool {
+		partition := f.Snapshot.Partition(t.PartitionID)
+		return safety.RestoresCopy(f.Snapshot, partition, t.Replicas, f.Planning.InMaintenance...)
+	})
+}
+
 // pendingStep decides whether the pending change is trimmed, replaced by the repair, left alone or resumed.
 func pendingStep(f *facts, out *outcome, repair Step) Step {
 	p := f.Pending
@@ -82,6 +93,11 @@ func pendingStep(f *facts, out *outcome, repair Step) Step {
 	if why := p.whyDropQueued(f); why != "" && len(p.Queued) > 0 && !trimmed(nil) {
 		out.unfinished = out.unfinished || p.Action == Rebalance
 		return trim(nil, why)
+	}
+	if !p.OpensAt.IsZero() && !p.repairs(f) {
+		why := fmt.Sprintf("change %d waits for its window, which opens at %s", p.ID, f.formatTime(p.OpensAt, f.Now))
+		out.leaveAlone(f.healable(config.Scopes...), why)
+		return Step{}
 	}
 	out.leaveAlone(f.healable(config.Scopes...), fmt.Sprintf("change %d is under way", p.ID))
 	return Step{Action: Resume, Change: p.ID, Reason: fmt.Sprintf("carrying on change %d", p.ID)}

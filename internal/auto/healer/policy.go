@@ -18,6 +18,8 @@ type Policy struct {
 	detector.Settings
 	// RebalanceGoals, if set, replaces the planning goals in a rebalance. The cluster is still judged by those.
 	RebalanceGoals []planner.Goal
+	// Hours is the window of every new change.
+	Hours config.Hours
 	// Location is the time zone of the windows and of the times in messages.
 	Location *time.Location
 }
@@ -67,13 +69,16 @@ func (p *Policy) whyOnlyRepairs(s *cluster.Snapshot, now time.Time) string {
 	if ids := detector.Unreachable(s); ids != nil {
 		return "kbal cannot reach " + words.Brokers(ids)
 	}
+	if !p.Hours.Open(now) {
+		return "the window for changes opens at " + p.formatTime(p.Hours.NextChange(now), now)
+	}
 	now = now.In(p.Location)
 	var next []time.Time
 	for _, w := range p.Windows {
 		if w.Contains(now) {
 			return ""
 		}
-		next = append(next, w.OpensAfter(now))
+		next = append(next, w.NextChange(now))
 	}
 	if len(next) == 0 {
 		return ""

@@ -27,6 +27,7 @@ type Run struct {
 	Anomalies           []detector.Anomaly
 	Moves               int
 	Bytes               int64
+	Rates               []Rate
 }
 
 // Collector is a prometheus.Collector for the last run. The zero value has no run, and exposes nothing.
@@ -62,6 +63,8 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	gauge("kbal_auto_last_run_bytes", float64(run.Bytes), "The bytes that those moves copy.")
 	gauge("kbal_auto_needs_person", bit(run.NeedsPerson), "Whether a critical anomaly is past its grace period.")
 	gauge("kbal_auto_paused", bit(run.Paused), "Whether an operator holds healing back.")
+
+	Rates{Cluster: run.Cluster, All: run.Rates}.Collect(out)
 
 	anomalies := prometheus.NewDesc("kbal_anomalies",
 		"The anomalies that the last run left open.", []string{"kind", "severity"}, cluster)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,14 +23,23 @@ const (
 // NewProgress returns the function that shows a run's events. A terminal has the progress redrawn in place.
 func NewProgress(p *Printer) func(executor.Event) {
 	var first, last time.Time
+	var rates []journal.BrokerRate
 	return func(event executor.Event) {
+		if event.Kind == executor.Tick && !p.Terminal && !slices.EqualFunc(rates, event.Rates, sameRate) {
+			for _, line := range rateLines(changedRates(rates, event.Rates)) {
+				p.Event(event.At, Text(line))
+			}
+			rates = event.Rates
+		}
 		switch {
 		case event.Kind == executor.Note:
 			p.Event(event.At, Text(event.Text))
 		case event.Kind == executor.Warning:
 			p.Event(event.At, caution("warning: "), Text(event.Text))
 		case p.Terminal:
-			p.Redraw(progressBar(event.Progress)+" "+moveCounts(event.Progress), byteCounts(event.Progress))
+			lines := []string{progressBar(event.Progress) + " " + moveCounts(event.Progress), byteCounts(event.Progress)}
+			p.Redraw(append(lines, rateLines(event.Rates)...)...)
+		case event.Idle:
 		case event.At.Sub(last) >= min(max(minProgressGap, event.At.Sub(first)/10), maxProgressGap):
 			if last = event.At; first.IsZero() {
 				first = event.At
@@ -81,11 +91,14 @@ func span(seconds float64) string {
 	return units.Span(time.Duration(min(max(seconds, 1), longest)) * time.Second)
 }
 
-func throttleText(rate units.Rate) string {
-	if rate == units.NoLimit {
+func throttleText(t units.Throttle) string {
+	switch {
+	case t.Ceiling == units.NoLimit:
 		return "with no throttle"
+	case t.IsRange():
+		return fmt.Sprintf("at %s to %s per broker", t.Floor, t.Ceiling)
 	}
-	return fmt.Sprintf("throttled to %s per broker", rate)
+	return fmt.Sprintf("throttled to %s per broker", t)
 }
 
 // Beginning prints what a run is about to do.
@@ -98,7 +111,7 @@ func Beginning(p *Printer, c journal.Change, now time.Time) {
 	if c.Progress.BytesLeft > 0 {
 		text += ", " + units.Size(c.Progress.BytesLeft) + " to copy"
 	}
-	p.Event(now, Bold(text+", "+throttleText(c.Rate)))
+	p.Event(now, Bold(text+", "+throttleText(c.Throttle())))
 }
 
 // Ending prints how a change has ended.

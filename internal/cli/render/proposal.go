@@ -31,6 +31,7 @@ func Proposal(p *Printer, proposal *ops.Proposal) {
 	p.Cells(Bold(cost(proposal)))
 	if seconds := proposal.Seconds; seconds.Known {
 		p.Line("It takes about %s at %s for each broker.", span(seconds.Value), proposal.Throttle)
+		limits(p, proposal.Limits)
 	}
 }
 
@@ -136,11 +137,15 @@ func Rehearsal(p *Printer, r *ops.Rehearsal) {
 	case r.Trouble != "":
 		text += fmt.Sprintf(", of which %d would finish.", r.Done)
 	case r.Seconds.Known:
-		text += fmt.Sprintf(" and %s in about %s, %s.", units.Size(r.Bytes), span(r.Seconds.Value), throttleText(r.Throttle))
+		text += fmt.Sprintf(" and %s in about %s, %s.", units.Size(r.Bytes), span(r.Seconds.Value),
+			throttleText(units.Fixed(r.Throttle)))
 	default:
 		text += ". Sizes are unknown, and so are the duration and the disks' peaks."
 	}
 	p.Cells(Bold(text), Text(" Nothing was changed."))
+	if r.Trouble == "" {
+		limits(p, r.Limits)
+	}
 }
 
 func diskPeaks(p *Printer, disks []ops.DiskPeak) {

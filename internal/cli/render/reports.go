@@ -91,7 +91,7 @@ func Throttles(p *Printer, t *ops.Throttles) {
 		p.Line("  %s: %s=%s", throttleOwner(cleared), cleared.Key, value)
 	}
 	if c := t.Pending; c != nil {
-		p.Line("Change %d runs %s.", c.ID, throttleText(c.Rate))
+		p.Line("Change %d runs %s.", c.ID, throttleText(c.Throttle()))
 	}
 	if len(t.Throttles) == 0 {
 		p.Line("No throttle is set.")

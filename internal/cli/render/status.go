@@ -26,7 +26,7 @@ func Status(p *Printer, s *ops.Status) {
 		p.Line("No change is pending.")
 	} else {
 		p.Cells(Bold(fmt.Sprintf("Change %d is %s", c.ID, c.State)),
-			Text(fmt.Sprintf(": started %s by %s, %s.", moment(p, c.Started), starter(*c), throttleText(c.Rate))))
+			Text(fmt.Sprintf(": started %s by %s, %s.", moment(p, c.Started), starter(*c), throttleText(c.Throttle()))))
 		counts := map[executor.Stage]int{}
 		for _, at := range s.Partitions {
 			counts[at.Stage]++
@@ -36,9 +36,13 @@ func Status(p *Printer, s *ops.Status) {
 		if c.State == journal.Held {
 			p.Line("It was interrupted: kbal execute carries it on, and kbal cancel stops it.")
 		}
+		window(p, c)
 	}
 	controls(p, s)
 	restarts(p, s)
+	if s.Pending != nil {
+		rateTable(p, s.Pending)
+	}
 	if len(s.Partitions) > 0 {
 		p.Line("")
 		placements(p, s.Partitions)

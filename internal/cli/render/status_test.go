@@ -17,6 +17,7 @@ import (
 	"github.com/kbal/kbal/internal/fault"
 	"github.com/kbal/kbal/internal/ops"
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
 )
@@ -27,7 +28,7 @@ func drainOnModel(t *testing.T, log ops.Log, hiddenTopics bool) (*ops.Session, *
 	model := sim.New(&cluster.Snapshot{ClusterID: "model", Partial: hiddenTopics, Brokers: brokers}, sim.Options{})
 	model.CreateTopic("t", 6_000_000, []int32{1, 2}, []int32{1, 2}, []int32{1, 2})
 	settings := config.Defaults()
-	settings.Execution.Throttle, settings.Execution.ConcurrencyPerBroker = 1_000_000, 1
+	settings.Execution.Throttle, settings.Execution.ConcurrencyPerBroker = units.Fixed(1_000_000), 1
 	plan, err := reassignment.Parse([]byte(`{"kbal":{"removed":[1]},"partitions":[
 		{"topic":"t","partition":0,"replicas":[3,2]},
 		{"topic":"t","partition":1,"replicas":[3,2]},{"topic":"t","partition":2,"replicas":[2,3]}]}`))

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kbal/kbal/internal/config"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 	"github.com/kbal/kbal/pkg/reassignment"
@@ -54,27 +55,56 @@ type Change struct {
 	Purpose Purpose `json:"purpose,omitzero"`
 	Reason  string  `json:"reason,omitzero"`
 	// Lost are the brokers whose replicas the change replaces.
-	Lost        []int32    `json:"lost,omitempty"`
-	Fingerprint string     `json:"fingerprint"`
-	Started     time.Time  `json:"started"`
-	Ended       time.Time  `json:"ended,omitzero"`
-	Rate        units.Rate `json:"-"`
-	// RateBytes is Rate as it is stored and served. 0 is no limit.
-	RateBytes int64    `json:"throttle_bytes_per_sec"`
-	Progress  Progress `json:"progress"`
+	Lost        []int32   `json:"lost,omitempty"`
+	Fingerprint string    `json:"fingerprint"`
+	Started     time.Time `json:"started"`
+	Ended       time.Time `json:"ended,omitzero"`
+	// RateBytes is the throttle, where 0 is no limit. With FloorBytes it is the ceiling of a range.
+	RateBytes  int64 `json:"throttle_bytes_per_sec"`
+	FloorBytes int64 `json:"throttle_floor_bytes_per_sec,omitzero"`
+	// Rates holds each broker's rate within the range, as the last run set it.
+	Rates []BrokerRate `json:"rates,omitempty"`
+	// Window is when moves may start, with its time zone, or "" for always. OpensAt is set while it is closed.
+	Window   string    `json:"window,omitzero"`
+	OpensAt  time.Time `json:"window_opens_at,omitzero"`
+	Progress Progress  `json:"progress"`
 	// HandOvers counts the partitions that got another leader for the time of their copy.
 	HandOvers int `json:"hand_overs,omitzero"`
 	// Stalls holds the first few stalled moves, as the last run saw them.
 	Stalls []Stall `json:"stalls,omitempty"`
 }
 
-// SetRate sets both Rate and RateBytes.
-func (c *Change) SetRate(rate units.Rate) { c.Rate, c.RateBytes = rate, int64(rate) }
+// Throttle returns the change's rate or range.
+func (c *Change) Throttle() units.Throttle {
+	return units.Throttle{Floor: units.Rate(c.FloorBytes), Ceiling: units.Rate(c.RateBytes)}
+}
+
+// Throttled reports whether the change has any limit.
+func (c *Change) Throttled() bool { return c.Throttle().Ceiling != units.NoLimit }
+
+// SetThrottle gives the change a rate or a range.
+func (c *Change) SetThrottle(t units.Throttle) {
+	if c.FloorBytes, c.RateBytes = int64(t.Floor), int64(t.Ceiling); !t.IsRange() {
+		c.Rates = nil
+	}
+}
+
+// Hours returns when the change may start moves. A journal whose window cannot be read counts as damaged.
+func (c *Change) Hours() (hours config.Hours) {
+	_ = hours.UnmarshalText([]byte(c.Window))
+	return hours
+}
+
+// SetHours gives the change a window.
+func (c *Change) SetHours(hours config.Hours) {
+	if c.Window = hours.String(); hours.IsZero() {
+		c.Window = ""
+	}
+}
 
 // complete derives the fields that a stored change may lack. A record without a purpose or a kind of stall has it in
 // the opening words of its text. Those words are part of the stored format, whatever the messages say today.
 func (c *Change) complete() {
-	c.Rate = units.Rate(c.RateBytes)
 	for _, purpose := range []Purpose{Repair, ChangeRF, Rebalance} {
 		if c.Origin == Auto && c.Purpose == "" && strings.HasPrefix(c.Reason, string(purpose)) {
 			c.Purpose = purpose
@@ -141,6 +171,8 @@ type Record struct {
 	LogDirRate *int64 `json:"log_dir_bytes_per_sec,omitzero"`
 	// Capped says that the rate was set during the change, in which case it also limits the rates of single brokers.
 	Capped bool `json:"capped,omitzero"`
+	// UsualWaits holds how many seconds writes waited on each leader before the moves.
+	UsualWaits map[int32]float64 `json:"usual_waits,omitempty"`
 	// Trimmed says that the queued moves were dropped for a repair.
 	Trimmed bool `json:"trimmed,omitzero"`
 	// Foreign says that kbal did not start the moves, so it leaves their throttles unchanged until they have stopped.

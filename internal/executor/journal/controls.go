@@ -6,29 +6,38 @@ import (
 	"time"
 
 	"github.com/kbal/kbal/internal/state"
+	"github.com/kbal/kbal/internal/text/units"
 )
 
 const controlPrefix = "control/"
 
 // The keys of the controls. Each has its own, so that writing one never undoes another.
 const (
-	Pause   = controlPrefix + "pause"
-	Hold    = controlPrefix + "hold"
-	Cancel  = controlPrefix + "cancel"
-	SetRate = controlPrefix + "rate"
-	Yield   = controlPrefix + "yield"
+	Pause     = controlPrefix + "pause"
+	Hold      = controlPrefix + "hold"
+	Cancel    = controlPrefix + "cancel"
+	SetRate   = controlPrefix + "rate"
+	SetWindow = controlPrefix + "window"
+	Yield     = controlPrefix + "yield"
 )
 
 // Control is an instruction to the process that holds the lock. It is written without the lock.
 type Control struct {
 	At time.Time `json:"at"`
-	// Change is the id of the change to cancel, or whose rate to set.
+	// Change is the id of the change to cancel, or whose rate or window to set.
 	Change int `json:"change,omitzero"`
 	// Until ends a pause or a hold. Without it, they last until kbal resume.
 	Until             time.Time `json:"until,omitzero"`
 	BytesPerSec       int64     `json:"bytes_per_sec,omitzero"`
+	FloorBytesPerSec  int64     `json:"floor_bytes_per_sec,omitzero"`
+	Window            string    `json:"window,omitzero"`
 	Reason            string    `json:"reason,omitzero"`
 	PreserveThrottles bool      `json:"preserve_throttles,omitzero"`
+}
+
+// Throttle returns the rate or the range that the control sets.
+func (c Control) Throttle() units.Throttle {
+	return units.Throttle{Floor: units.Rate(c.FloorBytesPerSec), Ceiling: units.Rate(c.BytesPerSec)}
 }
 
 // Controls holds the stored controls by key.

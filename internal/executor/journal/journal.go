@@ -110,6 +110,9 @@ func (j *Journal) validate() error {
 	if r != nil && (r.ID < 1 || r.RateBytes < 0 || !slices.Contains([]State{Pending, Held, Cancelling}, r.State)) {
 		return errors.New("its pending change has no valid id, state or rate")
 	}
+	if r != nil && (r.FloorBytes < 0 || r.FloorBytes > r.RateBytes || (r.Window != "" && r.Hours().IsZero())) {
+		return errors.New("its pending change has no valid range or window")
+	}
 	if slices.ContainsFunc(j.Rates, func(c *RateClaim) bool { return c == nil || !slices.Contains(RateKeys, c.Key) }) ||
 		slices.ContainsFunc(j.Lists, func(c *ListClaim) bool { return c == nil || !slices.Contains(ListKeys, c.Key) }) {
 		return errors.New("it names a setting that is no throttle")

@@ -41,8 +41,8 @@ func lanesOf(source int32, c journal.Copy) []Lane {
 // laneLoad is the work that is waiting for a lane or passing through it.
 type laneLoad struct {
 	Lane
-	rate   units.Rate
-	routes [classes][]*route
+	rate, ceiling units.Rate
+	routes        [classes][]*route
 	// queued is the work of the entries that run side by side, and alone the bytes of the others.
 	queued work
 	alone  int64
@@ -61,15 +61,17 @@ type work struct{ bytes, weight int64 }
 func (l *laneLoad) bytesLeft() int64 { return l.queued.bytes + l.alone + l.active.bytes }
 
 // seconds returns how long the lane takes for some bytes. Without a throttle it counts as a ten-gigabit link.
-func (l *laneLoad) seconds(bytes int64) float64 {
-	if l.rate == units.NoLimit {
+func (l *laneLoad) seconds(bytes int64) float64 { return secondsAt(l.rate, bytes) }
+
+func secondsAt(rate units.Rate, bytes int64) float64 {
+	if rate == units.NoLimit {
 		return float64(bytes) / 1.25e9
 	}
-	return float64(bytes) / float64(l.rate)
+	return float64(bytes) / float64(rate)
 }
 
 // priority is the time that the lane still needs. It is divided by the slots in use, so that lanes get slots in
 // proportion to their work.
 func (l *laneLoad) priority() float64 {
-	return l.seconds(l.cost+l.active.bytes) / (float64(l.used)/wholeSlot + 1)
+	return secondsAt(l.ceiling, l.cost+l.active.bytes) / (float64(l.used)/wholeSlot + 1)
 }

@@ -81,6 +81,9 @@ type Limits struct {
 	Slots, Moves int
 	// Poll is how often moves that have ended are replaced.
 	Poll time.Duration
+	// Ceiling, if set, gives the rates by which slots are shared out. A broker whose rate is low for a while would
+	// otherwise get all slots of the brokers that it copies with, and hold them to that rate too.
+	Ceiling func(journal.RateID) units.Rate
 }
 
 // Queue chooses the next moves: the most urgent class first, and within it whatever keeps the busiest lane busy.
@@ -113,10 +116,18 @@ func New(limits Limits, rateOf func(journal.RateID) units.Rate) *Queue {
 func (q *Queue) load(lane Lane) *laneLoad {
 	l := q.loads[lane]
 	if l == nil {
-		l = &laneLoad{Lane: lane, rate: q.rateOf(lane.Rate())}
+		l = &laneLoad{Lane: lane}
+		q.readRates(l)
 		q.loads[lane], q.lanes = l, append(q.lanes, l)
 	}
 	return l
+}
+
+func (q *Queue) readRates(l *laneLoad) {
+	l.rate = q.rateOf(l.Rate())
+	if l.ceiling = l.rate; q.limits.Ceiling != nil {
+		l.ceiling = q.limits.Ceiling(l.Rate())
+	}
 }
 
 func routeKey(c Class, lanes []Lane) string {

@@ -57,7 +57,8 @@ func (q *Queue) hasRoom(l *laneLoad, weight int64) bool {
 func (q *Queue) Reset() {
 	q.active = turns{}
 	for _, l := range q.lanes {
-		l.used, l.active, l.rate = 0, work{}, q.rateOf(l.Rate())
+		l.used, l.active = 0, work{}
+		q.readRates(l)
 	}
 }
 

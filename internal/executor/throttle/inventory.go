@@ -210,3 +210,15 @@ func AdoptEarlierRun(j *journal.Journal, s *cluster.Snapshot, moves []journal.Mo
 	adoptRates(j, s, func(id journal.RateID, value string) bool { return brokers[id.Broker] && values[value] })
 	return true
 }
+
+// Limiting returns the brokers whose rates limit what a replica may fetch while it is out of sync: its leader and its
+// own broker, each if a list names it.
+func Limiting(s *cluster.Snapshot, p *cluster.Partition, replica int32) (brokers []int32) {
+	for key, broker := range map[string]int32{admin.LeaderReplicas: p.Leader.Value, admin.FollowerReplicas: replica} {
+		entries, broken := splitList(s.Topic(p.Topic).Configs[key])
+		if !broken && (slices.Contains(entries, wildcard) || slices.Contains(entries, entriesFor(p.Number, []int32{broker})[0])) {
+			brokers = append(brokers, broker)
+		}
+	}
+	return lists.Distinct(brokers)
+}

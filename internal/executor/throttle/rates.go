@@ -9,6 +9,7 @@ import (
 	"github.com/kbal/kbal/internal/admin"
 	"github.com/kbal/kbal/internal/executor/journal"
 	"github.com/kbal/kbal/internal/executor/poll"
+	"github.com/kbal/kbal/internal/lists"
 	"github.com/kbal/kbal/internal/text/units"
 	"github.com/kbal/kbal/pkg/cluster"
 )
@@ -61,6 +62,7 @@ func (r *rateState) reconcile(p *pass, id journal.RateID, use rateUse, mode Mode
 	case wanted:
 		if r.recorded || r.record(p, id, b.Configs[id.Key]) {
 			r.hold(p, b.Configs[id.Key], rateText(rate), use)
+			r.prune(b.Configs[id.Key])
 		}
 	case releasing && !p.AllTopics():
 		p.NeedsAllTopics = true
@@ -111,10 +113,21 @@ func (r *rateState) hold(p *pass, seen, want string, use rateUse) {
 	r.write(p, want)
 }
 
-func (r *rateState) write(p *pass, value string) {
-	if !slices.Contains(r.claim.Wrote, value) {
-		r.claim.Wrote, p.journal.Dirty = append(r.claim.Wrote, value), true
+// prune keeps the claim small while a range writes ever new values. It keeps the one that the broker shows, which may be
+// old if later writes have failed, and the latest few.
+func (r *rateState) prune(seen string) {
+	const latest = 4
+	if wrote := r.claim.Wrote; len(wrote) > 2*latest && seen != "" {
+		old, recent := wrote[:len(wrote)-latest], wrote[len(wrote)-latest:]
+		r.claim.Wrote = append(lists.Filter(old, func(value string) bool {
+			return value == seen || value == r.confirmed || value == r.writing
+		}), recent...)
 	}
+}
+
+func (r *rateState) write(p *pass, value string) {
+	p.journal.Dirty = p.journal.Dirty || !slices.Contains(r.claim.Wrote, value)
+	r.claim.Wrote = append(lists.Without(r.claim.Wrote, []string{value}), value)
 	r.writing = value
 	r.edit(p, value)
 }

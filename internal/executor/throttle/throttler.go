@@ -197,7 +197,7 @@ func (t *Throttler) ratesOf(seen *poll.Observation, need Need) []journal.RateID 
 // entriesOf returns the entries that a move needs in one list of its topic.
 func (t *Throttler) entriesOf(need Need, key string) []string {
 	switch {
-	case t.journal.Pending.Rate == units.NoLimit:
+	case !t.journal.Pending.Throttled():
 		return nil
 	case key == admin.FollowerReplicas:
 		return entriesFor(need.Number, need.Followers)
