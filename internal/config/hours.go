@@ -5,8 +5,7 @@ import (
 	"io/fs"
 	"strings"
 	"time"
-	// The zone of a change is stored by name, and whoever carries the change on may have no zone files.
-	_ "time/tzdata"
+	_ "time/tzdata" // Whoever carries a change on needs its zone, and may have no zone files.
 
 	"github.com/thlib/go-timezone-local/tzlocal"
 

@@ -99,7 +99,8 @@ func (w Window) NextChange(t time.Time) time.Time {
 	for t = t.Truncate(time.Minute); t.Before(limit); {
 		until := func(minute int) int { return (minute-t.Hour()*60-t.Minute()+2*minutesPerDay-1)%minutesPerDay + 1 }
 		_, jump := t.ZoneBounds()
-		if t = t.Add(time.Duration(min(until(w.opens), until(w.opens+w.length))) * time.Minute); !jump.IsZero() && jump.Before(t) {
+		t = t.Add(time.Duration(min(until(w.opens), until(w.opens+w.length))) * time.Minute)
+		if !jump.IsZero() && jump.Before(t) {
 			t = jump
 		}
 		if w.Contains(t) != open {

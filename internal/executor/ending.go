@@ -148,7 +148,8 @@ func (m *machine) outcome() *ending {
 	case queued > 0 && m.tally.done == 0 && m.log.denied():
 		end.state = journal.Failed
 	case queued > 0 && end.err == nil && !m.task.upkeep && !m.paused:
-		end.err = fault.Suspend("change %d is %w, with %s queued", m.change.ID, ErrOutsideWindow, words.Count(queued, "partition"))
+		end.err = fault.Suspend("change %d is %w, with %s queued",
+			m.change.ID, ErrOutsideWindow, words.Count(queued, "partition"))
 	case queued > 0 && end.err == nil && !m.task.upkeep:
 		end.err = fault.Suspend("%w, with %s queued", ErrPaused, words.Count(queued, "partition")).WithHint("kbal resume")
 	case queued > 0:

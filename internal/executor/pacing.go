@@ -132,7 +132,7 @@ func (l *loop) sense(ctx context.Context) {
 	survey, err := l.Cluster.Snapshot(ctx, admin.Query{Configs: true})
 	if err != nil {
 		p.Blind(err)
-		l.m.log.tellOnce("survey", Warning, fmt.Sprintf("the rates stay as they are while the topics cannot be read: %v", err))
+		l.m.log.tellOnce("survey", Warning, fmt.Sprintf("the rates stay while the topics cannot be read: %v", err))
 	} else if warning := p.Survey(now, survey); warning != "" {
 		l.m.log.tellOnce("unreadable waits", Warning, warning)
 	}

@@ -96,7 +96,8 @@ func (r *ranged) wantWhy(broker int32, reason journal.RateReason, phrase string)
 			return
 		}
 	}
-	r.Errorf("no rate of broker %d was for %s, with %q; now they are %+v", broker, reason, phrase, r.standing().Pending.Rates)
+	r.Errorf("no rate of broker %d was for %s, with %q; now they are %+v",
+		broker, reason, phrase, r.standing().Pending.Rates)
 }
 
 // changes returns the seconds at which a broker's rate has gone from one value to another.
@@ -147,7 +148,7 @@ func TestARateSettlesUnderASteadyLoad(t *testing.T) {
 		for id, rates := range r.rates {
 			var sum, harmful float64
 			for _, rate := range rates[600:] {
-				if sum += rate; rate > 1.35*bears {
+				if sum += rate; rate > 1.5*bears {
 					harmful++
 				}
 			}
@@ -163,10 +164,10 @@ func TestARateSettlesUnderASteadyLoad(t *testing.T) {
 
 func TestOneSlowBrokerSlowsNoOther(t *testing.T) {
 	r := newRanged(t)
-	r.bears[5] = 3 * mb
+	r.bears[5] = 2.5 * mb
 	r.runFor(10 * time.Minute)
 	r.wantRates(ceiling, 1, 3, 4, 6)
-	if rate := r.rate(5); rate < 2*mb || rate > 4*mb {
+	if rate := r.rate(5); rate < 2*mb || rate > 1.5*2.5*mb {
 		t.Errorf("the slow broker: %s", r.steps(5))
 	}
 	for _, id := range on(1, 3, 4, 6) {
@@ -188,7 +189,7 @@ func TestABurstOfTrafficLowersTheRatesUntilItIsOver(t *testing.T) {
 	r.model.After(5*time.Minute, func() { clear(r.bears) })
 	r.runFor(8 * time.Minute)
 	for id, rates := range r.rates {
-		if rates[179] != ceiling || rates[180+30] > 4*mb || slices.Max(rates[180+60:300]) > 5.4*mb ||
+		if rates[179] != ceiling || rates[180+30] > 4*mb || slices.Max(rates[180+60:300]) > 1.5*4*mb ||
 			rates[300+120] != ceiling {
 			t.Errorf("broker %d: %s", id, r.steps(id))
 		}
@@ -257,7 +258,8 @@ func TestABrokerThatIsDownOrInMaintenanceDoesNotBrake(t *testing.T) {
 	claimed.outForGood()
 	claimed.model.After(110*time.Second, func() {
 		now := claimed.model.Now()
-		claimed.must(maintenance.New(on(4), "test", now, time.Hour).Enter(t.Context(), claimed.Store, maintenance.Granted, now))
+		claims := maintenance.New(on(4), "test", now, time.Hour)
+		claimed.must(claims.Enter(t.Context(), claimed.Store, maintenance.Granted, now))
 	})
 	for _, r := range []*ranged{down, claimed} {
 		if r.runFor(3 * time.Minute); len(r.falls(1)) > 0 {

@@ -54,7 +54,7 @@ func TestSmallPartitionsShareASlot(t *testing.T) {
 		"as large as a slot":           {size: size(500_000), want: 5},
 		"of unknown size":              {want: 5},
 		"under a low throttle":         {size(62_500), func(s *executor.Settings) { s.Throttle = units.Fixed(250_000) }, 10},
-		"under no throttle":            {size(1 << 18), func(s *executor.Settings) { s.Throttle = units.Fixed(units.NoLimit) }, 20},
+		"under no throttle":            {size(1 << 18), func(s *executor.Settings) { s.Throttle = units.Throttle{} }, 20},
 		"with the user's own limit":    {size(0), func(s *executor.Settings) { s.ShareSlots = false }, 5},
 		"under the limit on all moves": {size(0), func(s *executor.Settings) { s.Concurrency = 30 }, 30},
 	} {

@@ -13,14 +13,16 @@ import (
 	"github.com/kbal/kbal/pkg/cluster"
 )
 
-// A hung follower holds the high watermark back, while a producer that waits for the leader alone writes on.
-func TestTheWatermarksShowWritesThatWait(t *testing.T) {
-	c := sharedCluster(t, 1, 2, 3)
-	c.createTopic("orders", [][]int32{{1, 2}})
-	c.produce("orders", 5, 100)
-	client, id := c.connect(), cluster.PartitionID{Topic: "orders"}
+func TestTheWatermarksShowWritesThatWait(t *testing.T) { showWritesThatWait(sharedCluster(t, 1, 2, 3)) }
+
+// showWritesThatWait has a hung follower hold the high watermark back, while a producer waits for the leader alone.
+func showWritesThatWait(c *testCluster) {
+	t := c.t
+	c.createTopic("waits", [][]int32{{1, 2}})
+	c.produce("waits", 5, 100)
+	client, id := c.connect(), cluster.PartitionID{Topic: "waits"}
 	quick := c.client(kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck()))
-	write := func() { must(t, quick.ProduceSync(t.Context(), &kgo.Record{Topic: "orders"}).FirstErr()) }
+	write := func() { must(t, quick.ProduceSync(t.Context(), &kgo.Record{Topic: "waits"}).FirstErr()) }
 	await := func(want admin.Watermarks) {
 		eventually(t, "the watermarks", func() error {
 			marks, failures := client.Watermarks(t.Context(), map[int32][]cluster.PartitionID{1: {id}})
@@ -37,6 +39,7 @@ func TestTheWatermarksShowWritesThatWait(t *testing.T) {
 	await(admin.Watermarks{High: 6, End: 7})
 	thaw()
 	await(admin.Watermarks{High: 7, End: 7})
+	c.deleteTopic("waits")
 }
 
 func TestARangeRisesUnderAWriterAndLeavesNothingAfterAKill(t *testing.T) {
@@ -49,7 +52,7 @@ func TestARangeRisesUnderAWriterAndLeavesNothingAfterAKill(t *testing.T) {
 	plan := planOf("orders", [][]int32{{1, 3}, {2, 3}})
 
 	run := k.start("execute", "--throttle", "20KB..80KB", k.write("reassign.json", plan))
-	run.awaitOutput("40 KB/s, raised: writes on broker")
+	run.awaitOutput("40 kB/s, raised: writes on broker")
 	eventually(t, "a higher rate on the receiver", func() error {
 		if rate := c.followerRate(3); rate != 40_000 && rate != 80_000 {
 			return fmt.Errorf("it is %d", rate)
@@ -57,7 +60,7 @@ func TestARangeRisesUnderAWriterAndLeavesNothingAfterAKill(t *testing.T) {
 		return nil
 	})
 	t.Log(run.kill())
-	t.Log(k.ok("status").wantOutput("at 20 KB/s to 80 KB/s per broker", "usually"))
+	t.Log(k.ok("status").wantOutput("at 20 kB/s to 80 kB/s per broker", "usually"))
 	k.ok("throttle", "5MB..50MB")
 	k.ok("execute")
 	writer.end()

@@ -92,7 +92,12 @@ func (s securedCluster) exercise(kbal *operator, topic, command string) {
 	switch command {
 	case "execute":
 		records := s.produce(topic, 10, 1000)
-		r = kbal.ok("execute", "--throttle")
+		// A range reads the offsets of replicated topics.
+		s.createTopic("replicated", [][]int32{{1, 2}})
+		if r = kbal.ok("execute", "--throttle", "50MB..100MB"); strings.Contains(r.stderr, "cannot be read") {
+			s.t.Error(r)
+		}
+		s.deleteTopic("replicated")
 		s.awaitLists(topic, [][]int32{{2}, {1}})
 		s.checkRecords(records)
 	case "cancel":

@@ -13,6 +13,7 @@ func TestOldVersion(t *testing.T) {
 	for _, version := range []string{"3.7.2", "2.8.2"} {
 		t.Run(version, func(t *testing.T) {
 			c := ownCluster(t, clusterSpec{version: version})
+			showWritesThatWait(c)
 			c.createTopic("orders", rotations(4, 3, 1, 2, 3))
 			records := c.fill("orders", heldBytes)
 			c.start(4)

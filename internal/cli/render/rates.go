@@ -34,15 +34,15 @@ func rateLines(rates []journal.BrokerRate) (lines []string) {
 		return cmp.Compare(a.BytesPerSec, b.BytesPerSec)
 	})
 	for len(rates) > 0 {
-		first := rates[0]
+		first, rate := rates[0], units.Rate(rates[0].BytesPerSec)
 		alike, rest := lists.Split(rates, func(r journal.BrokerRate) bool {
 			return r.BytesPerSec == first.BytesPerSec && r.Why == first.Why
 		})
 		if len(lines) == maxRateLines-1 && rest != nil {
-			return append(lines, fmt.Sprintf("%d more brokers: %s or more; see kbal status", len(rates), units.Rate(first.BytesPerSec)))
+			return append(lines, fmt.Sprintf("%d more brokers: %s or more; see kbal status", len(rates), rate))
 		}
 		brokers := lists.Map(alike, func(r journal.BrokerRate) int32 { return r.Broker })
-		lines, rates = append(lines, fmt.Sprintf("%s: %s, %s", words.Brokers(brokers), units.Rate(first.BytesPerSec), first.Why)), rest
+		lines, rates = append(lines, fmt.Sprintf("%s: %s, %s", words.Brokers(brokers), rate, first.Why)), rest
 	}
 	return lines
 }

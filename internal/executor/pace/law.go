@@ -30,10 +30,10 @@ const (
 	GraveHarm
 )
 
-// Judge compares how long writes have waited with how long they usually do. The fixed parts keep a few milliseconds on
-// a very fast cluster from counting.
+// Judge compares how long writes have waited with how long they usually do. The fixed part keeps one late fetch in a
+// step from counting as harm on a very fast cluster.
 func Judge(wait, usual time.Duration) Verdict {
-	switch harmful := 2*usual + 15*time.Millisecond; {
+	switch harmful := 2*usual + 30*time.Millisecond; {
 	case wait > 3*harmful:
 		return GraveHarm
 	case wait > harmful:

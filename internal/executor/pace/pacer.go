@@ -185,12 +185,13 @@ func (p *Pacer) Survey(now time.Time, survey *cluster.Snapshot) (warning string)
 // Blind takes the failure of a survey. Moves do not wait for usual waits that cannot be measured.
 func (p *Pacer) Blind(err error) {
 	p.measuring = false
+	why := fmt.Sprintf("held: the topics cannot be read (%v)", err)
 	for id := range p.copying {
-		p.whys[id] = journal.BrokerRate{Reason: journal.Unreadable, Why: fmt.Sprintf("held: the topics cannot be read (%v)", err)}
+		p.whys[id] = journal.BrokerRate{Reason: journal.Unreadable, Why: why}
 	}
 }
 
-// learn stores the usual wait of each leader that has none yet, from a step in which nothing was copied above the floor.
+// learn stores the usual wait of each leader that has none yet, from a step with no rate above the floor.
 func (p *Pacer) learn(measured []*series, copying []int32) {
 	atFloor := !slices.ContainsFunc(copying, func(id int32) bool { return p.Rate(id) > p.change.Throttle().Floor })
 	if p.measuring = false; p.change.UsualWaits == nil {
@@ -248,9 +249,10 @@ func explain(f finding, signalled bool) journal.BrokerRate {
 	if !signalled {
 		return journal.BrokerRate{Reason: journal.NoSignal, Why: "no client's writes depend on it"}
 	}
-	reasons := [...]journal.RateReason{Calm: journal.Calm, Uneasy: journal.Uneasy, Harm: journal.Harm, GraveHarm: journal.Harm}
+	reasons := [...]journal.RateReason{Calm: journal.Calm, Uneasy: journal.Uneasy, Harm: journal.Harm}
 	return journal.BrokerRate{
-		Reason: reasons[f.verdict], WaitSeconds: cluster.Known(f.wait.Seconds()), UsualSeconds: cluster.Known(f.usual.Seconds()),
+		Reason:      reasons[min(f.verdict, Harm)],
+		WaitSeconds: cluster.Known(f.wait.Seconds()), UsualSeconds: cluster.Known(f.usual.Seconds()),
 		Why: fmt.Sprintf("writes on broker %d wait %d ms, usually %d", f.leader,
 			f.wait.Round(time.Millisecond).Milliseconds(), f.usual.Round(time.Millisecond).Milliseconds()),
 	}

@@ -216,7 +216,8 @@ func AdoptEarlierRun(j *journal.Journal, s *cluster.Snapshot, moves []journal.Mo
 func Limiting(s *cluster.Snapshot, p *cluster.Partition, replica int32) (brokers []int32) {
 	for key, broker := range map[string]int32{admin.LeaderReplicas: p.Leader.Value, admin.FollowerReplicas: replica} {
 		entries, broken := splitList(s.Topic(p.Topic).Configs[key])
-		if !broken && (slices.Contains(entries, wildcard) || slices.Contains(entries, entriesFor(p.Number, []int32{broker})[0])) {
+		own := entriesFor(p.Number, []int32{broker})[0]
+		if !broken && (slices.Contains(entries, wildcard) || slices.Contains(entries, own)) {
 			brokers = append(brokers, broker)
 		}
 	}

@@ -113,8 +113,8 @@ func (r *rateState) hold(p *pass, seen, want string, use rateUse) {
 	r.write(p, want)
 }
 
-// prune keeps the claim small while a range writes ever new values. It keeps the one that the broker shows, which may be
-// old if later writes have failed, and the latest few.
+// prune keeps the claim small while a range writes ever new values. It keeps the one that the broker shows, which may
+// be old if later writes have failed, and the latest few.
 func (r *rateState) prune(seen string) {
 	const latest = 4
 	if wrote := r.claim.Wrote; len(wrote) > 2*latest && seen != "" {
