@@ -110,11 +110,14 @@ func (o *executeOptions) complete(cmd *cobra.Command, s *ops.Session) error {
 	if cmd.Flags().Changed(logDirThrottleFlag) {
 		o.request.LogDirRate = set.LogDirThrottle
 	}
-	if !cmd.Flags().Changed("window") {
-		return nil
-	}
 	hours, err := s.Settings.Hours()
-	o.request.Hours = &hours
+	switch {
+	case cmd.Flags().Changed("window"):
+		o.request.Hours = &hours
+	case cmd.Flags().Changed("time-zone") && hours.IsZero():
+		return fault.Refuse("--time-zone is the zone of a window, and none is given").
+			WithHint("give both, as in --window 22:00-06:00 --time-zone Europe/Paris")
+	}
 	return err
 }
 

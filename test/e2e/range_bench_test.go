@@ -54,11 +54,12 @@ func BenchmarkRange(b *testing.B) {
 		}
 	})
 	b.Run("changing-links/range", func(b *testing.B) {
-		t := run(b, benchRange, 110, phase{rate.Inf, 100}, phase{slowLink, 120}, phase{rate.Inf, 160})
+		t := run(b, benchRange, 120, phase{rate.Inf, 100}, phase{slowLink, 120}, phase{rate.Inf, 120})
 		b.ReportMetric(t.secondsToReach(0.7*benchCeiling), "s-to-70%")
 		b.ReportMetric(t[145:220].latency(), "latency-ms-45s-after-slowing")
 		b.ReportMetric(t[145:220].copied(), "MB/s-45s-after-slowing")
 		b.ReportMetric(t[220:].secondsToReach(0.7*benchCeiling), "s-to-70%-again")
+		b.ReportMetric(t[300:].copied(), "MB/s-80s-after-freeing")
 		if path := os.Getenv("RANGE_TRACE"); path != "" {
 			must(b, os.WriteFile(path, []byte(t.table()), 0o600))
 		}

@@ -63,6 +63,10 @@ func (l Level) Next(verdict Verdict, used float64, limits units.Throttle, now ti
 	case l.falling:
 		rate = min(rate, max(used, rate/4))
 		if !wasFalling {
+			// Harm below the rate that did harm before is no failed try, but news.
+			if l.Rate < l.harmful {
+				l.patience = 0
+			}
 			l.harmful, l.patience = units.Rate(rate), min(max(firstPatience, 2*l.patience), longestPatience)
 		}
 		if l.tryAt, rate = now.Add(l.patience), rate/2; verdict == GraveHarm {
