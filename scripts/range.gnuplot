@@ -6,7 +6,7 @@ set multiplot layout 2,1 margins 0.11,0.98,0.13,0.97 spacing 0.04
 set grid ytics linecolor "#dddddd"
 set key top right samplen 2
 set xrange [0:*] noextend
-stats ARG1 using ($2 ? $1 : NaN) name "slow" nooutput
+stats ARG1 using ($2 > 0 ? $1 : NaN) name "slow" nooutput
 set object rectangle from slow_min, graph 0 to slow_max, graph 1 behind fillstyle solid noborder fillcolor "#eeeeee"
 
 set format x ""

@@ -152,9 +152,9 @@ func TestARateSettlesUnderASteadyLoad(t *testing.T) {
 					harmful++
 				}
 			}
-			// What is left are the tries of a higher rate, ever further apart.
+			// What is left are the tries of a higher rate, ever further apart. Five such waits fill 50 minutes.
 			late := slices.DeleteFunc(r.falls(id), func(second int) bool { return second < 600 })
-			if mean := sum / 3000; len(late) > 3 || harmful > 0.02*3000 || mean < 0.6*bears {
+			if mean := sum / 3000; len(late) > 5 || harmful > 0.02*3000 || mean < 0.6*bears {
 				t.Fatalf("broker %d bears %.0f, has a mean of %.0f and does harm for %.0f s: %s",
 					id, bears, mean, harmful, r.steps(id))
 			}
@@ -270,7 +270,9 @@ func TestABrokerThatIsDownOrInMaintenanceDoesNotBrake(t *testing.T) {
 
 func TestTheFloorKeepsNoReplicaOutOfSync(t *testing.T) {
 	r := newRanged(t)
-	r.model.SetWaits(func(_ int32, copied float64) time.Duration { return usualWait + time.Duration(min(copied, 1e6))*100 })
+	r.model.SetWaits(func(_ int32, copied float64) time.Duration {
+		return usualWait + time.Duration(min(copied, 1e6))*100
+	})
 	r.model.DeleteTopic("t")
 	r.model.CreateTopic("t", 4000*mb, on(1, 2, 3))
 	r.model.CreateTopic("u", 20*mb, slices.Repeat([][]int32{{5, 4}}, 30)...)

@@ -69,7 +69,8 @@ func (b *backlog) followLosses(seen *poll.Observation) {
 
 // losses sums up which brokers and disks work, so that a change in that shows.
 func losses(s *cluster.Snapshot, inMaintenance []int32) string {
-	up := lists.Map(lists.Filter(s.Brokers, func(b cluster.Broker) bool { return !b.Down }), func(b cluster.Broker) [2]int {
+	alive := lists.Filter(s.Brokers, func(b cluster.Broker) bool { return !b.Down })
+	up := lists.Map(alive, func(b cluster.Broker) [2]int {
 		return [2]int{int(b.ID), lists.Count(b.LogDirs, func(dir cluster.LogDir) bool { return dir.Offline })}
 	})
 	return fmt.Sprint(up, inMaintenance)

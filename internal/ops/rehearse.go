@@ -122,7 +122,7 @@ func (s *Session) Rehearse(ctx context.Context, request ExecuteRequest, before *
 		result.Warnings = append(result.Warnings, "after the run, "+shortfall)
 	}
 	p := change.Progress
-	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, change.Throttle().Ceiling
+	result.Partitions, result.Done, result.Bytes, result.Throttle = p.Partitions, p.Done, p.Bytes, limits.Ceiling
 	result.HandOvers, result.Brokers = change.HandOvers, brokerChanges(before, after.Usage())
 	if anySized(before, request.Plan) {
 		result.fill(model.Record(), safety.NewRoom(before, e.Settings.Disks),
@@ -158,7 +158,8 @@ func forecast(
 	}
 	if slowest := request; l.Floor != 0 {
 		slowest.Rate, settings.Brokers = new(units.Fixed(l.Floor)), nil
-		l.SecondsAtFloor = cluster.Known(stretch(max(seconds.Value, executor.Estimate(settings, s, slowest, remembered).Seconds)))
+		atFloor := executor.Estimate(settings, s, slowest, remembered).Seconds
+		l.SecondsAtFloor = cluster.Known(stretch(max(seconds.Value, atFloor)))
 	}
 	seconds.Value = stretch(seconds.Value)
 	return l

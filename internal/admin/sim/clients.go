@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -25,12 +26,13 @@ func (c *Cluster) Watermarks(
 ) (map[cluster.PartitionID]admin.Watermarks, admin.Failures[int32]) {
 	marks, failures := map[cluster.PartitionID]admin.Watermarks{}, admin.Failures[int32]{}
 	err := c.call(ctx, OpWatermarks, func() error {
-		for leader, ids := range byLeader {
+		// The order is fixed, so that a WaitFunc with seeded noise repeats.
+		for _, leader := range slices.Sorted(maps.Keys(byLeader)) {
 			if b := c.model.brokers[leader]; b == nil || !b.answers() {
 				failures[leader] = admin.ErrBrokerDown
 				continue
 			}
-			for _, id := range ids {
+			for _, id := range slices.SortedFunc(slices.Values(byLeader[leader]), cluster.PartitionID.Compare) {
 				if p := c.model.partition(id); p != nil && p.leader == leader {
 					marks[id] = c.watermarks(p)
 				}
