@@ -11,9 +11,10 @@ set object rectangle from slow_min, graph 0 to slow_max, graph 1 behind fillstyl
 
 set format x ""
 set ylabel "MB/s"
-set yrange [0:13]
+set yrange [0:14]
 set label 1 "links of 4 MB/s" at (slow_min + slow_max) / 2, graph 0.92 center
 plot ARG1 using 1:3 with steps linewidth 1.5 linecolor "#0072b2" title "receiver's throttle", \
+    ARG1 using 1:6 with steps linewidth 1.5 dashtype 2 linecolor "#cc79a7" title "lowest sender's", \
     ARG1 using 1:4 with lines linewidth 2 linecolor "#009e73" title "copied, mean of 12 s"
 
 set format x "%g"

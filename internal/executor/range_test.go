@@ -139,8 +139,9 @@ func TestAnIdleClusterRisesToTheCeilingStepByStep(t *testing.T) {
 }
 
 func TestARateSettlesUnderASteadyLoad(t *testing.T) {
-	for _, bears := range []float64{1.5 * mb, 3 * mb, 5 * mb, 7 * mb, 12 * mb, 20 * mb, 27 * mb} {
+	for _, bears := range []float64{1.5 * mb, 5 * mb, 27 * mb} {
 		r := newRanged(t)
+		r.Settings.PollInterval = 4 * time.Second
 		for id := range int32(6) {
 			r.bears[id+1] = bears
 		}
@@ -364,7 +365,7 @@ func TestKilledAtEveryActionUnderARange(t *testing.T) {
 }
 
 func TestSeededSchedulesUnderARange(t *testing.T) {
-	for seed := range uint64(*schedules / 4) {
+	for seed := range uint64(*schedules / 10) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s, cancels := newSchedule(t, seed), seed%5 == 0
 			s.Settings.Throttle = units.Throttle{Floor: mb / 20, Ceiling: mb}

@@ -23,7 +23,8 @@ func sessionWithCapacityFile(t *testing.T) (*Session, *warningLog) {
 	if err := os.WriteFile(settings.Load.CapacityFile, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return &Session{Settings: settings, Clock: clock.Real{}, Log: log, Backend: &Backend{}, Offline: watchedCluster(t)}, log
+	s := &Session{Settings: settings, Clock: clock.Real{}, Log: log, Backend: &Backend{}, Offline: watchedCluster(t)}
+	return s, log
 }
 
 func TestABrokersEntryBeatsTheFileWhichBeatsTheDefault(t *testing.T) {

@@ -71,11 +71,11 @@ type phase struct {
 	seconds int
 }
 
-// second is what happened in one second of a run. Rate is the receiver's throttle.
+// second is what happened in one second of a run. The rates are the receiver's throttle and the lowest sender's.
 type second struct {
 	latencies
-	link         rate.Limit
-	copied, rate int64
+	link                     rate.Limit
+	copied, rate, senderRate int64
 }
 
 type trace []second
@@ -107,7 +107,8 @@ func (c *testCluster) traceCopy(p *steadyProducer, links links, throttle string,
 		for range phase.seconds {
 			<-tick
 			bytes := c.bytesOn(receiver, benchTopic)
-			t = append(t, second{p.take(), phase.link, bytes - before, c.followerRate(receiver)})
+			lowest := min(c.followerRate(1), c.followerRate(2), c.followerRate(3))
+			t = append(t, second{p.take(), phase.link, bytes - before, c.followerRate(receiver), lowest})
 			before = bytes
 		}
 	}
@@ -157,11 +158,11 @@ func (t trace) secondsToReach(bytesPerSec float64) float64 {
 }
 
 func (t trace) table() string {
-	text := "second slow_links throttle_MB/s copied_MB/s latency_ms\n"
+	text := "second slow_links throttle_MB/s copied_MB/s latency_ms lowest_sender_MB/s\n"
 	for i, s := range t {
 		slow := slices.Index([]rate.Limit{rate.Inf, slowLink}, s.link)
-		text += fmt.Sprintf("%d %d %.2f %.2f %.1f\n", i+1, slow, float64(s.rate)/1e6,
-			t[max(0, i+1-quotaSeconds):i+1].copied(), t[max(0, i-3):i+1].latency())
+		text += fmt.Sprintf("%d %d %.2f %.2f %.1f %.2f\n", i+1, slow, float64(s.rate)/1e6,
+			t[max(0, i+1-quotaSeconds):i+1].copied(), t[max(0, i-3):i+1].latency(), float64(s.senderRate)/1e6)
 	}
 	return text
 }
