@@ -115,7 +115,7 @@ func TestRoutesAndMetrics(t *testing.T) {
 	call("GET /v1/state", shapeFor[ops.Status](), "")
 	call("GET /v1/changes/1", shapeFor[journal.Change](), "")
 	call("POST /v1/throttle?rate=20MB", shapeFor[journal.Change](), "")
-	call("POST /v1/window?window=22:00-06:00", shapeFor[journal.Change](), "")
+	call("POST /v1/window?window=22:00-06:00&time-zone=UTC", shapeFor[journal.Change](), "")
 	call("POST /v1/cancel", shapeFor[journal.Change](), "")
 	call("POST /v1/resume", shapeFor[ops.Status](), "")
 
