@@ -114,8 +114,7 @@ func (b *backlog) choose(seen *poll.Observation, inFlight []*flight, least urgen
 	b.occupy(inFlight)
 	take := func(e *queue.Entry) {
 		if b.urgent[e.Index] < least {
-			b.delay(e, seen.At, "only repairs start now", false)
-			b.waits[e.Index].excuse, b.waits[e.Index].Since = forTurn, seen.At.UTC()
+			b.await(forTurn, e, seen.At, "only repairs start now", false)
 		} else if f := b.admit(seen, e); f != nil {
 			chosen, exclusive = append(chosen, f), e.Class == queue.UnderMinISR
 		}
@@ -141,7 +140,7 @@ func (b *backlog) choose(seen *poll.Observation, inFlight []*flight, least urgen
 func (b *backlog) admit(seen *poll.Observation, e *queue.Entry) *flight {
 	mv := &b.moves[e.Index]
 	if cause := b.demands.claimed.obstacle(seen.Snapshot, mv, nil); cause != "" {
-		b.awaitMaintenance(e, seen.At, cause, e.Class == queue.UnderMinISR)
+		b.await(forMaintenance, e, seen.At, cause, e.Class == queue.UnderMinISR)
 		return nil
 	}
 	if down := downAmong(seen.Snapshot, requiredBrokers(mv)); down != nil {
@@ -197,10 +196,10 @@ func (b *backlog) delay(e *queue.Entry, now time.Time, cause string, needsPartit
 	b.Park(e)
 }
 
-// awaitMaintenance delays a move, and starts its wait anew so that the maintenance counts towards no later stall.
-func (b *backlog) awaitMaintenance(e *queue.Entry, now time.Time, cause string, needsPartition bool) {
+// await delays a move with an excuse, and starts its wait anew so that this time counts towards no later stall.
+func (b *backlog) await(why excuse, e *queue.Entry, now time.Time, cause string, needsPartition bool) {
 	b.delay(e, now, cause, needsPartition)
-	b.waits[e.Index].excuse, b.waits[e.Index].Since = forMaintenance, now.UTC()
+	b.waits[e.Index].excuse, b.waits[e.Index].Since = why, now.UTC()
 }
 
 // retry lets the waiting moves that may be free to start be chosen again. A move that its partition holds back is
@@ -221,7 +220,7 @@ func (b *backlog) retry(seen *poll.Observation) (over []*flight) {
 		case p.Moving() && !poll.OnItsWay(&mv.Target, p):
 			b.delay(e, seen.At, othersMoveText, true)
 		case !p.Moving() && b.demands.claimed.obstacle(seen.Snapshot, mv, p) != "":
-			b.awaitMaintenance(e, seen.At, b.demands.claimed.obstacle(seen.Snapshot, mv, p), w.needsPartition)
+			b.await(forMaintenance, e, seen.At, b.demands.claimed.obstacle(seen.Snapshot, mv, p), w.needsPartition)
 		case !p.Moving() && startObstacle(seen.Snapshot, mv, p) != "":
 			b.delay(e, seen.At, startObstacle(seen.Snapshot, mv, p), w.needsPartition)
 		case due:

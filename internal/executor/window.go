@@ -130,7 +130,7 @@ func (w *window) start(s *step, f *flight, p *cluster.Partition) {
 		return
 	case held != "":
 		if w.requeue(s, f, ""); f.phase == ended {
-			w.backlog.awaitMaintenance(w.backlog.Entries[f.index], s.At, held, true)
+			w.backlog.await(forMaintenance, w.backlog.Entries[f.index], s.At, held, true)
 		}
 		return
 	case f.refusals > 0 && down != nil:
